@@ -1,0 +1,47 @@
+"""One suite for two places: the simulator by default, and real TensorRT with --gpu."""
+
+import importlib.util
+
+import pytest
+
+from trtcompat.backends.library import find_tensorrt
+
+DEFAULT_VERSIONS = ("8.5", "11.4")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--gpu", action="store_true", help="run on the real TensorRT and GPU")
+
+
+def pytest_generate_tests(metafunc):
+    if "trt" not in metafunc.fixturenames:
+        return
+    if metafunc.config.getoption("gpu"):
+        versions = ("real",)
+    else:
+        marker = metafunc.definition.get_closest_marker("versions")
+        versions = marker.args if marker else DEFAULT_VERSIONS
+    metafunc.parametrize("trt", versions, indirect=True)
+
+
+def pytest_collection_modifyitems(config, items):
+    elsewhere = "simulated" if config.getoption("gpu") else "gpu"
+    config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker(elsewhere)])
+    items[:] = [item for item in items if not item.get_closest_marker(elsewhere)]
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("real_builder") and not importlib.util.find_spec("tensorrt_rtx"):
+        pytest.skip("needs the real TensorRT-RTX builder")
+
+
+@pytest.fixture
+def trt(request):
+    """The TensorRT module: each simulated version in turn, or the installed one with --gpu."""
+    if request.param == "real":
+        yield find_tensorrt().module
+        return
+    from trtcompat.testing import simulate
+
+    with simulate(request.param):
+        yield find_tensorrt("tensorrt").module

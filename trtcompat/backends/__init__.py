@@ -1,0 +1,1 @@
+"""Finding TensorRT, and one adapter for each of its two execution APIs."""

@@ -1,0 +1,59 @@
+"""TensorRT's log. Its calls fail with False or None, and give the reason only here."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+from typing import Any, Iterator
+
+
+class _ThreadState(threading.local):
+    captured: list[str] | None = None
+    last_error = ""
+
+
+class Log:
+    """Forwards TensorRT's messages to the Python logger "trtcompat.tensorrt"."""
+
+    def __init__(self, ilogger: Any) -> None:
+        import logging  # here, to keep it out of `import trtcompat`
+
+        python_logger = logging.getLogger("trtcompat.tensorrt")
+        levels = (logging.CRITICAL, logging.ERROR, logging.WARNING, logging.INFO, logging.DEBUG)
+        self._state = state = _ThreadState()
+
+        class Logger(ilogger):  # type: ignore[misc]
+            def log(self, severity: Any, message: str) -> None:
+                level = levels[int(severity)]
+                if level >= logging.ERROR:
+                    if state.captured is None:
+                        state.last_error = message
+                    else:
+                        state.captured.append(message.strip())
+                        level = logging.DEBUG
+                python_logger.log(level, "%s", message)
+
+        self.logger: Any = Logger()
+        """The `trt.ILogger` to hand to builders, parsers and runtimes."""
+
+    @contextlib.contextmanager
+    def capture(self) -> Iterator[list[str]]:
+        """Collect this thread's errors for an exception, rather than print them."""
+        outer = self._state.captured
+        errors: list[str] = []
+        self._state.captured = errors
+        try:
+            yield errors
+        finally:
+            self._state.captured = outer
+
+    def take_error(self) -> str:
+        """This thread's last uncaptured error, for paths too hot to capture."""
+        error, self._state.last_error = self._state.last_error, ""
+        return error.strip()
+
+
+def quote(*errors: str) -> str:
+    """TensorRT's own words, ready to end a message; empty if it said nothing."""
+    lines = "".join(f"\n  {error}" for error in dict.fromkeys(errors) if error)
+    return f"\nTensorRT said:{lines}" if lines else ""

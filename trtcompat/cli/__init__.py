@@ -1,0 +1,1 @@
+"""The `trtcompat` command: one module for each subcommand."""
