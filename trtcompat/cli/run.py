@@ -1,0 +1,143 @@
+"""`trtcompat run`: run a script as Python would, on the TensorRT that it was written for."""
+
+from __future__ import annotations
+
+import argparse
+import atexit
+import multiprocessing
+import multiprocessing.spawn
+import os
+import tempfile
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from trtcompat.cli.options import add_simulate_option, simulation
+from trtcompat.errors import InputError
+
+if TYPE_CHECKING:
+    from trtcompat.shim.installation import Request
+    from trtcompat.shim.program import Program
+
+HELP = "run a script written for another TensorRT, unchanged"
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [OPTIONS] (SCRIPT | -m MODULE) [ARGS...]"
+    parser.add_argument(
+        "--written-for",
+        metavar="N",
+        help="the TensorRT that the script believes in, such as 8 or 8.2 (default: inferred)",
+    )
+    parser.add_argument(
+        "--package",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="an installed package that was written for it too; may be repeated",
+    )
+    parser.add_argument(
+        "--binding-order",
+        action="append",
+        default=[],
+        metavar="NAMES",
+        help="tensor names, with commas, in the order the script binds them; one for each engine",
+    )
+    add_simulate_option(parser)
+    parser.add_argument("--no-shim", action="store_true", help="leave TensorRT as it is")
+    parser.add_argument(
+        "--report", action="store_true", help="list the old calls that were hit, by file and line"
+    )
+    parser.add_argument("-m", dest="module", nargs=argparse.REMAINDER, help="run a module")
+    parser.add_argument("script", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
+
+
+def main(args: argparse.Namespace) -> int:
+    program = _program(args)
+    program.prepare()
+    setup = _Setup(args.simulate, _request(args, program), _start_report() if args.report else None)
+    _apply(*setup)
+    return program.run()
+
+
+def _program(args: argparse.Namespace) -> Program:
+    from trtcompat.shim.program import Module, Script
+
+    # argparse cuts a remainder at "--", and gives the rest to the positional argument.
+    words = (args.module or []) + args.script
+    if words[:1] == ["--"]:
+        del words[0]
+    if not words:
+        raise InputError("Name a script to run, or a module with -m.")
+    return (Script if args.module is None else Module)(words[0], words[1:])
+
+
+def _request(args: argparse.Namespace, program: Program) -> Request | None:
+    if args.no_shim:
+        if args.written_for or args.package or args.binding_order or args.report:
+            raise InputError(
+                "--no-shim leaves TensorRT as it is, so it cannot go with --written-for, "
+                "--package, --binding-order or --report."
+            )
+        return None
+    from trtcompat.shim import installation
+
+    orders = [names.split(",") for names in args.binding_order]
+    written_for = args.written_for
+    return installation.Request.parse(program.code, written_for, args.package, orders)
+
+
+def _start_report() -> str:
+    """Return the file that this process and its children record their hits in."""
+    from trtcompat.shim import messages, report
+
+    descriptor, journal = tempfile.mkstemp(prefix="trtcompat-report-")
+    os.close(descriptor)
+    owner = os.getpid()
+
+    @atexit.register
+    def finish() -> None:
+        if os.getpid() == owner:  # a forked child inherits this handler
+            messages.say(report.summarize(journal))
+            os.remove(journal)
+
+    return journal
+
+
+class _Setup(NamedTuple):
+    """What a process needs before it runs the script. Unpickling it in a child applies it."""
+
+    simulate: str | None
+    request: Request | None
+    journal: str | None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _apply, tuple(self)
+
+
+_simulations: list[object] = []
+
+
+def _apply(simulate: str | None, request: Request | None, journal: str | None) -> None:
+    # Never left: the script's threads and exit handlers outlive `main`.
+    simulator = simulation(argparse.Namespace(simulate=simulate))
+    simulator.__enter__()
+    _simulations.append(simulator)
+    if request is not None:
+        from trtcompat.shim import installation, report
+
+        if journal is not None:
+            report.start(journal)
+        installation.install(request)
+    _pass_on_to_children(_Setup(simulate, request, journal))
+
+
+def _pass_on_to_children(setup: _Setup) -> None:
+    """A forked child inherits everything. A spawned one unpickles this data before all else."""
+    get_data = multiprocessing.spawn.get_preparation_data
+
+    def get_preparation_data(name: str) -> dict[str, Any]:
+        return {**get_data(name), "trtcompat": setup}
+
+    multiprocessing.spawn.get_preparation_data = get_preparation_data
+    if "forkserver" in multiprocessing.get_all_start_methods():
+        # The server gets no such data, so it must leave importing the script to its children.
+        multiprocessing.set_forkserver_preload([])

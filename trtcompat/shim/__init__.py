@@ -1,0 +1,39 @@
+"""Giving the installed TensorRT the API that a script was written for."""
+
+from __future__ import annotations
+
+import sys
+from typing import Iterable, Sequence
+
+__all__ = ["install", "uninstall"]
+
+
+def install(
+    written_for: int | str | None = None,
+    *,
+    packages: Iterable[str] = (),
+    binding_order: Sequence[str] | Sequence[Sequence[str]] = (),
+) -> None:
+    """Make TensorRT, pycuda and cuda-python look as the calling code expects them to.
+
+    It works before or after `import tensorrt`, and calling it again does no harm.
+
+    Args:
+        written_for: The TensorRT that the code believes in, such as 8 or "8.2". The default is 8.
+            It covers the calling module and the project around it.
+        packages: The import names of installed packages to cover as well.
+        binding_order: Tensor names in the order in which the code lists their bindings, or one
+            such list for each engine. Tensors that are not named keep their place.
+    """
+    # Imported here, since the simulator imports `shim.pycuda` and needs none of this.
+    from trtcompat.shim import coverage, installation
+
+    caller = coverage.Code.of(sys._getframe(1))
+    installation.install(installation.Request.parse(caller, written_for, packages, binding_order))
+
+
+def uninstall() -> None:
+    """Undo every `install`. Objects made in the meantime stay valid, without the old API."""
+    from trtcompat.shim import installation
+
+    installation.uninstall()

@@ -1,0 +1,101 @@
+"""The handle through which each part of the shim changes one TensorRT module."""
+
+from __future__ import annotations
+
+import sys
+from types import ModuleType
+from typing import Any, Callable
+
+from trtcompat import catalog
+from trtcompat.backends.library import Library
+from trtcompat.shim import report
+from trtcompat.shim.patching import Patcher
+
+
+class Shim:
+    """One patched TensorRT. Owners are named as in the catalog, `catalog.MODULE` included."""
+
+    def __init__(self, library: Library) -> None:
+        self.library = library
+        #: The module, with the patches. `library.trt` and `library.own` do not have them.
+        self.trt: Any = library.module
+        self.patcher = Patcher()
+        #: The era of every `install` so far.
+        self.eras: set[int] = set()
+        self._steps_done: set[Callable[[Shim], None]] = set()
+        self._restored: set[tuple[str, str]] = set()
+        self._module_class: type | None = None
+
+    @property
+    def oldest(self) -> int:
+        return min(self.eras)
+
+    @property
+    def newest(self) -> int:
+        return max(self.eras)
+
+    def once(self, step: Callable[[Shim], None]) -> None:
+        """Run `step(self)`, unless an earlier `install` did."""
+        if step not in self._steps_done:
+            self._steps_done.add(step)
+            step(self)
+
+    def wants(self, owner: str, name: str) -> bool:
+        """Whether some covered code is old enough to know the old form of a name."""
+        change = catalog.find(owner, name)
+        if change is None:
+            raise LookupError(f"The catalog has no entry for {owner}.{name}.")
+        return self.oldest < change.gone_in
+
+    def lacks(self, owner: str, name: str) -> bool:
+        """Whether the owner is there, and neither TensorRT nor the shim gave it this name."""
+        if (owner, name) in self._restored:
+            return False
+        if owner == catalog.MODULE:
+            return not self.library.has(name)
+        return self.library.has(owner) and not self.library.has(f"{owner}.{name}")
+
+    def restore(self, owner: str, name: str, value: Any) -> None:
+        """Bring back a removed name, if it is wanted and missing. `--report` sees its uses."""
+        if self.wants(owner, name) and self.lacks(owner, name):
+            self.override(owner, name, value, report_uses=True)
+
+    def override(self, owner: str, name: str, value: Any, *, report_uses: bool = False) -> None:
+        """Set a name, whether or not TensorRT has it."""
+        self._restored.add((owner, name))
+        watched = (
+            report.Watched(owner, name, value) if report_uses and report.is_recording() else None
+        )
+        if owner != catalog.MODULE:
+            self.patcher.set(getattr(self.library.trt, owner), name, watched or value)
+            return
+        self.patcher.set_item(vars(self.trt), name, value)
+        if watched is not None:
+            self.add_module_descriptor(name, report.Watched(owner, name, staticmethod(value)))
+
+    def restore_member(self, enum: str, name: str, number: int) -> None:
+        """Bring back an enum member under this number, if it is wanted and missing."""
+        if not (self.wants(enum, name) and self.lacks(enum, name)):
+            return
+        cls = getattr(self.library.trt, enum)
+        member = cls(number)
+        self.restore(enum, name, member)
+        # pybind11 reads `__members__`, `name` and `str` from this table.
+        self.patcher.set_item(getattr(cls, "__entries"), name, (member, None))
+
+    def add_module_descriptor(self, name: str, descriptor: Any) -> None:
+        """Give the module an attribute that is computed on each use, such as a property."""
+        if self._module_class is None:
+            original = type(self.trt)
+            self._module_class = type(original.__name__, (original,), {})
+            self.trt.__class__ = self._module_class
+            self.patcher.on_undo(setattr, self.trt, "__class__", original)
+        setattr(self._module_class, name, descriptor)
+
+    def add_submodule(self, dotted_name: str, module: ModuleType) -> None:
+        """Make `import tensorrt.<dotted_name>` give `module`."""
+        if not hasattr(self.trt, "__path__"):
+            self.patcher.set(self.trt, "__path__", [])
+        # `from tensorrt import x` looks under the module's real name, as in "tensorrt_rtx.x".
+        for package in {"tensorrt", self.library.name}:
+            self.patcher.set_item(sys.modules, f"{package}.{dotted_name}", module)

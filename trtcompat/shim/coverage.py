@@ -1,0 +1,127 @@
+"""Which code is covered, and by which era."""
+
+from __future__ import annotations
+
+import functools
+import os
+import sys
+import sysconfig
+from pathlib import Path
+from types import FrameType
+from typing import Iterable, NamedTuple
+
+from trtcompat.shim.eras import WrittenFor
+
+_SHIM = __name__.rpartition(".")[0]
+_PROJECT_MARKS = ("pyproject.toml", "setup.py", "setup.cfg", ".git")
+_INSTALL_FOLDERS = {"site-packages", "dist-packages"}
+_STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib")).resolve()
+
+
+class Code(NamedTuple):
+    """A module. A notebook, or `python -c`, has a name and no file."""
+
+    name: str
+    file: str | None
+
+    @classmethod
+    def of(cls, frame: FrameType) -> Code:
+        return cls(frame.f_globals.get("__name__") or "", frame.f_globals.get("__file__"))
+
+
+# In each table a later entry replaces an earlier one; a narrower table wins over a wider one.
+_modules: dict[Path | str, WrittenFor] = {}
+_packages: dict[str, WrittenFor] = {}
+_projects: dict[Path, WrittenFor] = {}
+
+
+def cover(code: Code, packages: Iterable[str], written_for: WrittenFor) -> None:
+    """Cover a module, the project or installed package around it, and further packages."""
+    path = _path_of(code)
+    _modules[path or code.name] = written_for
+    if path is None:
+        _projects[project_around(Path.cwd())] = written_for
+    elif not _is_installed(path):
+        _projects[project_around(path.parent)] = written_for
+    else:
+        _packages[_installed_package_of(path)] = written_for
+    _packages.update(dict.fromkeys(packages, written_for))
+    written_for_of.cache_clear()
+
+
+def clear() -> None:
+    for table in (_modules, _packages, _projects):
+        table.clear()
+    written_for_of.cache_clear()
+
+
+def project_around(folder: Path) -> Path:
+    """The nearest folder that is marked as a project, or else the folder itself."""
+    for candidate in (folder, *folder.parents):
+        if any(os.path.exists(candidate / mark) for mark in _PROJECT_MARKS):
+            return candidate
+    return folder
+
+
+def calling_frame() -> FrameType:
+    """The nearest frame that is neither the shim's own nor the standard library's."""
+    frame = sys._getframe(1)
+    while frame.f_back is not None and _only_passes_calls_on(Code.of(frame)):
+        frame = frame.f_back
+    return frame
+
+
+def caller_written_for() -> WrittenFor | None:
+    return written_for_of(Code.of(calling_frame()))
+
+
+def caller_era() -> int | None:
+    """The era of the code that called into the shim, or None if it is not covered."""
+    written_for = caller_written_for()
+    return None if written_for is None else written_for.era
+
+
+@functools.lru_cache(maxsize=None)
+def written_for_of(code: Code) -> WrittenFor | None:
+    if _is_within(code.name, "trtcompat"):
+        return None
+    path = _path_of(code)
+    if (path or code.name) in _modules:
+        return _modules[path or code.name]
+    packages = [package for package in _packages if _is_within(code.name, package)]
+    if packages:
+        return _packages[max(packages, key=len)]
+    if path is None or _is_installed(path):
+        return None
+    return next((_projects[folder] for folder in path.parents if folder in _projects), None)
+
+
+def is_within_shim(frame: FrameType) -> bool:
+    return _is_within(Code.of(frame).name, _SHIM)
+
+
+@functools.lru_cache(maxsize=None)
+def _only_passes_calls_on(code: Code) -> bool:
+    path = _path_of(code)
+    if path is None:  # text given to `eval` belongs to whoever gave it
+        return not code.name
+    return _is_within(code.name, _SHIM) or (
+        _STANDARD_LIBRARY in path.parents and not _is_installed(path)
+    )
+
+
+def _path_of(code: Code) -> Path | None:
+    return Path(code.file).resolve() if code.file else None
+
+
+def _is_within(module: str, package: str) -> bool:
+    return module == package or module.startswith(f"{package}.")
+
+
+def _is_installed(path: Path) -> bool:
+    return not _INSTALL_FOLDERS.isdisjoint(path.parts)
+
+
+def _installed_package_of(path: Path) -> str:
+    inside = next(p for p in (path, *path.parents) if p.parent.name in _INSTALL_FOLDERS)
+    return inside.stem

@@ -1,0 +1,110 @@
+"""Acting when a module is imported, so that `install` itself imports no TensorRT and no CUDA."""
+
+from __future__ import annotations
+
+import importlib
+import sys
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any, Callable, Sequence
+
+from trtcompat.shim.patching import Patcher
+
+Action = Callable[[Any], None]
+
+
+class ImportHook:
+    """A finder for the front of `sys.meta_path`."""
+
+    def __init__(self, patcher: Patcher) -> None:
+        self._patcher = patcher
+        self._actions: dict[str, Action] = {}
+        self._substitutes: dict[str, Callable[[], str | None]] = {}
+        sys.meta_path.insert(0, self)
+        patcher.on_undo(self._remove)
+
+    def after_import(self, name: str, action: Action) -> None:
+        """Call `action(module)` when a module has been imported, or now if it already is."""
+        self._actions[name] = action
+        if sys.modules.get(name) is not None:
+            action(sys.modules[name])
+
+    def substitute(self, name: str, choose: Callable[[], str | None]) -> None:
+        """Answer `import name` with the module that `choose` names, if it names one."""
+        self._substitutes[name] = choose
+
+    def is_installed(self, name: str) -> bool:
+        """Whether a module exists without this hook. Its parent package is imported."""
+        parent = name.rpartition(".")[0]
+        try:
+            path = importlib.import_module(parent).__path__ if parent else None
+        except (ImportError, AttributeError):
+            return False
+        return self.real_spec(name, path) is not None
+
+    def real_spec(self, name: str, path: Sequence[str] | None = None) -> ModuleSpec | None:
+        for finder in sys.meta_path:
+            if finder is not self and hasattr(finder, "find_spec"):
+                spec = finder.find_spec(name, path)
+                if spec is not None:
+                    return spec
+        return None
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        other = self._substitutes[name]() if name in self._substitutes else None
+        if other is not None:
+            return ModuleSpec(name, _Substituting(other, self._substituted))  # type: ignore[arg-type]
+        spec = self.real_spec(name, path) if name in self._actions else None
+        if spec is not None and spec.loader is not None:
+            spec.loader = _Acting(spec.loader, self._actions[name])  # type: ignore[assignment]
+        return spec
+
+    def _substituted(self, name: str, module: ModuleType) -> None:
+        self._patcher.on_undo(_forget_import, name, module)
+        if name in self._actions:
+            self._actions[name](module)
+
+    def _remove(self) -> None:
+        if self in sys.meta_path:
+            sys.meta_path.remove(self)
+
+
+class _Acting:
+    """A loader that lets the real one work, and then acts on the module."""
+
+    def __init__(self, loader: Any, action: Action) -> None:
+        self._loader = loader
+        self._action = action
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._loader, name)
+
+    def exec_module(self, module: Any) -> None:
+        module.__loader__ = module.__spec__.loader = self._loader
+        self._loader.exec_module(module)
+        self._action(module)
+
+
+class _Substituting:
+    """A loader that puts another module in `sys.modules`, which is what `import` then returns."""
+
+    def __init__(self, other: str, done: Callable[[str, ModuleType], None]) -> None:
+        self._other = other
+        self._done = done
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, placeholder: ModuleType) -> None:
+        module = sys.modules[placeholder.__name__] = importlib.import_module(self._other)
+        self._done(placeholder.__name__, module)
+
+
+def _forget_import(name: str, module: ModuleType) -> None:
+    if sys.modules.get(name) is module:
+        del sys.modules[name]
+    parent, _, child = name.rpartition(".")
+    if parent in sys.modules and vars(sys.modules[parent]).get(child) is module:
+        delattr(sys.modules[parent], child)

@@ -1,0 +1,124 @@
+"""What `install` and `uninstall` do, in order."""
+
+from __future__ import annotations
+
+import os
+import sys
+import threading
+from typing import Any, Iterable, NamedTuple
+
+from trtcompat.backends.library import CHOICE_VARIABLE, MODULE_NAMES, library_of
+from trtcompat.errors import InputError
+from trtcompat.shim import building, coverage, eras, messages, renames, running
+from trtcompat.shim.core import Shim
+from trtcompat.shim.importing import ImportHook
+from trtcompat.shim.patching import Patcher
+from trtcompat.shim.running import order
+
+
+class Request(NamedTuple):
+    """The arguments of one `install`, checked. It can be sent to a child process."""
+
+    code: coverage.Code
+    written_for: eras.WrittenFor
+    packages: tuple[str, ...]
+    binding_orders: tuple[order.Order, ...]
+
+    @classmethod
+    def parse(
+        cls, code: coverage.Code, written_for: object, packages: Iterable[str], binding_order: Any
+    ) -> Request:
+        version = eras.WrittenFor.parse(eras.DEFAULT if written_for is None else written_for)
+        orders = order.parse(binding_order)
+        if orders and not eras.has_bindings(version.era):
+            raise InputError(
+                f"TensorRT {version} has no bindings to put in order. Drop the binding order, or "
+                "say that the code was written for 8."
+            )
+        return cls(code, version, _package_names(packages), orders)
+
+
+def _package_names(packages: Iterable[str]) -> tuple[str, ...]:
+    names = (packages,) if isinstance(packages, str) else tuple(packages)
+    for name in names:
+        if not (isinstance(name, str) and all(map(str.isidentifier, name.split(".")))):
+            raise InputError(
+                f"{name!r} is not a package's import name. Give the name that follows `import`, "
+                "such as torch2trt."
+            )
+    return names
+
+
+class _Installation:
+    """Everything that is patched in this process."""
+
+    def __init__(self) -> None:
+        self.patcher = Patcher()
+        self.hook = ImportHook(self.patcher)
+        self.eras: set[int] = set()
+        self.shims: dict[Any, Shim] = {}
+        self.hook.substitute("tensorrt", self._other_tensorrt)
+
+    def add(self, request: Request) -> None:
+        coverage.cover(request.code, request.packages, request.written_for)
+        order.pin(request.binding_orders)
+        self.eras.add(request.written_for.era)
+        for name in MODULE_NAMES:
+            self.hook.after_import(name, self._patch)
+
+    def _other_tensorrt(self) -> str | None:
+        """The module that answers `import tensorrt`, where that is not `tensorrt` itself."""
+        chosen = os.environ.get(CHOICE_VARIABLE)
+        for name in [chosen] if chosen in MODULE_NAMES else MODULE_NAMES:
+            if self._is_tensorrt(name):
+                return None if name == "tensorrt" else name
+        return None
+
+    def _is_tensorrt(self, name: str) -> bool:
+        if hasattr(sys.modules.get(name), "ICudaEngine"):
+            return True
+        spec = self.hook.real_spec(name)
+        # Many projects have a plain folder named "tensorrt", which is found without an origin.
+        return spec is not None and spec.origin is not None
+
+    def _patch(self, module: Any) -> None:
+        if not hasattr(module, "ICudaEngine"):
+            return
+        with _lock:
+            if module not in self.shims:
+                self.shims[module] = Shim(library_of(module))
+                self.patcher.on_undo(self.shims[module].patcher.undo)
+            shim = self.shims[module]
+            shim.eras |= self.eras
+            if sys.modules.get("tensorrt") is module and module.__name__ != "tensorrt":
+                shim.once(_announce)
+            running.install(shim)
+            building.install(shim)
+            renames.install(shim)
+
+
+def _announce(shim: Shim) -> None:
+    messages.say(f"`import tensorrt` gives {shim.library}.")
+
+
+_lock = threading.RLock()
+_current: _Installation | None = None
+
+
+def install(request: Request) -> None:
+    global _current
+    with _lock:
+        if _current is None:
+            _current = _Installation()
+        _current.add(request)
+
+
+def uninstall() -> None:
+    global _current
+    with _lock:
+        if _current is not None:
+            _current.patcher.undo()
+        _current = None
+        coverage.clear()
+        order.clear()
+        messages.forget()

@@ -1,0 +1,109 @@
+"""The names that the catalog alone says enough about: plain renames, and impossible names.
+
+This runs last, and takes only what the other parts of the shim left missing.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NoReturn
+
+from trtcompat import catalog
+from trtcompat.errors import TrtCompatError
+from trtcompat.shim.core import Shim
+
+
+class RemovedError(TrtCompatError, NotImplementedError):
+    """The code used something that nothing in the installed TensorRT can stand in for."""
+
+
+def install(shim: Shim) -> None:
+    for change in catalog.CHANGES:
+        missing = shim.wants(change.owner, change.name) and shim.lacks(change.owner, change.name)
+        if not missing or change.kind is not catalog.Kind.REMOVED:
+            continue
+        if change.fit is catalog.Fit.IMPOSSIBLE:
+            _restore_impossible(shim, change)
+        elif change.renamed_to is not None:
+            _restore_renamed(shim, change, change.renamed_to)
+
+
+def _restore_renamed(shim: Shim, change: catalog.Change, new: str) -> None:
+    if not shim.library.has(f"{change.owner}.{new}" if change.owner else new):
+        return
+    if change.owner == catalog.MODULE:
+        shim.restore(change.owner, change.name, getattr(shim.trt, new))
+    elif _is_enum(shim, change.owner):
+        number = int(getattr(getattr(shim.trt, change.owner), new))
+        shim.restore_member(change.owner, change.name, number)
+    else:
+        shim.restore(change.owner, change.name, _Forward(new))
+
+
+class _Forward:
+    """Another name for a method or a property, which follows later patches of it."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __get__(self, instance: Any, cls: type | None = None) -> Any:
+        return getattr(cls if instance is None else instance, self._name)
+
+    def __set__(self, instance: Any, value: Any) -> None:
+        setattr(instance, self._name, value)
+
+
+def _restore_impossible(shim: Shim, change: catalog.Change) -> None:
+    if change.owner == catalog.MODULE:
+        shim.restore(change.owner, change.name, impossible(change))
+    elif _is_enum(shim, change.owner):
+        numbers = map(int, getattr(shim.trt, change.owner).__members__.values())
+        shim.restore_member(change.owner, change.name, max(numbers) + 1)
+    else:
+        shim.restore(change.owner, change.name, _Refusal(change))
+
+
+def _is_enum(shim: Shim, owner: str) -> bool:
+    return shim.library.has(f"{owner}.__members__")
+
+
+def refuse(change: catalog.Change) -> NoReturn:
+    raise RemovedError(change.message)
+
+
+class _Refusal:
+    """A method or a property that may be looked for, and raises when it is called or assigned."""
+
+    def __init__(self, change: catalog.Change) -> None:
+        self._change = change
+
+    def __get__(self, instance: Any, cls: type | None = None) -> Any:
+        return impossible(self._change)
+
+    def __set__(self, instance: Any, value: Any) -> None:
+        if value is not None:
+            refuse(self._change)
+
+
+class _Impossible(type):
+    _change: catalog.Change
+
+    def __call__(cls, *args: Any, **kwargs: Any) -> NoReturn:
+        refuse(cls._change)
+
+    def __iter__(cls) -> NoReturn:
+        refuse(cls._change)
+
+    def __bool__(cls) -> bool:
+        # `if tensor.dynamic_range:` must find it unset.
+        return False
+
+    def __getattr__(cls, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return impossible(cls._change)
+
+
+def impossible(change: catalog.Change) -> Any:
+    """A class that can be imported, subclassed and asked for members, and raises when called."""
+    namespace = {"_change": change, "__doc__": change.message, "__module__": "tensorrt"}
+    return _Impossible(change.name, (), namespace)

@@ -1,0 +1,83 @@
+"""Recording which old names a run used, and where, for `trtcompat run --report`.
+
+Names are wrapped as they are restored, and only while recording, so an ordinary run pays nothing.
+"""
+
+from __future__ import annotations
+
+import functools
+import json
+import sys
+from typing import Any, Callable, NamedTuple
+
+from trtcompat import catalog
+from trtcompat.shim import coverage
+
+
+class Hit(NamedTuple):
+    file: str
+    line: int
+    owner: str
+    name: str
+
+
+_journal: str | None = None
+_recorded: set[Hit] = set()
+
+
+def start(journal: str) -> None:
+    """Append hits to a file, which child processes share. Call it before `install`."""
+    global _journal
+    _journal = journal
+
+
+def is_recording() -> bool:
+    return _journal is not None
+
+
+def hit(owner: str, name: str) -> None:
+    """Record that the calling code relied on the old form of a name in the catalog."""
+    if _journal is None:
+        return
+    frame = coverage.calling_frame()
+    found = Hit(frame.f_code.co_filename, frame.f_lineno, owner, name)
+    if found not in _recorded:
+        _recorded.add(found)
+        with open(_journal, "a", encoding="utf-8") as journal:
+            journal.write(json.dumps(found) + "\n")
+
+
+def _hit_unless_by_shim(owner: str, name: str) -> None:
+    """One old call may be made of others, which the user did not write."""
+    if not coverage.is_within_shim(sys._getframe(2)):  # above this function and `Watched`
+        hit(owner, name)
+
+
+class Watched:
+    """A class attribute that records each use, and otherwise acts as the one that it holds."""
+
+    def __init__(self, owner: str, name: str, attribute: Any) -> None:
+        self._record: Callable[[], None] = functools.partial(_hit_unless_by_shim, owner, name)
+        self._attribute = attribute
+
+    def __get__(self, instance: Any, cls: type | None = None) -> Any:
+        self._record()
+        bind = getattr(type(self._attribute), "__get__", None)
+        return self._attribute if bind is None else bind(self._attribute, instance, cls)
+
+    def __set__(self, instance: Any, value: Any) -> None:
+        self._record()
+        if not hasattr(type(self._attribute), "__set__"):
+            raise AttributeError("can't set attribute")
+        self._attribute.__set__(instance, value)
+
+
+def summarize(journal: str) -> str:
+    """Every hit in the file, by file and line, with what to write instead."""
+    with open(journal, encoding="utf-8") as lines:
+        hits = sorted({Hit(*json.loads(line)) for line in lines})
+    changes = ((found, catalog.find(found.owner, found.name)) for found in hits)
+    rows = [f"{found.file}:{found.line}: {change.message}" for found, change in changes if change]
+    if not rows:
+        return "this run needed no old TensorRT name."
+    return "\n".join([f"old TensorRT names that this run used ({len(rows)}):", *rows])
