@@ -1,0 +1,115 @@
+"""Reading a live network, and editing it in ways that can be taken back."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from dataclasses import dataclass
+from typing import Any, Sequence
+
+from trtcompat.backends.library import Library
+from trtcompat.dtypes import Array
+
+# `get_layer` returns a plain ILayer; these classes have the properties that the passes read.
+_LAYER_CLASSES = {
+    "CONSTANT": "IConstantLayer",
+    "CONVOLUTION": "IConvolutionLayer",
+    "DECONVOLUTION": "IDeconvolutionLayer",
+    "ELEMENTWISE": "IElementWiseLayer",
+    "SCALE": "IScaleLayer",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """A layer and its tensors as they were when read. An absent optional input is None."""
+
+    native: Any
+    kind: str
+    name: str
+    inputs: tuple[Any, ...]
+    outputs: tuple[Any, ...]
+
+
+class NetworkEditor(contextlib.ExitStack):
+    """Undoes its edits on exit, so that one network can be built in several precisions.
+
+    TensorRT cannot remove a layer: the added casts stay behind, unused.
+    """
+
+    def __init__(self, library: Library, network: Any) -> None:
+        super().__init__()
+        self.library = library
+        self.own = library.own
+        self.types = library.trt.DataType
+        self.network = library.own(network)
+        self._borrowed_arrays: list[Array] = []
+
+    def layers(self) -> list[Layer]:
+        return [self._read(self.network.get_layer(i)) for i in range(self.network.num_layers)]
+
+    def _read(self, native: Any) -> Layer:
+        own = self.own(native)
+        inputs = tuple(own.get_input(index) for index in range(own.num_inputs))
+        outputs = tuple(own.get_output(index) for index in range(own.num_outputs))
+        return Layer(native, own.type.name, own.name, inputs, outputs)
+
+    def inputs(self) -> list[Any]:
+        return [self.network.get_input(index) for index in range(self.network.num_inputs)]
+
+    def outputs(self) -> list[Any]:
+        return [self.network.get_output(index) for index in range(self.network.num_outputs)]
+
+    def properties(self, layer: Layer) -> Any:
+        """The layer with the properties of its kind, such as `kernel`."""
+        cls = getattr(self.library.trt, _LAYER_CLASSES[layer.kind])
+        if not isinstance(layer.native, cls):
+            layer.native.__class__ = cls
+        return self.own(layer.native)
+
+    def cast(self, tensor: Any, dtype: Any) -> Any:
+        return self.own(self.network.add_cast(tensor, dtype)).get_output(0)
+
+    def set_input(self, layer: Layer, index: int, tensor: Any) -> None:
+        own = self.own(layer.native)
+        self.callback(own.set_input, index, own.get_input(index))
+        own.set_input(index, tensor)
+
+    def set_weights(self, layer: Layer, name: str, values: Array) -> None:
+        self._borrowed_arrays.append(values)  # TensorRT keeps only the address
+        self.assign(self.properties(layer), name, values)
+
+    def assign(self, view: Any, name: str, value: Any) -> None:
+        before = getattr(view, name)
+        setattr(view, name, value)
+        self.callback(setattr, view, name, before)
+
+    def set_outputs(self, tensors: Sequence[Any]) -> None:
+        self.callback(self._mark_only, self.outputs())
+        self._mark_only(tensors)
+
+    def _mark_only(self, tensors: Sequence[Any]) -> None:
+        for tensor in self.outputs():
+            self.network.unmark_output(tensor)
+        for tensor in tensors:
+            self.network.mark_output(tensor)
+
+    def pass_name(self, giver: Any, taker: Any) -> None:
+        name = self.own(giver).name
+        self.assign(self.own(giver), "name", spare_name(name))
+        self.assign(self.own(taker), "name", name)
+
+
+def spare_name(name: str) -> str:
+    """A name for a tensor that gives its own away."""
+    return f"{name} (replaced {os.urandom(4).hex()})"
+
+
+def readers(layers: Sequence[Layer], tensor: Any) -> list[tuple[Layer, int]]:
+    """Each layer that reads the tensor, with the index of that input."""
+    return [
+        (layer, index)
+        for layer in layers
+        for index, source in enumerate(layer.inputs)
+        if source is tensor
+    ]

@@ -1,0 +1,94 @@
+"""Parsing a model into a network, and explaining why that failed."""
+
+from __future__ import annotations
+
+import re
+from typing import Any, NamedTuple
+
+from trtcompat.backends.library import Library
+from trtcompat.backends.log import quote
+from trtcompat.builder.model import OnnxModel
+from trtcompat.errors import BuildError
+
+# What people pass for an ONNX file, by how it starts.
+_OTHER_FORMATS = (
+    (rb"\Z", "is empty. Export or download it again"),
+    (
+        rb"version https://git-lfs",
+        "is a Git LFS pointer, not the file itself. Fetch it with: git lfs pull",
+    ),
+    (
+        rb'[pf]trt|.{4}\{"',  # the second is Ultralytics' header
+        "is a TensorRT plan, not an ONNX model. Load it with trtcompat.load, or build from the "
+        "ONNX file that it was made from",
+    ),
+    (
+        rb"PK\x03\x04|\x80[\x02-\x05]",
+        "is a zip archive or a pickle, such as a PyTorch checkpoint. Export it to ONNX first",
+    ),
+    (rb"(?i)\s*<(!doctype|html)", "is a web page. Download the file that the page offers"),
+)
+
+
+class Parsed(NamedTuple):
+    network: Any
+    parser: Any
+    """Owns the network's weights, so it must outlive the build."""
+
+
+def parse_model(library: Library, builder: Any, model: OnnxModel) -> Parsed:
+    if not model.data:  # an empty message is valid protobuf
+        raise BuildError(_explain_format(model))
+    flags = 0
+    if library.can.bindings:  # where implicit batch is still the default
+        flags = 1 << int(library.trt.NetworkDefinitionCreationFlag.EXPLICIT_BATCH)
+    network = library.own(builder).create_network(flags)
+    parser = library.trt.OnnxParser(network, library.log.logger)
+    with library.log.capture() as logged:
+        if model.parse(library, parser):
+            return Parsed(network, parser)
+    raise BuildError(_explain_format(model) or _explain_errors(library, model, parser, logged))
+
+
+def _explain_format(model: OnnxModel) -> str:
+    for start, explanation in _OTHER_FORMATS:
+        if re.match(start, model.data, re.DOTALL):
+            return f"Cannot build: {model} {explanation}."
+    return ""
+
+
+def _explain_errors(library: Library, model: OnnxModel, parser: Any, logged: list[str]) -> str:
+    own = library.own(parser)
+    errors = [str(own.get_error(index)) for index in range(own.num_errors)]
+    # The log repeats each node in full; keep the lines that add something.
+    details = [line for line in logged if not re.search(r"--- (Begin|End) node|ERROR: ", line)]
+    cure = _cure(library, model, "\n".join(errors + logged))
+    return f"{library} cannot parse {model}. {cure}{quote(*errors, *details)}"
+
+
+def _cure(library: Library, model: OnnxModel, said: str) -> str:
+    plugins = _missing_plugins(said)
+    if plugins:
+        return (
+            f"It has neither an operator nor a plugin named {', '.join(plugins)}. Load the library "
+            "that provides it with plugins=[...] or --plugin (it must be compiled for this "
+            "TensorRT), or export the model without that operator."
+        )
+    if re.search(r"Failed to open file|external (weights|data)", said, re.IGNORECASE):
+        if model.path is None:
+            return "Its weights are in other files, so pass its path rather than its bytes."
+        return f"Its weights are in other files, which must be complete and in {model.folder!r}."
+    if "MODEL_DESERIALIZE_FAILED" in said:
+        return "It is cut off, or is not an ONNX file. Export or download it again."
+    return "Change the nodes named below, or export the model with another opset."
+
+
+def _missing_plugins(said: str) -> list[str]:
+    patterns = (
+        r"operator: (\S+) \(\w+\).*Plugin not found",  # TensorRT 10 and later
+        r"could not find plugin:? (\S+) version",
+    )
+    names = [name for pattern in patterns for name in re.findall(pattern, said)]
+    if not names and "Plugin not found" in said:
+        names = re.findall(r"While parsing node number \d+ \[(\S+) ->", said)
+    return list(dict.fromkeys(names))

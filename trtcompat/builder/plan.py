@@ -1,0 +1,122 @@
+"""From an ONNX model to a serialized plan."""
+
+from __future__ import annotations
+
+import logging
+import numbers
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from trtcompat.backends.library import Library
+from trtcompat.backends.log import quote
+from trtcompat.builder import int8
+from trtcompat.builder.model import OnnxModel
+from trtcompat.builder.parsing import parse_model
+from trtcompat.builder.profiles import Profiles, add_profiles
+from trtcompat.builder.progress import BuildProgress
+from trtcompat.builder.timing_cache import timing_cache_file
+from trtcompat.builder.translation import Translation, build_network, is_quantized
+from trtcompat.errors import BuildError, InputError, OutOfMemoryError, SetupError
+from trtcompat.extras import install_command
+
+if TYPE_CHECKING:
+    from trtcompat.builder.model import ModelSource
+
+PRECISIONS = ("fp32", "fp16", "int8")
+
+_log = logging.getLogger("trtcompat")
+
+
+def build_plan(
+    library: Library,
+    model: ModelSource,
+    *,
+    precision: str = "fp32",
+    profiles: Profiles | None = None,
+    workspace: int | None = None,
+    timing_cache: str | os.PathLike[str] | None = None,
+    calibration: int8.Batches | None = None,
+    calibration_cache: str | os.PathLike[str] | None = None,
+    calibration_method: str = "entropy",
+    progress: bool | None = None,
+) -> Any:
+    """The plan, as a bytes-like object. The caller loads plugins and selects the GPU."""
+    calibrating = calibration is not None or calibration_cache is not None
+    _check_options(precision, workspace, calibrating)
+    source = OnnxModel.read(model)
+    builder = _create_builder(library)
+    config = library.own(builder).create_builder_config()
+    if workspace is not None:
+        pool = library.trt.MemoryPoolType.WORKSPACE
+        library.own(config).set_memory_pool_limit(pool, int(workspace))
+
+    with BuildProgress(f"Building {source} in {precision}", progress) as bars:
+        # Parsed before calibrating, so that a bad model or profile is reported without the wait.
+        parsed = parse_model(library, builder, source)
+        add_profiles(library, builder, parsed.network, config, profiles)
+        if precision == "int8" and not is_quantized(library, parsed.network):
+            cache = _optional_path(calibration_cache)
+            scales = int8.find_scales(source, calibration, cache, calibration_method)
+            parsed = parse_model(library, builder, int8.quantize(source, scales))
+        elif calibrating:
+            _log.warning("Not calibrating: %s is quantized already, and keeps its scales.", source)
+
+        translation = Translation(half=precision == "fp16")
+        with timing_cache_file(library, config, _optional_path(timing_cache)):
+            with library.log.capture() as errors, bars.watching(library, config):
+                plan = build_network(library, builder, parsed.network, config, translation)
+            if plan is None:
+                raise _refusal(f"{library} cannot build {source}", precision, workspace, errors)
+    return plan
+
+
+def _check_options(precision: str, workspace: int | None, calibrating: bool) -> None:
+    if precision not in PRECISIONS:
+        raise InputError(f"Unknown precision {precision!r}. Choose {', '.join(PRECISIONS)}.")
+    if calibrating and precision != "int8":
+        raise InputError(f"Calibration is only for precision 'int8', and this is {precision!r}.")
+    if workspace is not None and not (
+        isinstance(workspace, numbers.Real) and 0 <= workspace < 2**63
+    ):
+        raise InputError(f"workspace is a number of bytes, such as 1 << 30; got {workspace!r}.")
+
+
+def _optional_path(path: str | os.PathLike[str] | None) -> Path | None:
+    return None if path is None else Path(path)
+
+
+def _create_builder(library: Library) -> Any:
+    if not library.can.builder:
+        raise SetupError(
+            f"{library} is a runtime without a builder. Build with the full TensorRT "
+            f"({install_command('tensorrt')}, then tensorrt='tensorrt'), and load the plan here."
+        )
+    with library.log.capture() as errors:
+        try:
+            return library.trt.Builder(library.log.logger)
+        except TypeError as error:  # how the bindings report a null builder
+            raise SetupError(
+                f"{library} cannot start its builder, which needs a GPU and a driver that it "
+                f"supports. `trtcompat doctor` says what is missing.{quote(*errors)}"
+            ) from error
+
+
+def _refusal(subject: str, precision: str, workspace: int | None, errors: list[str]) -> Exception:
+    said = quote(*errors)
+    if "outofmemory" in said.lower().replace(" ", "") and workspace is None:
+        return OutOfMemoryError(
+            f"{subject}: the GPU's memory ran out. Free some, or lower the profiles' maxima.{said}"
+        )
+    cures = []
+    if workspace is not None:
+        cures.append(
+            f"The workspace limit of {workspace} bytes may be too small: raise or drop it."
+        )
+    if precision != "fp32":
+        cures.append(
+            f"It may lack {precision} kernels for a layer. No other precision was tried; "
+            "ask for one if it will do."
+        )
+    cures.append("Check that the model is valid at each profile's min, opt and max.")
+    return BuildError(f"{subject} in {precision}. {' '.join(cures)}{said}")
