@@ -9,6 +9,7 @@ from typing import Any, Callable
 from trtcompat import catalog
 from trtcompat.backends.library import Library
 from trtcompat.shim import report
+from trtcompat.shim.eras import WrittenFor
 from trtcompat.shim.patching import Patcher
 
 
@@ -20,11 +21,15 @@ class Shim:
         #: The module, with the patches. `library.trt` and `library.own` do not have them.
         self.trt: Any = library.module
         self.patcher = Patcher()
-        #: The era of every `install` so far.
-        self.eras: set[int] = set()
+        #: What each `install` so far was told.
+        self.written_for: set[WrittenFor] = set()
         self._steps_done: set[Callable[[Shim], None]] = set()
         self._restored: set[tuple[str, str]] = set()
         self._module_class: type | None = None
+
+    @property
+    def eras(self) -> set[int]:
+        return {version.era for version in self.written_for}
 
     @property
     def oldest(self) -> int:
@@ -47,18 +52,38 @@ class Shim:
             raise LookupError(f"The catalog has no entry for {owner}.{name}.")
         return self.oldest < change.gone_in
 
+    def has(self, owner: str, name: str) -> bool:
+        """Whether TensorRT itself has a name."""
+        return self.library.has(name if owner == catalog.MODULE else f"{owner}.{name}")
+
     def lacks(self, owner: str, name: str) -> bool:
         """Whether the owner is there, and neither TensorRT nor the shim gave it this name."""
-        if (owner, name) in self._restored:
-            return False
-        if owner == catalog.MODULE:
-            return not self.library.has(name)
-        return self.library.has(owner) and not self.library.has(f"{owner}.{name}")
+        has_owner = owner == catalog.MODULE or self.library.has(owner)
+        return has_owner and (owner, name) not in self._restored and not self.has(owner, name)
+
+    def watch(self, owner: str, name: str) -> None:
+        """Let `--report` see the uses of a name that this TensorRT still has."""
+        if (owner, name) in self._restored or not self.has(owner, name):
+            return
+        namespace = vars(self.trt if owner == catalog.MODULE else getattr(self.library.trt, owner))
+        if name in namespace:
+            self.override(owner, name, namespace[name], report_uses=True)
 
     def restore(self, owner: str, name: str, value: Any) -> None:
         """Bring back a removed name, if it is wanted and missing. `--report` sees its uses."""
         if self.wants(owner, name) and self.lacks(owner, name):
             self.override(owner, name, value, report_uses=True)
+
+    def restore_all(self, owner: str, *functions: Callable[..., Any]) -> None:
+        """Restore each function under its own name."""
+        for function in functions:
+            self.restore(owner, function.__name__, function)
+
+    def override_all(
+        self, owner: str, *functions: Callable[..., Any], report_uses: bool = False
+    ) -> None:
+        for function in functions:
+            self.override(owner, function.__name__, function, report_uses=report_uses)
 
     def override(self, owner: str, name: str, value: Any, *, report_uses: bool = False) -> None:
         """Set a name, whether or not TensorRT has it."""
@@ -73,13 +98,16 @@ class Shim:
         if watched is not None:
             self.add_module_descriptor(name, report.Watched(owner, name, staticmethod(value)))
 
-    def restore_member(self, enum: str, name: str, number: int) -> None:
-        """Bring back an enum member under this number, if it is wanted and missing."""
-        if not (self.wants(enum, name) and self.lacks(enum, name)):
-            return
+    def restore_member(self, enum: str, name: str, number: int | None = None) -> None:
+        """Bring back an enum member, if it is wanted and missing. Its default number is free."""
+        if self.wants(enum, name) and self.lacks(enum, name):
+            numbers = map(int, getattr(self.library.trt, enum).__members__.values())
+            self.add_member(enum, name, max(numbers) + 1 if number is None else number)
+
+    def add_member(self, enum: str, name: str, number: int) -> None:
         cls = getattr(self.library.trt, enum)
         member = cls(number)
-        self.restore(enum, name, member)
+        self.override(enum, name, member, report_uses=True)
         # pybind11 reads `__members__`, `name` and `str` from this table.
         self.patcher.set_item(getattr(cls, "__entries"), name, (member, None))
 

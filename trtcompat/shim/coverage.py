@@ -96,8 +96,8 @@ def written_for_of(code: Code) -> WrittenFor | None:
     return next((_projects[folder] for folder in path.parents if folder in _projects), None)
 
 
-def is_within_shim(frame: FrameType) -> bool:
-    return _is_within(Code.of(frame).name, _SHIM)
+def is_our_own(frame: FrameType) -> bool:
+    return _is_within(Code.of(frame).name, "trtcompat")
 
 
 @functools.lru_cache(maxsize=None)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 import sys
 from importlib.machinery import ModuleSpec
@@ -11,6 +12,11 @@ from typing import Any, Callable, Sequence
 from trtcompat.shim.patching import Patcher
 
 Action = Callable[[Any], None]
+Load = Callable[[], ModuleType]
+
+
+def importer(name: str) -> Load:
+    return functools.partial(importlib.import_module, name)
 
 
 class ImportHook:
@@ -19,7 +25,7 @@ class ImportHook:
     def __init__(self, patcher: Patcher) -> None:
         self._patcher = patcher
         self._actions: dict[str, Action] = {}
-        self._substitutes: dict[str, Callable[[], str | None]] = {}
+        self._substitutes: dict[str, Callable[[], Load | None]] = {}
         sys.meta_path.insert(0, self)
         patcher.on_undo(self._remove)
 
@@ -29,12 +35,14 @@ class ImportHook:
         if sys.modules.get(name) is not None:
             action(sys.modules[name])
 
-    def substitute(self, name: str, choose: Callable[[], str | None]) -> None:
-        """Answer `import name` with the module that `choose` names, if it names one."""
+    def substitute(self, name: str, choose: Callable[[], Load | None]) -> None:
+        """On `import name`, ask `choose` for a way to load another module in its place."""
         self._substitutes[name] = choose
 
     def is_installed(self, name: str) -> bool:
-        """Whether a module exists without this hook. Its parent package is imported."""
+        """Whether a module is there without this hook. Its parent package is imported."""
+        if name in sys.modules:
+            return sys.modules[name] is not None
         parent = name.rpartition(".")[0]
         try:
             path = importlib.import_module(parent).__path__ if parent else None
@@ -45,7 +53,10 @@ class ImportHook:
     def real_spec(self, name: str, path: Sequence[str] | None = None) -> ModuleSpec | None:
         for finder in sys.meta_path:
             if finder is not self and hasattr(finder, "find_spec"):
-                spec = finder.find_spec(name, path)
+                try:
+                    spec = finder.find_spec(name, path)
+                except ModuleNotFoundError:  # a finder that hides the module
+                    return None
                 if spec is not None:
                     return spec
         return None
@@ -53,12 +64,15 @@ class ImportHook:
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        other = self._substitutes[name]() if name in self._substitutes else None
-        if other is not None:
-            return ModuleSpec(name, _Substituting(other, self._substituted))  # type: ignore[arg-type]
+        loader: Any
+        load = self._substitutes[name]() if name in self._substitutes else None
+        if load is not None:
+            loader = _Substituting(load, self._substituted)
+            return ModuleSpec(name, loader)
         spec = self.real_spec(name, path) if name in self._actions else None
         if spec is not None and spec.loader is not None:
-            spec.loader = _Acting(spec.loader, self._actions[name])  # type: ignore[assignment]
+            loader = _Acting(spec.loader, self._actions[name])
+            spec.loader = loader
         return spec
 
     def _substituted(self, name: str, module: ModuleType) -> None:
@@ -90,21 +104,23 @@ class _Acting:
 class _Substituting:
     """A loader that puts another module in `sys.modules`, which is what `import` then returns."""
 
-    def __init__(self, other: str, done: Callable[[str, ModuleType], None]) -> None:
-        self._other = other
+    def __init__(self, load: Load, done: Callable[[str, ModuleType], None]) -> None:
+        self._load = load
         self._done = done
 
     def create_module(self, spec: ModuleSpec) -> None:
         return None
 
     def exec_module(self, placeholder: ModuleType) -> None:
-        module = sys.modules[placeholder.__name__] = importlib.import_module(self._other)
+        module = sys.modules[placeholder.__name__] = self._load()
         self._done(placeholder.__name__, module)
 
 
 def _forget_import(name: str, module: ModuleType) -> None:
-    if sys.modules.get(name) is module:
-        del sys.modules[name]
+    if sys.modules.get(name) is not module:
+        return
+    for loaded in [key for key in sys.modules if key == name or key.startswith(f"{name}.")]:
+        del sys.modules[loaded]
     parent, _, child = name.rpartition(".")
     if parent in sys.modules and vars(sys.modules[parent]).get(child) is module:
         delattr(sys.modules[parent], child)

@@ -9,11 +9,12 @@ from typing import Any, Iterable, NamedTuple
 
 from trtcompat.backends.library import CHOICE_VARIABLE, MODULE_NAMES, library_of
 from trtcompat.errors import InputError
-from trtcompat.shim import building, coverage, eras, messages, renames, running
+from trtcompat.shim import building, coverage, eras, messages, renames
 from trtcompat.shim.core import Shim
-from trtcompat.shim.importing import ImportHook
+from trtcompat.shim.cuda_libraries import cuda_python, pycuda
+from trtcompat.shim.importing import ImportHook, Load, importer
 from trtcompat.shim.patching import Patcher
-from trtcompat.shim.running import order
+from trtcompat.shim.running import order, steps
 
 
 class Request(NamedTuple):
@@ -55,23 +56,25 @@ class _Installation:
     def __init__(self) -> None:
         self.patcher = Patcher()
         self.hook = ImportHook(self.patcher)
-        self.eras: set[int] = set()
+        self.written_for: set[eras.WrittenFor] = set()
         self.shims: dict[Any, Shim] = {}
         self.hook.substitute("tensorrt", self._other_tensorrt)
+        cuda_python.install(self.hook, self.patcher)
+        pycuda.install(self.hook, self.patcher)
 
     def add(self, request: Request) -> None:
         coverage.cover(request.code, request.packages, request.written_for)
         order.pin(request.binding_orders)
-        self.eras.add(request.written_for.era)
+        self.written_for.add(request.written_for)
         for name in MODULE_NAMES:
             self.hook.after_import(name, self._patch)
 
-    def _other_tensorrt(self) -> str | None:
+    def _other_tensorrt(self) -> Load | None:
         """The module that answers `import tensorrt`, where that is not `tensorrt` itself."""
         chosen = os.environ.get(CHOICE_VARIABLE)
         for name in [chosen] if chosen in MODULE_NAMES else MODULE_NAMES:
             if self._is_tensorrt(name):
-                return None if name == "tensorrt" else name
+                return None if name == "tensorrt" else importer(name)
         return None
 
     def _is_tensorrt(self, name: str) -> bool:
@@ -89,10 +92,10 @@ class _Installation:
                 self.shims[module] = Shim(library_of(module))
                 self.patcher.on_undo(self.shims[module].patcher.undo)
             shim = self.shims[module]
-            shim.eras |= self.eras
-            if sys.modules.get("tensorrt") is module and module.__name__ != "tensorrt":
+            shim.written_for |= self.written_for
+            if shim.library.name != "tensorrt" and sys.modules.get("tensorrt") is module:
                 shim.once(_announce)
-            running.install(shim)
+            steps.install(shim)
             building.install(shim)
             renames.install(shim)
 

@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 
 from trtcompat import catalog
 from trtcompat.errors import TrtCompatError
+from trtcompat.shim import eras, report
 from trtcompat.shim.core import Shim
 
 
@@ -17,26 +18,31 @@ class RemovedError(TrtCompatError, NotImplementedError):
 
 
 def install(shim: Shim) -> None:
+    is_behind = eras.era_of_library(shim.library) <= eras.LAST_WITH_BINDINGS < shim.newest
     for change in catalog.CHANGES:
-        missing = shim.wants(change.owner, change.name) and shim.lacks(change.owner, change.name)
-        if not missing or change.kind is not catalog.Kind.REMOVED:
+        if change.kind is not catalog.Kind.REMOVED:
+            continue
+        if is_behind and change.renamed_to is not None:
+            _add_alias(shim, change.owner, change.renamed_to, change.name)
+        if not shim.wants(change.owner, change.name):
             continue
         if change.fit is catalog.Fit.IMPOSSIBLE:
             _restore_impossible(shim, change)
         elif change.renamed_to is not None:
-            _restore_renamed(shim, change, change.renamed_to)
+            _add_alias(shim, change.owner, change.name, change.renamed_to)
+        if report.is_recording():
+            shim.watch(change.owner, change.name)
 
 
-def _restore_renamed(shim: Shim, change: catalog.Change, new: str) -> None:
-    if not shim.library.has(f"{change.owner}.{new}" if change.owner else new):
+def _add_alias(shim: Shim, owner: str, alias: str, name: str) -> None:
+    if not (shim.lacks(owner, alias) and shim.has(owner, name)):
         return
-    if change.owner == catalog.MODULE:
-        shim.restore(change.owner, change.name, getattr(shim.trt, new))
-    elif _is_enum(shim, change.owner):
-        number = int(getattr(getattr(shim.trt, change.owner), new))
-        shim.restore_member(change.owner, change.name, number)
+    if owner == catalog.MODULE:
+        shim.override(owner, alias, getattr(shim.trt, name), report_uses=True)
+    elif _is_enum(shim, owner):
+        shim.add_member(owner, alias, int(getattr(getattr(shim.trt, owner), name)))
     else:
-        shim.restore(change.owner, change.name, _Forward(new))
+        shim.override(owner, alias, _Forward(name), report_uses=True)
 
 
 class _Forward:
@@ -56,8 +62,7 @@ def _restore_impossible(shim: Shim, change: catalog.Change) -> None:
     if change.owner == catalog.MODULE:
         shim.restore(change.owner, change.name, impossible(change))
     elif _is_enum(shim, change.owner):
-        numbers = map(int, getattr(shim.trt, change.owner).__members__.values())
-        shim.restore_member(change.owner, change.name, max(numbers) + 1)
+        shim.restore_member(change.owner, change.name)
     else:
         shim.restore(change.owner, change.name, _Refusal(change))
 

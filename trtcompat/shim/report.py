@@ -47,9 +47,12 @@ def hit(owner: str, name: str) -> None:
             journal.write(json.dumps(found) + "\n")
 
 
-def _hit_unless_by_shim(owner: str, name: str) -> None:
+def _hit_if_by_user(owner: str, name: str) -> None:
     """One old call may be made of others, which the user did not write."""
-    if not coverage.is_within_shim(sys._getframe(2)):  # above this function and `Watched`
+    frame = sys._getframe(2)  # above this function and `Watched`
+    # `list(engine)` and `if engine:` ask for the length too, and work without it.
+    is_incidental = name == "__len__" and "len" not in frame.f_code.co_names
+    if not (is_incidental or coverage.is_our_own(frame)):
         hit(owner, name)
 
 
@@ -57,7 +60,7 @@ class Watched:
     """A class attribute that records each use, and otherwise acts as the one that it holds."""
 
     def __init__(self, owner: str, name: str, attribute: Any) -> None:
-        self._record: Callable[[], None] = functools.partial(_hit_unless_by_shim, owner, name)
+        self._record: Callable[[], None] = functools.partial(_hit_if_by_user, owner, name)
         self._attribute = attribute
 
     def __get__(self, instance: Any, cls: type | None = None) -> Any:

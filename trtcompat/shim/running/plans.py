@@ -5,7 +5,10 @@ from __future__ import annotations
 import zlib
 from typing import Any
 
+from trtcompat.shim.objects import SideTable
+
 _checksums_by_size: dict[int, set[int]] = {}
+_ready_made: SideTable[bool] = SideTable()
 
 
 def remember(plan: Any) -> None:
@@ -17,3 +20,12 @@ def remember(plan: Any) -> None:
 def was_built_here(plan: memoryview) -> bool:
     checksums = _checksums_by_size.get(plan.nbytes)
     return checksums is not None and zlib.crc32(plan) in checksums
+
+
+def mark_ready_made(engine: Any) -> None:
+    _ready_made.set(engine, True)
+
+
+def is_ready_made(engine: Any) -> bool:
+    """Whether an engine came from a plan that nothing is known about."""
+    return _ready_made.get(engine) is not None

@@ -1,0 +1,101 @@
+"""What a script written for 10 expects of a TensorRT 8, besides named tensors."""
+
+from __future__ import annotations
+
+import enum
+import operator
+from typing import Any, Sequence
+
+from trtcompat import catalog
+from trtcompat.backends.library import Library
+from trtcompat.shim import eras, objects
+from trtcompat.shim.core import Shim
+from trtcompat.shim.messages import say_once
+from trtcompat.shim.running.context import OWNER as CONTEXT
+from trtcompat.shim.running.engine import OWNER as ENGINE
+from trtcompat.shim.running.named_tensors import in_active_profile, tensors_of
+
+# Scripts list these in tables of their own. No tensor of an older TensorRT has one of them.
+_DATA_TYPES = {
+    "uint8": ("UINT8", 5),
+    "fp8": ("FP8", 6),
+    "bfloat16": ("BF16", 7),
+    "int64": ("INT64", 8),
+    "int4": ("INT4", 9),
+}
+
+
+class ExecutionContextAllocationStrategy(enum.Enum):
+    STATIC = 0
+    ON_PROFILE_CHANGE = 1
+    USER_MANAGED = 2
+
+
+def install(shim: Shim) -> None:
+    _list_each_tensor_once(shim)
+    _add_allocation_strategies(shim)
+    for name, (member, number) in _DATA_TYPES.items():
+        if shim.lacks(catalog.MODULE, name):
+            shim.add_member("DataType", member, number)
+            shim.override(catalog.MODULE, name, getattr(shim.trt.DataType, member))
+
+
+def _is_new(engine: Any) -> bool:
+    era = objects.era_of(engine)
+    return era is not None and not eras.has_bindings(era)
+
+
+def _list_each_tensor_once(shim: Shim) -> None:
+    library = shim.library
+    native = library.own(library.trt.ICudaEngine).__getattr__("__getitem__")
+
+    def subscript(self: Any, key: Any) -> Any:
+        if isinstance(key, str) or not _is_new(self):
+            return native(self, key)
+        return tensors_of(library, self)[operator.index(key)]
+
+    def execute_v2(self: Any, bindings: Sequence[Any]) -> Any:
+        if _is_new(self.engine) and len(bindings) == self.engine.num_io_tensors:
+            bindings = in_active_profile(library, self, list(bindings))
+        return library.own(self).execute_v2(bindings)
+
+    shim.override(ENGINE, "__getitem__", subscript)
+    shim.override_all(CONTEXT, execute_v2)
+
+
+def _add_allocation_strategies(shim: Shim) -> None:
+    strategies = ExecutionContextAllocationStrategy
+    create = shim.trt.ICudaEngine.create_execution_context
+
+    def create_execution_context(self: Any, strategy: Any = strategies.STATIC) -> Any:
+        if strategy is strategies.USER_MANAGED:
+            return shim.library.own(self).create_execution_context_without_device_memory()
+        return create(self)
+
+    def set_device_memory(self: Any, memory: Any, size: int) -> None:
+        needed = self.engine.device_memory_size
+        if size < needed:
+            raise ValueError(f"The context needs {needed} bytes of device memory, not {size}.")
+        self.device_memory = memory
+
+    shim.override(catalog.MODULE, strategies.__name__, strategies)
+    shim.override_all(ENGINE, create_execution_context)
+    shim.override_all(CONTEXT, set_device_memory)
+
+
+def warn_of_differences(library: Library, engine: Any) -> None:
+    """TensorRT 8 narrows int64 and reorders outputs, and its plans do not say where it did."""
+    own = library.own(engine)
+    tensors = tensors_of(library, engine)
+    narrow = [name for name in tensors if own.get_binding_dtype(name).name == "INT32"]
+    if narrow and not library.can.int64:
+        say_once(
+            f"The tensors {narrow} are int32. {library} has no int64 and narrows a model's, so "
+            "take each buffer's type from get_tensor_dtype."
+        )
+    outputs = [name for name in tensors if not own.binding_is_input(name)]
+    if len(outputs) > 1:
+        say_once(
+            f"{library} lists the outputs as {outputs}, which need not be the order that the "
+            "model declares. Take them by name, not by position."
+        )

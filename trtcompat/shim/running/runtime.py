@@ -1,0 +1,107 @@
+"""Loading plans: fixing an engine's era, and explaining a plan that will not load."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from trtcompat import catalog, plan
+from trtcompat.backends.library import Library
+from trtcompat.backends.plugins import load_plugins
+from trtcompat.shim import coverage, eras, objects, report
+from trtcompat.shim.core import Shim
+from trtcompat.shim.messages import say_once
+from trtcompat.shim.renames import refuse
+from trtcompat.shim.running import newer_names, plans
+
+_CHUNK_BYTES = 1 << 20
+_LAST_WITH_PLUGIN_FACTORIES = 7
+
+
+class IStreamReader:
+    """The base class of TensorRT 10's readers. A subclass defines `read(size) -> bytes`."""
+
+
+def install(shim: Shim) -> None:
+    library = shim.library
+    deserialize = library.own(library.trt.Runtime).deserialize_cuda_engine
+    serialize_natively = library.own(library.trt.ICudaEngine).serialize
+
+    def deserialize_cuda_engine(self: Any, *args: Any, **kwargs: Any) -> Any:
+        era = coverage.caller_era()
+        if era is None:
+            return deserialize(self, *args, **kwargs)
+        source = _source_of(era, *args, **kwargs)
+        try:
+            data = memoryview(source).cast("B")
+        except TypeError:  # a reader of TensorRT's own, or a mistake that it will name
+            if source is None:
+                say_once("The plan is None: the build before this call failed, and logged why.")
+            return _adopt(library, deserialize(self, source), era, None)
+        return _adopt(library, _load(library, self, data), era, data)
+
+    def serialize(self: Any) -> Any:
+        serialized = serialize_natively(self)
+        is_old = eras.has_bindings(objects.era_of(self))
+        if serialized is not None and is_old and not plans.is_ready_made(self):
+            plans.remember(serialized)
+        return serialized
+
+    shim.override_all("Runtime", deserialize_cuda_engine)
+    shim.override_all("ICudaEngine", serialize)
+
+
+def _source_of(era: int, serialized_engine: Any = None, *more: Any, **keywords: Any) -> Any:
+    """The plan, out of the arguments of any version. TensorRT 4 gave a size before the factory."""
+    source = keywords.pop("stream_reader", None) or keywords.pop(
+        "stream_reader_v2", serialized_engine
+    )
+    if more or keywords:
+        if era > _LAST_WITH_PLUGIN_FACTORIES or set(keywords) - {"plugin_factory"}:
+            raise TypeError("deserialize_cuda_engine() takes one argument, the serialized engine")
+        report.hit("Runtime", "deserialize_cuda_engine")
+        if not all(
+            extra is None or isinstance(extra, int) for extra in (*more, *keywords.values())
+        ):
+            refuse(catalog.named("IPluginFactory")[0])
+    if isinstance(source, IStreamReader):
+        return b"".join(iter(lambda: bytes(source.read(_CHUNK_BYTES)), b""))  # type: ignore[attr-defined]
+    return source
+
+
+def _load(library: Library, runtime: Any, data: memoryview) -> Any:
+    deserialize = library.own(runtime).deserialize_cuda_engine
+    header, metadata, data = plan.split_header(data)
+    if header:
+        say_once(f"Skipped the Ultralytics metadata that precedes this plan: {metadata}")
+    engine = deserialize(data)
+    if engine is None and _register_stock_plugins(library):
+        engine = deserialize(data)
+        if engine is not None:
+            say_once("The plan loaded at the second try, with TensorRT's stock plugins registered.")
+    if engine is None:
+        say_once(f"deserialize_cuda_engine returned None. {plan.diagnose(data, library, ())}")
+    return engine
+
+
+def _register_stock_plugins(library: Library) -> bool:
+    """Whether that added any. It is a last resort, as a script's own may bear the same names."""
+    registry = library.trt.get_plugin_registry()
+    if registry is None:
+        return False
+    listing = (
+        "all_creators" if library.has("IPluginRegistry.all_creators") else "plugin_creator_list"
+    )
+    before = len(getattr(library.own(registry), listing))
+    load_plugins(library)
+    return len(getattr(library.own(registry), listing)) > before
+
+
+def _adopt(library: Library, engine: Any, era: int, data: memoryview | None) -> Any:
+    if engine is None:
+        return None
+    if not eras.has_bindings(era):
+        if library.can.bindings:
+            newer_names.warn_of_differences(library, engine)
+    elif data is None or not plans.was_built_here(data):
+        plans.mark_ready_made(engine)
+    return objects.set_era(engine, era)
