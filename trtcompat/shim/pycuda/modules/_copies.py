@@ -1,0 +1,94 @@
+"""Copies. The driver itself blocks on pageable memory, exactly as it does under pycuda."""
+
+from __future__ import annotations
+
+from typing import Any, SupportsInt
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from . import _cuda
+from ._errors import LogicError, call
+from ._memory import DeviceAllocation, mem_alloc, order_of
+from ._streams import Stream, handle_of
+
+
+def memcpy_htod(dest: SupportsInt, src: Any) -> None:
+    host = _as_array(src)
+    _copy("cuMemcpyHtoD", [dest], int(dest), host.ctypes.data, host.nbytes)
+
+
+def memcpy_htod_async(dest: SupportsInt, src: Any, stream: Stream | None = None) -> None:
+    host = _as_array(src)
+    _copy("cuMemcpyHtoDAsync", [dest], int(dest), host.ctypes.data, host.nbytes, handle_of(stream))
+
+
+def memcpy_dtoh(dest: Any, src: SupportsInt) -> None:
+    host = _as_array(dest, writable=True)
+    _copy("cuMemcpyDtoH", [src], host.ctypes.data, int(src), host.nbytes)
+
+
+def memcpy_dtoh_async(dest: Any, src: SupportsInt, stream: Stream | None = None) -> None:
+    host = _as_array(dest, writable=True)
+    _copy("cuMemcpyDtoHAsync", [src], host.ctypes.data, int(src), host.nbytes, handle_of(stream))
+
+
+def memcpy_dtod(dest: SupportsInt, src: SupportsInt, size: int) -> None:
+    _copy("cuMemcpyDtoD", [dest, src], int(dest), int(src), size)
+
+
+def memcpy_dtod_async(
+    dest: SupportsInt, src: SupportsInt, size: int, stream: Stream | None = None
+) -> None:
+    _copy("cuMemcpyDtoDAsync", [dest, src], int(dest), int(src), size, handle_of(stream))
+
+
+def memset_d8(dest: SupportsInt, data: int, size: int) -> None:
+    call("cuMemsetD8", int(dest), data, size)
+
+
+def to_device(bf_obj: Any) -> DeviceAllocation:
+    allocation = mem_alloc(_as_array(bf_obj).nbytes)
+    memcpy_htod(allocation, bf_obj)
+    return allocation
+
+
+def from_device(
+    devptr: SupportsInt, shape: Any, dtype: DTypeLike, order: Any = "C"
+) -> NDArray[Any]:
+    array: NDArray[Any] = np.empty(shape, dtype, order)
+    memcpy_dtoh(array, devptr)
+    return array
+
+
+def from_device_like(devptr: SupportsInt, other_ary: NDArray[Any]) -> NDArray[Any]:
+    return from_device(devptr, other_ary.shape, other_ary.dtype, order_of(other_ary))
+
+
+def _as_array(buffer: Any, *, writable: bool = False) -> NDArray[Any]:
+    array = buffer if isinstance(buffer, np.ndarray) else np.frombuffer(buffer, np.uint8)
+    if not (array.flags.c_contiguous or array.flags.f_contiguous):
+        raise ValueError("ndarray is not contiguous")
+    if writable and not array.flags.writeable:
+        raise ValueError("buffer source array is read-only")
+    return array
+
+
+def _copy(
+    name: str, on_device: list[SupportsInt], target: int, source: int, size: int, *stream: int
+) -> None:
+    try:
+        call(name, target, source, size, *stream)
+    except LogicError as error:
+        rooms = [room for room in map(_room_at, on_device) if room is not None and room < size]
+        if not rooms:
+            raise
+        raise LogicError(
+            f"{error} - {size} bytes to copy, but the device buffer holds {min(rooms)} bytes. "
+            "Check the array's dtype and shape against the engine's."
+        ) from None
+
+
+def _room_at(pointer: SupportsInt) -> int | None:
+    status, start, size = _cuda.cuMemGetAddressRange(int(pointer))
+    return None if int(status) else int(start) + int(size) - int(pointer)

@@ -1,0 +1,1 @@
+"""A simulated CUDA machine, and cuda-python's two APIs over it."""

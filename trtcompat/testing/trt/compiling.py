@@ -1,0 +1,155 @@
+"""From a network and its settings to a plan, with the checks that TensorRT makes on the way."""
+
+from __future__ import annotations
+
+from onnx import helper
+
+from trtcompat.testing.trt import graphs
+from trtcompat.testing.trt.config import IBuilderConfig, IOptimizationProfile
+from trtcompat.testing.trt.network import INetworkDefinition, ITensor
+from trtcompat.testing.trt.plan import Plan, Tensor
+from trtcompat.testing.trt.world import Shape
+
+PRECISION_FLAGS = ("FP16", "BF16", "INT8", "FP8", "INT4", "FP4")
+
+
+class BuildFailure(Exception):
+    pass
+
+
+def compile_plan(network: INetworkDefinition, config: IBuilderConfig) -> Plan:
+    _check_tensors(network)
+    _check_precision(network, config)
+    world, nodes = config.world, network.nodes()
+    inputs = [_input(tensor, config) for tensor in network.inputs]
+    declared = [
+        helper.make_tensor_value_info(t.key, source.info.element_type, _symbolic(t))
+        for t, source in zip(inputs, network.inputs)
+    ]
+    outputs = [Tensor(t.name, t.key, t.dtype, (), is_input=False) for t in _ordered(network)]
+    model = graphs.assemble(network.header, nodes, declared, [tensor.key for tensor in outputs])
+    graphs.widen_floats(model.graph)
+    plan = Plan(
+        version=world.version,
+        name=network.name,
+        tensors=inputs + outputs,
+        layers=[layer.name for layer in network.layers if layer.type != "CONSTANT"],
+        profiles=len(config.profiles) or 1,
+        shares_profiles=world.major >= 10 or "PROFILE_SHARING_0806" in config.previews,
+        model=model.SerializeToString(),
+    )
+    try:
+        plan.session  # noqa: B018
+        inferred = graphs.infer(network.header, nodes, declared)
+        _find_output_shapes(plan, inferred, graphs.data_dependent_tensors(nodes))
+    except Exception as error:  # onnxruntime's exceptions share no base
+        raise BuildFailure(str(error)) from None
+    return plan
+
+
+def _check_tensors(network: INetworkDefinition) -> None:
+    if not network.outputs:
+        raise BuildFailure("Network must have at least one output")
+    names = [tensor.name for tensor in (*network.inputs, *network.outputs)]
+    for name in names:
+        if names.count(name) > 1:
+            raise BuildFailure(f"Tensor {name} is not distinct among the inputs and outputs")
+
+
+def _check_precision(network: INetworkDefinition, config: IBuilderConfig) -> None:
+    if network.get_flag("STRONGLY_TYPED"):
+        for flag in filter(config.get_flag, PRECISION_FLAGS):
+            raise BuildFailure(f"BuilderFlag::k{flag} cannot be set for a strongly typed network")
+        return
+    quantized = any(layer.type in ("QUANTIZE", "DEQUANTIZE") for layer in network.layers)
+    if quantized and not (config.get_flag("INT8") or config.get_flag("FP8")):
+        raise BuildFailure(
+            "Int8 precision has been set for a layer or layer output, but int8 is not configured "
+            "in the builder"
+        )
+    calibrator = config.int8_calibrator
+    if quantized or not config.get_flag("INT8"):
+        return
+    if calibrator is None:
+        raise BuildFailure("Calibration failure occurred with no scaling factors detected.")
+    if not calibrator.read_calibration_cache():
+        # The calibrator's code is exercised, but the model keeps its own precision.
+        while calibrator.get_batch([tensor.name for tensor in network.inputs]):
+            pass
+
+
+def _ordered(network: INetworkDefinition) -> list[ITensor]:
+    """TensorRT 8 lists outputs in the order in which layers produce them."""
+    if network.log.world.major >= 10:
+        return network.outputs
+    produced = [tensor for layer in network.layers for tensor in layer.outputs]
+    return sorted(network.outputs, key=produced.index)
+
+
+def _input(tensor: ITensor, config: IBuilderConfig) -> Tensor:
+    if tensor.shape is None:
+        raise BuildFailure(f"Input {tensor.name} has no rank")
+    is_shape = (
+        tensor.dtype in ("INT32", "INT64") and len(tensor.shape) < 2 and tensor.is_shape_tensor
+    )
+    if not config.profiles and (is_shape or -1 in tensor.shape):
+        raise BuildFailure(
+            "Network has dynamic or shape inputs, but no optimization profile has been defined."
+        )
+    profiles = config.profiles or [IOptimizationProfile(config.log)]
+    ranges = [_range(tensor, p, index, is_shape=is_shape) for index, p in enumerate(profiles)]
+    shape = tensor.shape if is_shape else common_shape([s for bounds in ranges for s in bounds])
+    return Tensor(tensor.name, tensor.key, tensor.dtype, shape, True, is_shape, ranges=ranges)
+
+
+def _range(
+    tensor: ITensor, profile: IOptimizationProfile, index: int, *, is_shape: bool
+) -> list[Shape]:
+    shape, name = tensor.shape or (), tensor.name
+    bounds = (profile.values if is_shape else profile.shapes).get(name)
+    if bounds is None and (is_shape or -1 in shape):
+        what = "values" if is_shape else "dimensions"
+        raise BuildFailure(f"{name}: dynamic input is missing {what} in profile {index}.")
+    for bound in () if is_shape else bounds or ():
+        if len(bound) != len(shape) or any(n not in (-1, b) for n, b in zip(shape, bound)):
+            raise BuildFailure(
+                f"{name}: profile {index} has dimensions {list(bound)} but the tensor has "
+                f"{list(shape)}."
+            )
+    return bounds or [shape] * 3
+
+
+def common_shape(shapes: list[Shape]) -> Shape:
+    """With -1 where they differ."""
+    return tuple(lengths[0] if len(set(lengths)) == 1 else -1 for lengths in zip(*shapes))
+
+
+def _symbolic(tensor: Tensor) -> list[int | str]:
+    return [n if n >= 0 else f"{tensor.key}[{axis}]" for axis, n in enumerate(tensor.shape)]
+
+
+def _find_output_shapes(plan: Plan, inferred: dict[str, graphs.Info], dependent: set[str]) -> None:
+    """By inference where it is conclusive, and otherwise by running at the profiles' bounds."""
+    symbols = {dim for tensor in plan.inputs for dim in _symbolic(tensor)}
+    trials: list[dict[str, Shape]] = []
+    for tensor in plan.outputs:
+        info = inferred.get(tensor.key, graphs.UNKNOWN)
+        dims = list(enumerate(info.dims or ()))
+        unknown = [axis for axis, dim in dims if isinstance(dim, str) and dim not in symbols]
+        if info.shape is not None and (not unknown or tensor.key in dependent):
+            tensor.shape, tensor.data_dependent_axes = info.shape, tuple(unknown)
+            continue
+        trials = trials or _trials(plan)
+        tensor.shape = common_shape([trial[tensor.name] for trial in trials])
+        if tensor.key in dependent:
+            tensor.data_dependent_axes = tuple(range(len(tensor.shape)))
+            tensor.shape = (-1,) * len(tensor.shape)
+
+
+def _trials(plan: Plan) -> list[dict[str, Shape]]:
+    corners = {
+        tuple((tensor.name, tensor.ranges[profile][bound]) for tensor in plan.inputs)
+        for profile in range(plan.profiles)
+        for bound in (0, 2)
+    }
+    return [plan.output_shapes(dict(corner)) for corner in corners]

@@ -1,0 +1,194 @@
+"""The execution context: addresses, and the calls that run the engine."""
+
+from __future__ import annotations
+
+import math
+import weakref
+from typing import TYPE_CHECKING, Any
+
+from trtcompat.testing.gpu.status import CudaError
+from trtcompat.testing.gpu.streams import Event, Work
+from trtcompat.testing.trt.launching import Launch
+from trtcompat.testing.trt.shapes import ShapeState
+from trtcompat.testing.trt.world import Address, IOutputAllocator, IProfiler, Shape
+
+if TYPE_CHECKING:
+    from trtcompat.testing.trt.engine import ICudaEngine
+
+ENQUEUE = "IExecutionContext::enqueue"
+ALLOCATION_ALIGNMENT = 512
+
+
+class IExecutionContext(ShapeState):
+    name: str = ""
+    debug_sync: bool = False
+    enqueue_emits_profile: bool = True
+    profiler: IProfiler | None = None
+    device_memory: Address = 0
+
+    def __init__(self, engine: ICudaEngine, *, needs_scratch: bool) -> None:
+        super().__init__(engine)
+        self.machine = self.world.machine
+        self._needs_scratch = needs_scratch
+        self._allocators: dict[str, Any] = {}
+        self._input_consumed = 0
+        self._last: Launch | None = None
+
+    def set_device_memory(self, memory: Address, size: int) -> None:
+        self.device_memory = memory
+
+    def update_device_memory_size_for_shapes(self) -> int:
+        return self.engine.device_memory_size
+
+    def set_tensor_address(self, name: str, memory: Address) -> bool:
+        known = self.engine.tensor(name) is not None
+        if known:
+            self.addresses[name] = memory
+        return known
+
+    def get_tensor_address(self, name: str) -> int:
+        return self.addresses.get(name, 0)
+
+    def set_output_allocator(self, name: str, output_allocator: IOutputAllocator | None) -> bool:
+        known = self.engine.get_tensor_mode(name) == "OUTPUT"
+        if known:
+            self._allocators[name] = output_allocator
+        return known
+
+    def get_output_allocator(self, name: str) -> IOutputAllocator | None:
+        return self._allocators.get(name)
+
+    def set_input_consumed_event(self, event: Address) -> bool:
+        self._input_consumed = event
+        return True
+
+    def get_input_consumed_event(self) -> int:
+        return self._input_consumed
+
+    def report_to_profiler(self) -> bool:
+        if self.profiler is None or self._last is None:
+            return False
+        for layer in self.plan.layers:  # onnxruntime's time, shared out evenly
+            self.profiler.report_layer_time(layer, self._last.milliseconds / len(self.plan.layers))
+        return True
+
+    def execute_async_v3(self, stream_handle: Address) -> bool:
+        return self._enqueue(dict(self.addresses), stream_handle, self._input_consumed)
+
+    def execute_async_v2(
+        self, bindings: list[Address], stream_handle: Address, input_consumed: Any = None
+    ) -> bool:
+        addresses = self._addresses_in(bindings)
+        return addresses is not None and self._enqueue(addresses, stream_handle, input_consumed)
+
+    def execute_v2(self, bindings: list[Address]) -> bool:
+        addresses = self._addresses_in(bindings)
+        if addresses is not None and self.world.major >= 10:
+            self.addresses.update(addresses)  # which is where shape tensors are read from
+        return addresses is not None and self._enqueue(addresses, 0, None, wait=True)
+
+    def execute_async(
+        self,
+        batch_size: int = 1,
+        bindings: list[Address] | None = None,
+        stream_handle: Address | None = None,
+        input_consumed: Any = None,
+    ) -> bool:
+        if bindings is None or stream_handle is None:
+            raise TypeError("execute_async(): incompatible function arguments")
+        return self.execute_async_v2(bindings, stream_handle, input_consumed)
+
+    def execute(self, batch_size: int = 1, bindings: list[Address] | None = None) -> bool:
+        if bindings is None:
+            raise TypeError("execute(): incompatible function arguments")
+        return self.execute_v2(bindings)
+
+    def _addresses_in(self, bindings: list[Address]) -> dict[str, int] | None:
+        names = [tensor.name for tensor in self.plan.tensors]
+        first = (
+            max(self.active_optimization_profile, 0) * len(names) if self.world.major < 10 else 0
+        )
+        if len(bindings) < first + len(names):
+            self.log.error(
+                ENQUEUE, "Too few bindings; real TensorRT would read past the list's end"
+            )
+            return None
+        return dict(zip(names, bindings[first:]))
+
+    def _enqueue(
+        self, addresses: dict[str, int], stream: int, input_consumed: Any, *, wait: bool = False
+    ) -> bool:
+        resolved = self.resolve()
+        if resolved is None:
+            return self.log.error(ENQUEUE, "Not all shapes are specified, or they do not agree.")
+        if not self._has_memory(addresses):
+            return False
+        launch = self._last = Launch(self.machine, self.plan, resolved[0], addresses)
+        profiled = self.profiler is not None and (wait or self.enqueue_emits_profile)
+        try:
+            self._submit(launch, resolved[1], stream)
+            with self.machine.exclusive():
+                if input_consumed:
+                    self.machine.lookup(input_consumed, Event).record(self.machine.stream(stream))
+                if wait or profiled:
+                    self.machine.stream(stream).synchronize()
+        except CudaError as error:
+            text = f"{error}: {error.detail}" if error.detail else str(error)
+            return self.log.error(ENQUEUE, text, 1, "Cuda Runtime")
+        return self.report_to_profiler() if profiled else True
+
+    def _has_memory(self, addresses: dict[str, int]) -> bool:
+        if self._needs_scratch and not self.device_memory:
+            return self.log.error(
+                ENQUEUE, "The context has no device memory. Call setDeviceMemory."
+            )
+        for tensor in self.plan.tensors:
+            if not (
+                tensor.is_shape or addresses.get(tensor.name) or self._allocators.get(tensor.name)
+            ):
+                side = "input" if tensor.is_input else "output"
+                return self.log.error(
+                    ENQUEUE, f"Address is not set for {side} tensor {tensor.name}."
+                )
+        return True
+
+    def _submit(self, launch: Launch, shapes: dict[str, Shape], handle: int) -> None:
+        with self.machine.exclusive():
+            self.machine.count("enqueue")
+            if self.machine.runtime_context() is not self.engine.cuda_context:
+                raise CudaError("INVALID_HANDLE", "the engine belongs to another CUDA context")
+            stream = self.machine.stream(handle)
+            data_dependent = any(-1 in shape for shape in shapes.values())
+            if data_dependent:  # the host has to wait for the shapes, so this cannot be captured
+                stream.synchronize()
+                launch.compute()
+                shapes = {name: array.shape for name, array in launch.results.items()}
+        self._allocate_outputs(launch, shapes, handle)
+        with self.machine.exclusive():
+            stream.submit(self._work(launch.store if data_dependent else launch.run))
+
+    def _work(self, run: Any) -> Work:
+        context, changes = weakref.ref(self), self.changes
+
+        def check_replay() -> None:
+            if getattr(context(), "changes", None) != changes:
+                cause = "since the capture, the execution context has changed shape or gone"
+                raise CudaError("ILLEGAL_ADDRESS", cause).reported()
+
+        return Work(run, check_replay)
+
+    def _allocate_outputs(self, launch: Launch, shapes: dict[str, Shape], stream: int) -> None:
+        for tensor in self.plan.outputs:
+            name, allocator = tensor.name, self._allocators.get(tensor.name)
+            if allocator is None:
+                continue
+            size = math.prod(shapes[name]) * tensor.numpy_dtype.itemsize
+            request = (name, launch.addresses.get(name, 0), size, ALLOCATION_ALIGNMENT)
+            if self.world.major >= 10 and hasattr(allocator, "reallocate_output_async"):
+                address = allocator.reallocate_output_async(*request, stream)
+            else:
+                address = allocator.reallocate_output(*request)
+            if not address:
+                raise CudaError("OUT_OF_MEMORY", f"the allocator gave no memory for {name}")
+            launch.addresses[name] = int(address)
+            allocator.notify_shape(name, self.world.to_python("Shape", shapes[name]))

@@ -1,0 +1,154 @@
+"""What a simulated plan holds, how it is stored, and running it through onnxruntime."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import json
+import struct
+from typing import Any, Mapping
+
+import numpy as np
+import onnxruntime
+
+from trtcompat.dtypes import Array, DType, ml_dtype
+from trtcompat.testing.trt.values import NUMPY_TYPES
+from trtcompat.testing.trt.world import Shape, World
+
+# TensorRT's magic, then the simulator's own mark and format, the plan's size and the JSON's.
+HEADER = struct.Struct("<4s4sQQQ")
+MARK, FORMAT = b"\0sim", 1
+ML_TYPES = {"BF16": "bfloat16", "FP8": "float8_e4m3fn"}
+RUNTIME_TYPES = {"float": "float32", "double": "float64"}
+
+
+class BadPlanError(Exception):
+    """Its arguments are those of `Log.error` after the place."""
+
+
+class ModelError(Exception):
+    """onnxruntime refused the model, or these inputs."""
+
+
+@dataclasses.dataclass
+class Tensor:
+    name: str
+    key: str  # its name in the ONNX graph
+    dtype: str
+    shape: Shape
+    is_input: bool
+    is_shape: bool = False
+    data_dependent_axes: Shape = ()
+    ranges: list[list[Shape]] = dataclasses.field(default_factory=list)  # min, opt, max by profile
+
+    @property
+    def numpy_dtype(self) -> DType:
+        if self.dtype in ML_TYPES:
+            return ml_dtype(ML_TYPES[self.dtype])
+        return np.dtype(NUMPY_TYPES[self.dtype])
+
+
+@dataclasses.dataclass
+class Plan:
+    version: str
+    name: str
+    tensors: list[Tensor]
+    layers: list[str]
+    profiles: int
+    shares_profiles: bool
+    model: bytes
+
+    @property
+    def inputs(self) -> list[Tensor]:
+        return [tensor for tensor in self.tensors if tensor.is_input]
+
+    @property
+    def outputs(self) -> list[Tensor]:
+        return [tensor for tensor in self.tensors if not tensor.is_input]
+
+    @functools.cached_property
+    def session(self) -> Any:
+        options = onnxruntime.SessionOptions()
+        options.log_severity_level = 4
+        options.intra_op_num_threads = 1  # no pool to start, or to lose in a fork
+        options.enable_cpu_mem_arena = False
+        # Beyond this level onnxruntime swaps in integer kernels that round otherwise.
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+        return onnxruntime.InferenceSession(self.model, options, ["CPUExecutionProvider"])
+
+    def run(self, feeds: Mapping[str, Array]) -> dict[str, Array]:
+        """Arrays go in and out by tensor name, in the engine's types and not the graph's."""
+        try:
+            types = {
+                value.name: value.type[len("tensor(") : -1] for value in self.session.get_inputs()
+            }
+            arrays = {
+                t.key: feeds[t.name].astype(RUNTIME_TYPES.get(types[t.key], types[t.key]))
+                for t in self.inputs
+            }
+            results = self.session.run([tensor.key for tensor in self.outputs], arrays)
+        except Exception as error:  # onnxruntime's exceptions share no base
+            raise ModelError(str(error)) from None
+        with np.errstate(all="ignore"):
+            return {
+                t.name: np.asarray(r).astype(t.numpy_dtype) for t, r in zip(self.outputs, results)
+            }
+
+    def output_shapes(self, settings: Mapping[str, Shape]) -> dict[str, Shape]:
+        """By a trial run. `settings` holds each input's shape, or a shape tensor's values."""
+        feeds = {
+            t.name: np.reshape(settings[t.name], t.shape)
+            if t.is_shape
+            else np.zeros(settings[t.name], bool)
+            for t in self.inputs
+        }
+        try:
+            results = self.run(feeds)
+        except ModelError:  # an integer divisor, say
+            results = self.run({name: a if a.dtype != bool else ~a for name, a in feeds.items()})
+        return {name: array.shape for name, array in results.items()}
+
+    def serialize(self, world: World) -> bytes:
+        fields = json.dumps({**dataclasses.asdict(self), "model": None}).encode()
+        size = HEADER.size + len(fields) + len(self.model)
+        return HEADER.pack(_magic(world), MARK, FORMAT, size, len(fields)) + fields + self.model
+
+
+def deserialize(data: bytes, world: World) -> Plan:
+    magic, mark, plan_format, size, length = HEADER.unpack(data[: HEADER.size].ljust(HEADER.size))
+    if magic != _magic(world):
+        raise _assertion("magicTagRead == kMAGIC_TAG", "Magic tag does not match")
+    if len(data) >= HEADER.size and (mark, plan_format) != (MARK, FORMAT):
+        raise BadPlanError("The simulator loads only plans that it built.", 1, "Serialization")
+    if size != len(data):
+        raise _assertion("sizeRead == size", "Size specified in header does not match archive size")
+    try:
+        fields = json.loads(data[HEADER.size :][:length])
+        fields["tensors"] = [_tensor(**tensor) for tensor in fields["tensors"]]
+        plan = Plan(**{**fields, "model": data[HEADER.size + length :]})
+        plan.session  # noqa: B018
+    except Exception:
+        raise _assertion("crc32Read == crc32", "CRC-32 checksum does not match") from None
+    if plan.version == world.version:
+        return plan
+    if world.major < 10:
+        note = f"Current Version: {world.version}, Serialized Engine Version: {plan.version}"
+        raise _assertion("stdVersionRead == version", f"Version tag does not match. Note: {note}")
+    raise BadPlanError(
+        "The engine plan file is not compatible with this version of TensorRT, expecting library "
+        f"version {world.version} got {plan.version}, please rebuild.",
+        6,
+    )
+
+
+def _tensor(shape: list[int], ranges: list[list[list[int]]], **fields: Any) -> Tensor:
+    bounds = [[tuple(bound) for bound in profile] for profile in ranges]
+    return Tensor(shape=tuple(shape), ranges=bounds, **fields)
+
+
+def _magic(world: World) -> bytes:
+    return b"ptrt" if world.release < (8, 6) else b"ftrt"
+
+
+def _assertion(condition: str, text: str) -> BadPlanError:
+    return BadPlanError(f"Serialization assertion {condition} failed.{text}", 1, "Serialization")

@@ -1,0 +1,68 @@
+"""The runtime and the plugin registry."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from trtcompat.testing.gpu.status import CudaError
+from trtcompat.testing.trt.engine import ICudaEngine
+from trtcompat.testing.trt.plan import BadPlanError, deserialize
+from trtcompat.testing.trt.world import ILogger, Log, World
+
+
+class IPluginRegistry:
+    """Always empty: plugins are GPU code."""
+
+    @property
+    def all_creators(self) -> list[Any]:
+        return []
+
+    plugin_creator_list = all_creators_recursive = all_creators
+
+    def get_creator(self, name: str, version: str, namespace: str = "") -> None:
+        return None
+
+    def get_plugin_creator(self, type: str, version: str, plugin_namespace: str = "") -> None:
+        return None
+
+    def load_library(self, plugin_path: str) -> None:
+        return None
+
+
+class Factory:
+    """What the builder and the runtime have in common."""
+
+    max_threads: int = 1
+
+    def __init__(self, world: World, logger: ILogger) -> None:
+        self.world = world
+        self.log = Log(world, logger)
+        try:
+            with world.machine.exclusive():
+                world.machine.runtime_context()
+        except CudaError as error:
+            self.log.send("ERROR", f"CUDA initialization failure with error: {error.code}.")
+            raise TypeError("pybind11::init(): factory function returned nullptr") from None
+
+    @property
+    def logger(self) -> ILogger:
+        return self.log.logger
+
+    @property
+    def num_DLA_cores(self) -> int:
+        return 0
+
+    def get_plugin_registry(self) -> IPluginRegistry:
+        return IPluginRegistry()
+
+
+class Runtime(Factory):
+    DLA_core: int = -1
+    engine_host_code_allowed: bool = False
+
+    def deserialize_cuda_engine(self, serialized_engine: bytes) -> ICudaEngine | None:
+        try:
+            return ICudaEngine(self.log, deserialize(serialized_engine, self.world))
+        except BadPlanError as error:
+            self.log.error("IRuntime::deserializeCudaEngine", *error.args)
+            return None

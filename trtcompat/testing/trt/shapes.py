@@ -1,0 +1,216 @@
+"""The half of an execution context that holds its profile and its shapes."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+from trtcompat.testing.gpu.status import CudaError
+from trtcompat.testing.trt.plan import ModelError, Tensor
+from trtcompat.testing.trt.world import Address, Shape
+
+if TYPE_CHECKING:
+    from trtcompat.testing.trt.engine import ICudaEngine
+
+REMEMBERED_SHAPES = 256
+
+
+class ShapeState:
+    def __init__(self, engine: ICudaEngine) -> None:
+        self._engine = engine
+        self.plan, self.log, self.world = engine.plan, engine.log, engine.world
+        self.addresses: dict[str, int] = {}
+        self._given: dict[str, Shape] = {}
+        self._output_shapes: dict[tuple[Shape, ...], dict[str, Shape]] = {}
+        self._profile = -1
+        self.changes = 0  # of shape or profile; each spoils the graphs captured before it
+        if not self._claim(0):
+            self.log.send(
+                "WARNING",
+                "Could not set default profile 0 for execution context. Profile index must be set "
+                "explicitly.",
+            )
+
+    @property
+    def engine(self) -> ICudaEngine:
+        return self._engine
+
+    @property
+    def active_optimization_profile(self) -> int:
+        return self._profile
+
+    @active_optimization_profile.setter
+    def active_optimization_profile(self, profile: int) -> None:
+        if not self.set_optimization_profile_async(profile, 0):
+            raise RuntimeError("Error in set optimization profile.")
+
+    def set_optimization_profile_async(self, profile_index: int, stream_handle: Address) -> bool:
+        where = "IExecutionContext::setOptimizationProfileAsync"
+        if not 0 <= profile_index < self.plan.profiles:
+            return self.log.error(where, "profileIndex >= 0 && < getNbOptimizationProfiles()")
+        return self._claim(profile_index) or self.log.error(
+            where, f"Profile {profile_index} has been chosen by another IExecutionContext."
+        )
+
+    def _claim(self, profile: int) -> bool:
+        dynamic = any(tensor.is_shape or -1 in tensor.shape for tensor in self.plan.inputs)
+        if dynamic and not self.plan.shares_profiles and profile != self._profile:
+            with self.world.machine.exclusive():
+                if self._engine.owners.setdefault(profile, self) is not self:
+                    return False
+                self._engine.owners.pop(self._profile, None)
+            self._given.clear()
+        self.changes += profile != self._profile
+        self._profile = profile
+        return True
+
+    def _setting(self, tensor: Tensor) -> Shape | None:
+        """An input's shape, or a shape tensor's values, if that is known yet."""
+        address = self.addresses.get(tensor.name)
+        if tensor.is_shape and address:
+            return self._read_host(tensor, address)
+        low, _, high = tensor.ranges[self._profile]
+        return self._given.get(tensor.name, low if low == high and not tensor.is_shape else None)
+
+    def _read_host(self, tensor: Tensor, address: int) -> Shape | None:
+        memory, dtype = self.world.machine.memory, tensor.numpy_dtype
+        with self.world.machine.exclusive():
+            block = memory.find(address)
+            try:
+                if block and not block.pinned:
+                    raise CudaError("INVALID_VALUE")
+                data = memory.any_view(address, math.prod(tensor.shape) * dtype.itemsize)
+            except CudaError:
+                self.log.error("IExecutionContext", f"{tensor.name} must be in host memory")
+                return None
+        return tuple(data.view(dtype).tolist())
+
+    def _fits(self, tensor: Tensor, setting: Shape) -> bool:
+        where = "IExecutionContext::setInputShape"
+        if self._profile < 0:
+            return self.log.error(where, "mOptimizationProfile >= 0")
+        low, _, high = tensor.ranges[self._profile]
+        if len(setting) == len(low) and all(a <= n <= b for a, n, b in zip(low, setting, high)):
+            return True
+        return self.log.error(
+            where,
+            f"Set dimension {list(setting)} for tensor {tensor.name} does not satisfy any "
+            f"optimization profiles. Valid range for profile {self._profile}: "
+            f"{list(low)}..{list(high)}.",
+        )
+
+    def give(self, tensor: Tensor | None, setting: Shape, *, is_shape: bool = False) -> bool:
+        if tensor is None or not tensor.is_input or (is_shape and not tensor.is_shape):
+            return self.log.error("IExecutionContext::setInputShape", "The tensor is no such input")
+        if tensor.is_shape and not is_shape:
+            return setting == tensor.shape
+        fits = self._fits(tensor, setting)
+        if fits:
+            self.changes += setting != self._setting(tensor)
+            self._given[tensor.name] = setting
+        return fits
+
+    def unspecified(self) -> list[Tensor]:
+        return [tensor for tensor in self.plan.inputs if self._setting(tensor) is None]
+
+    def resolve(self) -> tuple[dict[str, Shape], dict[str, Shape]] | None:
+        """The inputs' settings and the outputs' shapes, or None if they are missing or clash."""
+        found = {tensor.name: self._setting(tensor) for tensor in self.plan.inputs}
+        settings = {name: setting for name, setting in found.items() if setting is not None}
+        if settings != found or not all(self._fits(t, settings[t.name]) for t in self.plan.inputs):
+            return None
+        key = tuple(settings.values())
+        if key not in self._output_shapes:
+            if len(self._output_shapes) >= REMEMBERED_SHAPES:
+                self._output_shapes.clear()
+            try:
+                self._output_shapes[key] = self._try_shapes(settings)
+            except ModelError as error:
+                self.log.error(
+                    "IExecutionContext", f"Shape calculation: {error}", 7, "Internal Error"
+                )
+                return None
+        return settings, self._output_shapes[key]
+
+    def _try_shapes(self, settings: dict[str, Shape]) -> dict[str, Shape]:
+        if all(-1 not in tensor.shape for tensor in self.plan.tensors):
+            return {tensor.name: tensor.shape for tensor in self.plan.outputs}
+        shapes = self.plan.output_shapes(settings)
+        return {
+            t.name: tuple(
+                -1 if i in t.data_dependent_axes else n for i, n in enumerate(shapes[t.name])
+            )
+            for t in self.plan.outputs
+        }
+
+    def shape_of(self, tensor: Tensor | None) -> Shape | None:
+        if tensor is None or tensor.is_shape or -1 not in tensor.shape:
+            return tensor.shape if tensor else None
+        if tensor.is_input:
+            return self._setting(tensor) or tensor.shape
+        resolved = self.resolve()
+        return resolved[1][tensor.name] if resolved else tensor.shape
+
+    def strides_of(self, tensor: Tensor | None) -> Shape | None:
+        shape = self.shape_of(tensor)
+        if shape is None or -1 in shape:
+            return None
+        return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+
+    @property
+    def all_binding_shapes_specified(self) -> bool:
+        return self._profile >= 0 and all(tensor.is_shape for tensor in self.unspecified())
+
+    @property
+    def all_shape_inputs_specified(self) -> bool:
+        return not any(tensor.is_shape for tensor in self.unspecified())
+
+    def set_input_shape(self, name: str, shape: Shape) -> bool:
+        return self.give(self._engine.tensor(name), shape)
+
+    def get_tensor_shape(self, name: str) -> Shape | None:
+        return self.shape_of(self._engine.tensor(name))
+
+    def get_tensor_strides(self, name: str) -> Shape | None:
+        return self.strides_of(self._engine.tensor(name))
+
+    def infer_shapes(self) -> list[str]:
+        missing = [tensor.name for tensor in self.unspecified()]
+        if not missing and self.resolve() is None:
+            raise RuntimeError("infer_shapes error.")
+        return missing
+
+    def get_max_output_size(self, name: str) -> int:
+        """No axis that depends on the data is longer than the largest input."""
+        tensor, resolved = self._engine.tensor(name), self.resolve()
+        if tensor is None or tensor.is_input or resolved is None:
+            return -1
+        longest = max(map(math.prod, resolved[0].values()), default=1)
+        lengths = (longest if length < 0 else length for length in resolved[1][name])
+        return math.prod(lengths) * tensor.numpy_dtype.itemsize
+
+    def _bound(self, binding: int) -> Tensor | None:
+        tensor, profile = self._engine.slot(binding)
+        if profile not in (0, self._profile):
+            self.log.error("IExecutionContext", f"Binding {binding} belongs to another profile")
+            return None
+        return tensor
+
+    def set_binding_shape(self, binding: int, shape: Shape) -> bool:
+        return self.give(self._bound(binding), shape)
+
+    def set_shape_input(self, binding: int, shape: Shape) -> bool:
+        return self.give(self._bound(binding), shape, is_shape=True)
+
+    def get_binding_shape(self, binding: int) -> Shape:
+        return self.shape_of(self._bound(binding)) or ()
+
+    def get_strides(self, binding: int) -> Shape:
+        return self.strides_of(self._bound(binding)) or ()
+
+    def get_shape(self, binding: int) -> list[int]:
+        tensor = self._bound(binding)
+        values = self._setting(tensor) if tensor and tensor.is_shape else None
+        if values is None:
+            raise RuntimeError("Error in get shape bindings.")
+        return list(values)

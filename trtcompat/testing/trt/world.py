@@ -1,0 +1,53 @@
+"""What all objects of one simulated TensorRT share, and the annotations that `binding` reads."""
+
+from __future__ import annotations
+
+from typing import Any, Callable, Tuple
+
+from trtcompat.testing.gpu.machine import Machine
+from trtcompat.testing.surfaces import Surface
+
+Shape = Tuple[int, ...]  # a Dims outside
+Address = int  # a size_t
+IHostMemory = bytes
+
+# Inside, an enum member is its name.
+BuilderFlag = DataType = ElementWiseOperation = EngineCapability = ErrorCode = str
+ExecutionContextAllocationStrategy = LayerInformationFormat = LayerType = MemoryPoolType = str
+DeviceType = HardwareCompatibilityLevel = NetworkDefinitionCreationFlag = OnnxParserFlag = str
+PreviewFeature = ProfilingVerbosity = Severity = TensorFormat = TensorIOMode = TensorLocation = str
+
+# The user's own objects, which are passed through.
+IInt8Calibrator = ILogger = IOutputAllocator = IProfiler = IProgressMonitor = Any
+
+
+class World:
+    def __init__(
+        self, surface: Surface, machine: Machine, to_python: Callable[[str, Any], Any]
+    ) -> None:
+        self.version = surface.version
+        self.release = tuple(int(part) for part in surface.version.split(".")[:2])
+        self.major = self.release[0]
+        self.enums = surface.enums
+        self.machine = machine
+        self.to_python = to_python
+
+    def mask(self, enum: str, *names: str) -> int:
+        return sum(1 << self.enums[enum][name] for name in names if name in self.enums[enum])
+
+
+class Log:
+    """Sends messages, in TensorRT's format, to the user's logger."""
+
+    def __init__(self, world: World, logger: ILogger) -> None:
+        self.world = world
+        self.logger = logger
+
+    def send(self, severity: Severity, message: str) -> None:
+        self.logger.log(self.world.to_python("Severity", severity), message)
+
+    def error(self, where: str, text: str, code: int = 3, kind: str = "API Usage Error") -> bool:
+        """Log, and return the False that the failed call returns."""
+        place = f"{code}: [{where}]" if self.world.major < 10 else f"{where}:"
+        self.send("ERROR", f"{place} Error Code {code}: {kind} ({text})")
+        return False
