@@ -1,0 +1,40 @@
+"""The build-time names that a script for TensorRT 10 or 11 expects, on TensorRT 8."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from trtcompat.shim.building import flags
+from trtcompat.shim.core import Shim
+
+
+def install(shim: Shim) -> None:
+    library = shim.library
+
+    def build_engine_with_config(self: Any, network: Any, config: Any) -> Any:
+        return self.build_engine(network, config)
+
+    def add_cast(self: Any, input: Any, to_type: Any) -> Any:
+        layer = self.add_identity(input)
+        layer.set_output_type(0, to_type)
+        layer.get_output(0).dtype = to_type  # an output would otherwise be FP32
+        return layer
+
+    def get_creator(self: Any, name: str, version: str = "1", namespace: str = "") -> Any:
+        return self.get_plugin_creator(name, version, namespace)
+
+    additions = {
+        ("Builder", "build_engine_with_config"): build_engine_with_config,
+        ("INetworkDefinition", "add_cast"): add_cast,
+        ("IPluginRegistry", "get_creator"): get_creator,
+        ("IPluginRegistry", "all_creators"): property(lambda self: self.plugin_creator_list),
+    }
+    for (owner, name), value in additions.items():
+        if shim.lacks(owner, name):
+            shim.override(owner, name, value)
+
+    # `create_network` drops this bit. Inputs and outputs keep their types, and the rest is FP32.
+    owner = "NetworkDefinitionCreationFlag"
+    if shim.lacks(owner, "STRONGLY_TYPED"):
+        member = getattr(library.trt, owner)(flags.FIRST_SPARE_NUMBER)
+        shim.override(owner, "STRONGLY_TYPED", member)

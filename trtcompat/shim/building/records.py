@@ -1,0 +1,188 @@
+"""What the shim notes about builders, configs and networks, which take no attributes.
+
+A layer or a tensor can have several Python objects, each dying when the script drops it. So the
+notes belong to the network, and each object is tagged as it is handed to the script. Notes refer
+to layers by index, since holding one could keep its network alive for ever.
+"""
+
+from __future__ import annotations
+
+import weakref
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Callable, TypeVar
+
+from trtcompat.backends.library import Library
+from trtcompat.errors import BuildError
+from trtcompat.shim.objects import SideTable
+
+if TYPE_CHECKING:
+    from trtcompat.builder.model import OnnxModel
+
+Record = TypeVar("Record")
+
+
+@dataclass
+class BuilderRecord:
+    """The settings that lived on the builder up to TensorRT 7, or 9 for the batch size."""
+
+    max_batch_size: int = 1
+    max_workspace_size: int = 0
+    fp16_mode: bool = False
+    int8_mode: bool = False
+    int8_calibrator: Any = None
+    strict_type_constraints: bool = False
+    refittable: bool = False
+    debug_sync: bool = False
+    average_find_iterations: int = 1
+    min_find_iterations: int = 2
+
+
+@dataclass
+class ConfigRecord:
+    """The settings that the installed TensorRT has no place for."""
+
+    #: Names of `BuilderFlag` members.
+    flags: set[str] = field(default_factory=set)
+    #: Numbers of restored `PreviewFeature` members that are on.
+    preview_features: set[int] = field(default_factory=set)
+    #: The bits of restored `TacticSource` members.
+    tactic_sources: int = 0
+    int8_calibrator: Any = None
+    calibration_profile: Any = None
+    profiles: list[Any] = field(default_factory=list)
+    quantization_flags: int = 0
+    min_timing_iterations: int = 1
+
+
+@dataclass
+class LayerRecord:
+    graph: Graph
+    index: int
+    #: For an input that passes through helpers, the index of the first.
+    detours: dict[int, int] = field(default_factory=dict)
+    #: The index of the helper whose output the script takes for this layer's.
+    stand_in: int | None = None
+    #: Properties as the script assigned them, where TensorRT holds something else.
+    assigned: dict[str, Any] = field(default_factory=dict)
+    output_types: dict[int, Any] = field(default_factory=dict)
+    fully_connected: bool = False
+
+    @property
+    def own(self) -> Any:
+        """The layer with only TensorRT's own attributes, and only those of `ILayer`."""
+        return self.graph.own_layer(self.index)
+
+    def input(self, slot: int) -> Any:
+        """The tensor that the script connected."""
+        if slot in self.detours:
+            return self.graph.own_layer(self.detours[slot]).get_input(0)
+        return self.own.get_input(slot)
+
+
+class Graph:
+    """The notes on one network."""
+
+    def __init__(self, library: Library, network: Any, era: int | None = None) -> None:
+        self.library = library
+        self._network = weakref.ref(network)
+        self.era = era
+        #: Whether axis 0 of every tensor is a batch axis that the script does not see.
+        self.implicit = False
+        #: Whether the script may mix half and float, which the installed TensorRT forbids.
+        self.mixes_types = False
+        #: The model that the network came from, until the script edits the network.
+        self.model: OnnxModel | None = None
+        self.parsed = False
+        #: The indices, ascending, of layers that the script did not ask for and does not see.
+        self.helpers: list[int] = []
+        self.layers: dict[int, LayerRecord] = {}
+        #: Assigned types and dynamic ranges, by tensor name.
+        self.tensor_types: dict[str, Any] = {}
+        self.dynamic_ranges: dict[str, tuple[float, float]] = {}
+        #: TensorRT does not copy weights, so they must live as long as the network.
+        self.weights: list[Any] = []
+
+    @property
+    def own(self) -> Any:
+        """The network with only TensorRT's own attributes."""
+        return self.library.own(self._network())
+
+    @property
+    def narrows_int64(self) -> bool:
+        return self.library.can.int64 and self.era is not None and self.era <= 8
+
+    def own_layer(self, index: int) -> Any:
+        return self.library.own(self.own.get_layer(index))
+
+    def inputs(self) -> list[Any]:
+        """Unpatched views of the network's inputs."""
+        return [self.library.own(self.own.get_input(i)) for i in range(self.own.num_inputs)]
+
+    def outputs(self) -> list[Any]:
+        """Unpatched views of the network's outputs."""
+        return [self.library.own(self.own.get_output(i)) for i in range(self.own.num_outputs)]
+
+    def shape_of(self, tensor: Any) -> tuple[int, ...]:
+        """The real shape, with the batch axis."""
+        return tuple(self.library.own(tensor).shape)
+
+    def assigned_io_types(self) -> dict[str, Any]:
+        names = (tensor.name for tensor in self.inputs() + self.outputs())
+        return {name: self.tensor_types[name] for name in names if name in self.tensor_types}
+
+    def note_edit(self) -> None:
+        self.model = None
+
+    def add_helper(self, method: str, *args: Any) -> Any:
+        """Add a layer that the script does not see, and return its unpatched view."""
+        layer = getattr(self.own, method)(*args)
+        self.helpers.append(self.own.num_layers - 1)
+        return self.library.own(layer)
+
+    def tag_layer(self, layer: Any, index: int) -> LayerRecord:
+        return LAYERS.set(layer, self.layers.setdefault(index, LayerRecord(self, index)))
+
+    def tag(self, member: Any) -> Any:
+        """Note that a tensor, a loop, a conditional or a parser belongs here, and return it."""
+        if member is not None:
+            GRAPHS.set(member, self)
+        return member
+
+
+BUILDERS: SideTable[BuilderRecord] = SideTable()
+CONFIGS: SideTable[ConfigRecord] = SideTable()
+LAYERS: SideTable[LayerRecord] = SideTable()
+#: For networks, and for their tensors, loops, conditionals and parsers.
+GRAPHS: SideTable[Graph] = SideTable()
+
+
+def builder_record(builder: Any) -> BuilderRecord:
+    return BUILDERS.get(builder) or BUILDERS.set(builder, BuilderRecord())
+
+
+def config_record(config: Any) -> ConfigRecord:
+    return CONFIGS.get(config) or CONFIGS.set(config, ConfigRecord())
+
+
+def graph_of(library: Library, network: Any) -> Graph:
+    """The notes on a network. One from before `install` gets them now, without an era."""
+    return GRAPHS.get(network) or GRAPHS.set(network, Graph(library, network))
+
+
+def tagged(table: SideTable[Record], member: Any) -> Record:
+    """The notes on a layer or a tensor, for a call that cannot do without them."""
+    record = table.get(member)
+    if record is None:
+        raise BuildError(
+            f"trtcompat does not know which network {member.name!r} belongs to. Get it from the "
+            "network again, after trtcompat.install()."
+        )
+    return record
+
+
+def stored(record_of: Callable[[Any], Any], name: str) -> property:
+    """A property that only keeps its value, in the field of that name."""
+    return property(
+        lambda self: getattr(record_of(self), name),
+        lambda self, value: setattr(record_of(self), name, value),
+    )
