@@ -47,7 +47,11 @@ class Binder(Converter):
         self, name: str, members: list[str], base: str | None, native: type | None
     ) -> None:
         parent = self.classes[base] if base else pybind11_object
-        namespace = {"__slots__": (), "__module__": "tensorrt", "_implementation": native}
+        namespace: dict[str, Any] = {
+            "__slots__": (),
+            "__module__": "tensorrt",
+            "_implementation": native,
+        }
         if name == "IHostMemory":
             parent = HostMemory
             namespace.update(self._host_memory_members())

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Iterable
+from typing import Any, Iterable, TypeVar
 
 import numpy as np
 import onnx
@@ -19,6 +19,8 @@ from trtcompat.testing.trt.world import (
     Shape,
     TensorLocation,
 )
+
+T = TypeVar("T")
 
 
 class ITensor:
@@ -167,7 +169,8 @@ class ILayer:
         self._output_types.pop(index, None)
 
 
-ICastLayer = IIdentityLayer = ILayer
+ICastLayer = ILayer
+IIdentityLayer = ILayer
 
 
 class INetworkDefinition:
@@ -304,5 +307,5 @@ class INetworkDefinition:
         return self._inferred
 
 
-def _item(items: list[Any], index: int) -> Any:
+def _item(items: list[T], index: int) -> T | None:
     return items[index] if 0 <= index < len(items) else None

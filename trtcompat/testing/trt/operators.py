@@ -15,7 +15,7 @@ ELEMENT_TYPES = {
     "UINT8": TensorProto.UINT8,
     "BOOL": TensorProto.BOOL,
 }
-DATA_TYPES = {element_type: name for name, element_type in ELEMENT_TYPES.items()}
+DATA_TYPES: dict[int, str] = {element_type: name for name, element_type in ELEMENT_TYPES.items()}
 
 ELEMENTWISE = {
     **dict.fromkeys(("Add", "Sum"), "SUM"),

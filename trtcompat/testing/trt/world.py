@@ -12,13 +12,32 @@ Address = int  # a size_t
 IHostMemory = bytes
 
 # Inside, an enum member is its name.
-BuilderFlag = DataType = ElementWiseOperation = EngineCapability = ErrorCode = str
-ExecutionContextAllocationStrategy = LayerInformationFormat = LayerType = MemoryPoolType = str
-DeviceType = HardwareCompatibilityLevel = NetworkDefinitionCreationFlag = OnnxParserFlag = str
-PreviewFeature = ProfilingVerbosity = Severity = TensorFormat = TensorIOMode = TensorLocation = str
+BuilderFlag = str
+DataType = str
+ElementWiseOperation = str
+EngineCapability = str
+ErrorCode = str
+ExecutionContextAllocationStrategy = str
+LayerInformationFormat = str
+LayerType = str
+MemoryPoolType = str
+DeviceType = str
+HardwareCompatibilityLevel = str
+NetworkDefinitionCreationFlag = str
+OnnxParserFlag = str
+PreviewFeature = str
+ProfilingVerbosity = str
+Severity = str
+TensorFormat = str
+TensorIOMode = str
+TensorLocation = str
 
 # The user's own objects, which are passed through.
-IInt8Calibrator = ILogger = IOutputAllocator = IProfiler = IProgressMonitor = Any
+IInt8Calibrator = Any
+ILogger = Any
+IOutputAllocator = Any
+IProfiler = Any
+IProgressMonitor = Any
 
 
 class World:
