@@ -26,6 +26,8 @@ class Capabilities(NamedTuple):
     strongly_typed: bool
     int64: bool
     shared_profiles: bool
+    formats_by_profile: bool
+    compiles_at_run_time: bool
 
 
 class Library:
@@ -47,6 +49,9 @@ class Library:
             strongly_typed=builder and not self.has("Builder.platform_has_fast_fp16"),
             int64=self.has("DataType.INT64"),
             shared_profiles=not bindings,
+            # An overload has no name to ask for; this enum came with it, in 8.6.
+            formats_by_profile=not bindings or self.has("HardwareCompatibilityLevel"),
+            compiles_at_run_time=self.has("IRuntimeConfig.create_runtime_cache"),
         )
 
     def __str__(self) -> str:

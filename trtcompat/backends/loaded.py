@@ -1,0 +1,95 @@
+"""A deserialized TensorRT engine, behind the adapter that suits it."""
+
+from __future__ import annotations
+
+import warnings
+from typing import Any
+
+from trtcompat.backends.binding_indices import BindingEngine
+from trtcompat.backends.implicit_batch import ImplicitBatchEngine
+from trtcompat.backends.library import Library
+from trtcompat.backends.log import quote
+from trtcompat.backends.named_tensors import NamedTensorEngine
+from trtcompat.backends.protocol import ContextAdapter, EngineAdapter
+from trtcompat.errors import InputError, PlanError, SetupError
+
+APIS = ("bindings", "tensors")
+
+
+def choose_api(library: Library, api: str) -> str:
+    offered = [name for name in APIS if getattr(library.can, name)]
+    if api == "auto":
+        return offered[-1]
+    if api not in APIS:
+        raise InputError(f"Unknown api {api!r}. Choose auto, {', '.join(APIS)}.")
+    if api not in offered:
+        raise SetupError(f'{library} has no {api} API. Use api="auto" or api="{offered[0]}".')
+    return api
+
+
+class LoadedEngine:
+    """Every method needs the CUDA context to be current."""
+
+    def __init__(self, library: Library, engine: Any, api: str) -> None:
+        if library.can.bindings:
+            # 8.5 to 9 warn on each binding call, which -W error would turn into a failure.
+            warnings.filterwarnings("ignore", "", DeprecationWarning, r"trtcompat\.backends\.")
+        self.library = library
+        self._engine = library.own(engine)
+        self.adapter = _choose_adapter(library, engine, api)
+        self._refuse_other_formats()
+        self._context_arguments = self._shared_kernel_cache()
+
+    def _refuse_other_formats(self) -> None:
+        for profile in range(self.adapter.profile_count):
+            for index, tensor in enumerate(self.adapter.tensors):
+                layout = self.adapter.format_name(profile, index)
+                if layout != "LINEAR":
+                    raise PlanError(
+                        f"Tensor {tensor.name!r} has the format {layout}, which is padded or "
+                        "ordered unlike a plain array. Rebuild with LINEAR inputs and outputs: "
+                        "leave allowed_formats unset, or drop trtexec's --inputIOFormats and "
+                        "--outputIOFormats."
+                    )
+
+    def _shared_kernel_cache(self) -> tuple[Any, ...]:
+        """TensorRT-RTX compiles kernels for each new context, unless they share a cache."""
+        if not self.library.can.compiles_at_run_time:
+            return ()
+        config = self._engine.create_runtime_config()
+        self._kernel_cache = self.library.own(config).create_runtime_cache()
+        self.library.own(config).set_runtime_cache(self._kernel_cache)
+        return (config,)
+
+    def create_context(self) -> ContextAdapter | None:
+        context = self._engine.create_execution_context(*self._context_arguments)
+        return None if context is None else self.adapter.adapt(context)
+
+    def serialize(self) -> Any:
+        """A bytes-like plan."""
+        with self.library.log.capture() as errors:
+            plan = self._engine.serialize()
+        if plan is None:
+            raise PlanError(
+                f"TensorRT cannot serialize this engine. Keep the plan it was loaded from."
+                f"{quote(*errors)}"
+            )
+        return plan
+
+    def close(self) -> None:
+        """Destroy the engine now, while its CUDA context is current. Its contexts must be gone."""
+        self._context_arguments = ()
+        self._kernel_cache = self._engine = None
+        del self.adapter
+
+
+def _choose_adapter(library: Library, engine: Any, api: str) -> EngineAdapter:
+    if library.can.bindings and library.own(engine).has_implicit_batch_dimension:
+        if api == "tensors":
+            raise InputError(
+                'Only binding indices can run an implicit-batch engine. Use api="auto".'
+            )
+        return ImplicitBatchEngine(library, engine)
+    if choose_api(library, api) == "bindings":
+        return BindingEngine(library, engine)
+    return NamedTensorEngine(library, engine)

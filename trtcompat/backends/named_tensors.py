@@ -1,0 +1,106 @@
+"""The adapter for named tensors: TensorRT 8.5 to 11, and TensorRT-RTX."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from trtcompat.backends.library import Library
+from trtcompat.backends.protocol import Range, Shape, Tensor, as_range, as_shape, common_shape
+from trtcompat.dtypes import Array, numpy_dtype
+
+
+class NamedTensorEngine:
+    api = "tensors"
+
+    def __init__(self, library: Library, engine: Any) -> None:
+        self._library = library
+        self._engine = own = library.own(engine)
+        self.profile_count: int = own.num_optimization_profiles
+        self.exclusive_profiles = not library.can.shared_profiles
+        names = [own.get_tensor_name(index) for index in range(own.num_io_tensors)]
+        self.tensors = tuple(self._describe(name) for name in names)
+
+    def _describe(self, name: str) -> Tensor:
+        engine = self._engine
+        is_input = engine.get_tensor_mode(name).name == "INPUT"
+        sets_shapes = is_input and engine.is_shape_inference_io(name)
+        shapes = [tuple(engine.get_tensor_shape(name))]
+        if is_input and self.profile_count > 1:  # TensorRT 8 answers for the first profile only
+            for profile in range(self.profile_count):
+                shapes += as_range(engine.get_tensor_profile_shape(name, profile))
+        return Tensor(
+            name=name,
+            dtype=numpy_dtype(engine.get_tensor_dtype(name)),
+            shape=common_shape(shapes),
+            is_input=is_input,
+            sets_shapes=sets_shapes,
+            on_host=sets_shapes or engine.get_tensor_location(name).name == "HOST",
+        )
+
+    def shape_range(self, profile: int, tensor: int) -> Range:
+        return as_range(self._engine.get_tensor_profile_shape(self.tensors[tensor].name, profile))
+
+    def value_range(self, profile: int, tensor: int) -> Range:
+        name = self.tensors[tensor].name
+        if self._library.has("ICudaEngine.get_tensor_profile_values"):
+            # By position: TensorRT has the two keywords the wrong way round.
+            return as_range(self._engine.get_tensor_profile_values(profile, name))
+        return as_range(self._engine.get_profile_shape_input(profile, name))
+
+    def format_name(self, profile: int, tensor: int) -> str:
+        name = self.tensors[tensor].name
+        if self._library.can.formats_by_profile:
+            return str(self._engine.get_tensor_format(name, profile).name)
+        slot = profile * len(self.tensors) + self._engine.get_binding_index(name)
+        return str(self._engine.get_binding_format(slot).name)
+
+    def adapt(self, context: Any) -> NamedTensorContext:
+        return NamedTensorContext(self._library.own(context), self.tensors)
+
+
+class NamedTensorContext:
+    def __init__(self, context: Any, tensors: tuple[Tensor, ...]) -> None:
+        self._context = context
+        self._names = [tensor.name for tensor in tensors]
+        self._output_names = [tensor.name for tensor in tensors if not tensor.is_input]
+        self._set_input_shape = context.set_input_shape
+        self._get_tensor_shape = context.get_tensor_shape
+        self._set_tensor_address = context.set_tensor_address
+        self._execute_async_v3 = context.execute_async_v3
+
+    def select_profile(self, profile: int, stream: int) -> bool:
+        if self._context.active_optimization_profile == profile:
+            return True
+        try:
+            return bool(self._context.set_optimization_profile_async(profile, stream))
+        except RuntimeError:
+            return False
+
+    def set_shape(self, tensor: int, shape: Shape) -> bool:
+        return bool(self._set_input_shape(self._names[tensor], shape))
+
+    def set_values(self, tensor: int, values: Array) -> bool:
+        # Setting the same address again would not make TensorRT read the new values.
+        return self.set_address(tensor, 0) and self.set_address(tensor, values.ctypes.data)
+
+    def output_shapes(self) -> list[Shape] | None:
+        try:
+            if self._context.infer_shapes():
+                return None
+        except RuntimeError:
+            return None
+        shapes = [as_shape(self._get_tensor_shape(name)) for name in self._output_names]
+        return None if None in shapes else [shape for shape in shapes if shape is not None]
+
+    def set_address(self, tensor: int, address: int) -> bool:
+        return bool(self._set_tensor_address(self._names[tensor], address))
+
+    def set_allocator(self, tensor: int, allocator: Any) -> bool:
+        return bool(self._context.set_output_allocator(self._names[tensor], allocator))
+
+    def enqueue(self, stream: int) -> bool:
+        return bool(self._execute_async_v3(stream))
+
+    def execute_profiled(self, stream: int, profiler: Any) -> bool:
+        self._context.profiler = profiler
+        return self.enqueue(stream)

@@ -1,0 +1,77 @@
+"""What the rest of the core needs from either TensorRT API. Tensors go by position in `tensors`."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple, Protocol, Tuple
+
+from trtcompat.dtypes import Array, DType
+
+Shape = Tuple[int, ...]
+Range = Tuple[Shape, Shape, Shape]
+"""Minimum, optimum and maximum."""
+
+
+class Tensor(NamedTuple):
+    name: str
+    dtype: DType
+    shape: Shape
+    is_input: bool
+    sets_shapes: bool
+    """An input whose values, not only its shape, decide other tensors' shapes."""
+    on_host: bool
+    """TensorRT takes a host address for it."""
+
+
+class EngineAdapter(Protocol):
+    api: str
+    tensors: tuple[Tensor, ...]
+    profile_count: int
+    exclusive_profiles: bool
+    """No two contexts may use one profile."""
+
+    def shape_range(self, profile: int, tensor: int) -> Range: ...
+
+    def value_range(self, profile: int, tensor: int) -> Range:
+        """For an input that sets shapes. TensorRT 8 and 9 give only the first values."""
+
+    def format_name(self, profile: int, tensor: int) -> str: ...
+
+    def adapt(self, context: Any) -> ContextAdapter: ...
+
+
+class ContextAdapter(Protocol):
+    """A method that returns False has left its reason in TensorRT's log."""
+
+    def select_profile(self, profile: int, stream: int) -> bool: ...
+
+    def set_shape(self, tensor: int, shape: Shape) -> bool: ...
+
+    def set_values(self, tensor: int, values: Array) -> bool:
+        """`values` stays alive and in place until the next call of this."""
+
+    def output_shapes(self) -> list[Shape] | None:
+        """One for each output, with -1 where the data decides. None if the inputs disagree."""
+
+    def set_address(self, tensor: int, address: int) -> bool: ...
+
+    def set_allocator(self, tensor: int, allocator: Any) -> bool: ...
+
+    def enqueue(self, stream: int) -> bool: ...
+
+    def execute_profiled(self, stream: int, profiler: Any) -> bool:
+        """The stream is idle on entry. The profiler stays on the context for good."""
+
+
+def as_shape(dims: Any) -> Shape | None:
+    """None for the Dims of rank -1 with which TensorRT reports a failure."""
+    return None if dims.__len__() < 0 else tuple(dims)
+
+
+def as_range(parts: Any) -> Range:
+    low, best, high = (tuple(part) for part in parts)
+    return low, best, high
+
+
+def common_shape(shapes: list[Shape]) -> Shape:
+    """-1 on each axis where the shapes differ."""
+    return tuple(sizes[0] if len(set(sizes)) == 1 else -1 for sizes in zip(*shapes))

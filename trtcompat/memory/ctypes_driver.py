@@ -1,0 +1,63 @@
+"""The few driver calls that `Driver` makes, through ctypes, called as cuda-python's are."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+from ctypes import c_char_p, c_int, c_uint, c_uint64, c_void_p
+from types import SimpleNamespace
+from typing import Any, Callable
+
+# Exported symbol -> argument types. A type in a list is a result, which is passed by reference.
+_SIGNATURES: dict[str, tuple[Any, ...]] = {
+    "cuCtxGetCurrent": ([c_void_p],),
+    "cuCtxPopCurrent_v2": ([c_void_p],),
+    "cuCtxPushCurrent_v2": (c_void_p,),
+    "cuCtxSynchronize": (),
+    "cuEventCreate": ([c_void_p], c_uint),
+    "cuEventDestroy_v2": (c_void_p,),
+    "cuEventRecord": (c_void_p, c_void_p),
+    "cuGetErrorName": (c_int, [c_char_p]),
+    "cuGraphDestroy": (c_void_p,),
+    "cuGraphExecDestroy": (c_void_p,),
+    "cuGraphInstantiateWithFlags": ([c_void_p], c_void_p, c_uint64),
+    "cuGraphLaunch": (c_void_p, c_void_p),
+    "cuPointerGetAttribute": ([c_uint64], c_int, c_uint64),
+    "cuStreamBeginCapture_v2": (c_void_p, c_int),
+    "cuStreamEndCapture": (c_void_p, [c_void_p]),
+    "cuStreamWaitEvent": (c_void_p, c_void_p, c_uint),
+}
+
+
+def load(extension_path: str) -> SimpleNamespace | None:
+    """The driver that a loaded extension module is linked to; None if it is too old."""
+    # A POSIX handle also finds the symbols of the library's dependencies.
+    library = ctypes.CDLL("nvcuda.dll" if os.name == "nt" else extension_path)
+    if not all(hasattr(library, symbol) for symbol in _SIGNATURES):
+        return None
+    return SimpleNamespace(
+        CUstreamCaptureMode=SimpleNamespace(CU_STREAM_CAPTURE_MODE_THREAD_LOCAL=1),
+        CUpointer_attribute=SimpleNamespace(
+            CU_POINTER_ATTRIBUTE_CONTEXT=1,
+            CU_POINTER_ATTRIBUTE_MEMORY_TYPE=2,
+            CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL=9,
+        ),
+        **{
+            symbol.replace("_v2", ""): _wrap(getattr(library, symbol), signature)
+            for symbol, signature in _SIGNATURES.items()
+        },
+    )
+
+
+def _wrap(function: Any, signature: tuple[Any, ...]) -> Callable[..., tuple[Any, ...]]:
+    function.argtypes = [c_void_p if isinstance(kind, list) else kind for kind in signature]
+    place = next((i for i, kind in enumerate(signature) if isinstance(kind, list)), None)
+    if place is None:
+        return lambda *arguments: (function(*arguments),)
+
+    def call(*arguments: Any) -> tuple[Any, ...]:
+        result = signature[place][0]()
+        status = function(*arguments[:place], ctypes.byref(result), *arguments[place:])
+        return status, result.value
+
+    return call
