@@ -11,14 +11,14 @@ from trtcompat.builder.half_choice import HalfChoice, held_weights
 from trtcompat.errors import BuildError
 
 
-def convert_to_half(editor: NetworkEditor, pins: Mapping[str, Any], in_loops: bool = True) -> bool:
+def convert_to_half(editor: NetworkEditor, pins: Mapping[str, Any]) -> bool:
     """Rewire the network, and say whether any of it now computes in FP16.
 
     `pins` holds the precision that some layers must have, by their names. Outputs may be left in
     FP16, for the caller to restore.
     """
     layers = editor.layers()
-    choice = HalfChoice(editor, layers, pins, in_loops)
+    choice = HalfChoice(editor, layers, pins)
     if choice.out_of_range and not choice.layers:
         raise BuildError(
             f"The network cannot be built in FP16: the weights of {choice.out_of_range[0].name!r} "

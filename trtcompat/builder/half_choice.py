@@ -43,19 +43,15 @@ _HALF = np.finfo(np.float16)
 class HalfChoice:
     """Made before any edit, since each edit changes the types that TensorRT infers."""
 
-    def __init__(
-        self, editor: NetworkEditor, layers: list[Layer], pins: Mapping[str, Any], in_loops: bool
-    ) -> None:
+    def __init__(self, editor: NetworkEditor, layers: list[Layer], pins: Mapping[str, Any]) -> None:
         self._editor = editor
         self._pins = pins
-        self._in_loops = in_loops
         tensors = [*editor.inputs(), *(tensor for layer in layers for tensor in layer.outputs)]
         dtypes = {tensor: editor.own(tensor).dtype for tensor in tensors}
         self.was_half = editor.types.HALF in dtypes.values()
         self._floats = {tensor for tensor in tensors if dtypes[tensor] == editor.types.FLOAT}
         self._constants: dict[Any, list[Array]] = {}
         self._dequantized: set[Any] = set()
-        self._looping: set[Any] = set()
         self.layers: set[Layer] = set()
         self.tensors: set[Any] = set()
         """The outputs of those layers."""
@@ -97,9 +93,6 @@ class HalfChoice:
 
     def _trace_origin(self, layer: Layer) -> None:
         sources = list(self.data_inputs(layer).values())
-        inside_loop = layer.kind != "LOOP_OUTPUT" and self._looping.intersection(layer.inputs)
-        if inside_loop or layer.kind in ("ITERATOR", "RECURRENCE"):
-            self._looping.update(layer.outputs)
         if layer.kind == "CONSTANT" and layer.outputs[0] in self._floats:
             self._constants[layer.outputs[0]] = [_array(self._editor.properties(layer).weights)]
         elif layer.kind == "DEQUANTIZE":
@@ -116,8 +109,6 @@ class HalfChoice:
         if not sources or layer.kind not in _HEAVY | _FOLLOWING | _ON_REQUEST:
             return False
         if self._dequantized.intersection(sources):  # a cast would break TensorRT's INT8 fusion
-            return False
-        if not self._in_loops and self._looping.intersection(sources):
             return False
         if layer.name in self._pins:
             return bool(self._pins[layer.name] == self._editor.types.HALF)
@@ -149,6 +140,21 @@ class HalfChoice:
             return False
         operation = self._editor.properties(layer).op.name
         return bool(operation == "POW" or (operation == "PROD" and len(set(layer.inputs)) == 1))
+
+
+def loop_layers(layers: list[Layer]) -> list[Layer]:
+    """The layers inside loops, and the products that TensorRT fuses into a loop from before it."""
+    inside: set[Any] = set()
+    for layer in _in_flow_order(layers):
+        continues = layer.kind != "LOOP_OUTPUT" and inside.intersection(layer.inputs)
+        if continues or layer.kind in ("ITERATOR", "RECURRENCE"):
+            inside.update(layer.outputs)
+    before = {layer.inputs[0] for layer in layers if layer.kind == "ITERATOR"}
+    for layer in reversed(_in_flow_order(layers)):
+        if layer.kind in _REARRANGING | {"ELEMENTWISE"} and before.intersection(layer.outputs):
+            before.update(layer.inputs)
+    tensors = inside | before
+    return [layer for layer in layers if tensors.intersection(layer.outputs)]
 
 
 def _in_flow_order(layers: list[Layer]) -> list[Layer]:

@@ -18,7 +18,7 @@ _OTHER_FORMATS = (
         "is a Git LFS pointer, not the file itself. Fetch it with: git lfs pull",
     ),
     (
-        rb'[pf]trt|.{4}\{"',  # the second is Ultralytics' header
+        rb'[fpv]trt|.{4}\{"',  # the second is Ultralytics' header
         "is a TensorRT plan, not an ONNX model. Load it with trtcompat.load, or build from the "
         "ONNX file that it was made from",
     ),
@@ -59,22 +59,26 @@ def _explain_format(model: OnnxModel) -> str:
 
 def _explain_errors(library: Library, model: OnnxModel, parser: Any, logged: list[str]) -> str:
     own = library.own(parser)
-    errors = [str(own.get_error(index)) for index in range(own.num_errors)]
+    errors = [own.get_error(index) for index in range(own.num_errors)]
     # The log repeats each node in full; keep the lines that add something.
     details = [line for line in logged if not re.search(r"--- (Begin|End) node|ERROR: ", line)]
-    cure = _cure(library, model, "\n".join(errors + logged))
-    return f"{library} cannot parse {model}. {cure}{quote(*errors, *details)}"
+    said = quote(*map(str, errors), *details)
+    cure = _cure(model, _missing_plugins(library, errors, logged), said)
+    return f"{library} cannot parse {model}. {cure}{said}"
 
 
-def _cure(library: Library, model: OnnxModel, said: str) -> str:
-    plugins = _missing_plugins(said)
+def _cure(model: OnnxModel, plugins: list[str], said: str) -> str:
     if plugins:
         return (
             f"It has neither an operator nor a plugin named {', '.join(plugins)}. Load the library "
             "that provides it with plugins=[...] or --plugin (it must be compiled for this "
             "TensorRT), or export the model without that operator."
         )
-    if re.search(r"Failed to open file|external (weights|data)", said, re.IGNORECASE):
+    if re.search(
+        r"Failed to open file|external (weights|data)|Failed to import initializer.*stored in",
+        said,
+        re.IGNORECASE,
+    ):
         if model.path is None:
             return "Its weights are in other files, so pass its path rather than its bytes."
         return f"Its weights are in other files, which must be complete and in {model.folder!r}."
@@ -83,12 +87,9 @@ def _cure(library: Library, model: OnnxModel, said: str) -> str:
     return "Change the nodes named below, or export the model with another opset."
 
 
-def _missing_plugins(said: str) -> list[str]:
-    patterns = (
-        r"operator: (\S+) \(\w+\).*Plugin not found",  # TensorRT 10 and later
-        r"could not find plugin:? (\S+) version",
-    )
-    names = [name for pattern in patterns for name in re.findall(pattern, said)]
-    if not names and "Plugin not found" in said:
-        names = re.findall(r"While parsing node number \d+ \[(\S+) ->", said)
-    return list(dict.fromkeys(names))
+def _missing_plugins(library: Library, errors: list[Any], logged: list[str]) -> list[str]:
+    missing = [library.own(error) for error in errors if "Plugin not found" in str(error)]
+    if library.has("ParserError.node_operator"):
+        return list(dict.fromkeys(error.node_operator() for error in missing))
+    operators = dict(re.findall(r"While parsing node number (\d+) \[(\S+) ->", "\n".join(logged)))
+    return [operators.get(str(error.node()), f"like node {error.node()}") for error in missing]

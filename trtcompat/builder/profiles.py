@@ -121,6 +121,8 @@ def _check_bounds(bounds: list[Shape], tensor: _Input) -> None:
     for axis, (low, usual, high) in enumerate(zip(*bounds)):
         if not low <= usual <= high:
             raise ValueError(f"min <= opt <= max does not hold at index {axis}")
+        if max(-low, high) >= 2**31:
+            raise ValueError(f"the number at index {axis} is too large for TensorRT")
         if tensor.holds_shape:
             continue
         if low < 0:

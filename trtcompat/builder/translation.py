@@ -9,6 +9,7 @@ from typing import Any, Callable, Mapping
 from trtcompat.backends.library import Library
 from trtcompat.builder.editor import NetworkEditor
 from trtcompat.builder.half import convert_to_half
+from trtcompat.builder.half_choice import loop_layers
 from trtcompat.builder.io_types import retype_inputs, retype_outputs
 from trtcompat.builder.output_order import outputs_in_old_order
 
@@ -103,7 +104,7 @@ def _edit(editor: NetworkEditor, translation: Translation, half_in_loops: bool) 
     outputs = outputs_in_old_order(editor) if translation.old_output_order else editor.outputs()
     dtypes = _io_types(editor, translation)
     retype_inputs(editor, dtypes)
-    has_half = converts and convert_to_half(editor, _pins(editor, translation), half_in_loops)
+    has_half = converts and convert_to_half(editor, _pins(editor, translation, half_in_loops))
     retype_outputs(editor, outputs, dtypes)
     return has_half
 
@@ -119,7 +120,7 @@ def _io_types(editor: NetworkEditor, translation: Translation) -> dict[str, Any]
     return dtypes
 
 
-def _pins(editor: NetworkEditor, translation: Translation) -> dict[str, Any]:
+def _pins(editor: NetworkEditor, translation: Translation, half_in_loops: bool) -> dict[str, Any]:
     """Each pinned layer's precision. An FP32 output, pinned to avoid overflow, pins its layer."""
     floats = (editor.types.FLOAT, editor.types.HALF)
     pins = {name: dtype for name, dtype in translation.layer_precisions.items() if dtype in floats}
@@ -129,6 +130,8 @@ def _pins(editor: NetworkEditor, translation: Translation) -> dict[str, Any]:
                 dtype = translation.output_types.get(editor.own(tensor).name)
                 if dtype is not None and dtype == editor.types.FLOAT:
                     pins[layer.name] = dtype
+    if not half_in_loops:
+        pins.update((layer.name, editor.types.FLOAT) for layer in loop_layers(editor.layers()))
     return pins
 
 

@@ -115,7 +115,7 @@ def _on_device(args: argparse.Namespace) -> Iterator[None]:
 
     with contextlib.ExitStack() as stack:
         try:
-            stack.enter_context(find_provider(args.memory, args.device).active())
+            stack.enter_context(find_provider(args.memory, args.device).context.active())
         except SetupError:
             # TensorRT finds the first GPU by itself, and TensorRT-RTX builds without any.
             if (args.memory, args.device) != ("auto", 0):

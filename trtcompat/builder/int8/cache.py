@@ -38,9 +38,9 @@ def read_cache(data: Any, label: str = "The calibration cache") -> dict[str, flo
 
 
 def _from_hex(digits: str) -> float:
-    """NaN for what cannot be a scale. TensorRT drops leading zeros, but never more than one."""
+    """NaN for what cannot be a scale. Only a zero is written with fewer than eight digits."""
     scale: float = struct.unpack(">f", bytes.fromhex(digits.zfill(8)))[0]
-    return scale if scale >= 0 and (len(digits) >= 7 or digits == "0") else math.nan
+    return scale if scale >= 0 and (len(digits) == 8 or digits == "0") else math.nan
 
 
 def write_cache(scales: Mapping[str, float], method: str = "entropy") -> bytes:

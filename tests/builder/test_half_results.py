@@ -1,0 +1,68 @@
+"""FP16 engines against onnxruntime in FP32."""
+
+import numpy as np
+import pytest
+
+import trtcompat
+from benchmarks.models import resnet18, transformer
+from tests.builder import models
+from tests.builder.models import after_product, feeds_for, normal, relative_error
+from tests.support.models import node, reference
+
+
+@pytest.fixture
+def converting(library):
+    if not library.can.strongly_typed:
+        pytest.skip("TensorRT's own FP16 flag decides here")
+
+
+def half_errors(model, feeds, **options):
+    with trtcompat.build(model, precision="fp16", **options) as engine:
+        actual = engine.run(feeds)
+    expected = reference(model, feeds)
+    assert {name: array.dtype for name, array in actual.items()} == dict.fromkeys(expected, "f4")
+    return max(relative_error(actual[name], expected[name]) for name in expected)
+
+
+@pytest.mark.parametrize("make", [models.perceptron, models.residual])
+def test_results_are_close(trt, make):
+    assert half_errors(make(), feeds_for(make())) < 5e-3
+
+
+@pytest.mark.versions("11.4")
+@pytest.mark.parametrize(
+    "make", [models.perceptron, models.image_layers, models.recurrent, models.branches, models.loop]
+)
+def test_results_are_rounded_but_close(converting, make):
+    assert 1e-5 < half_errors(make(), feeds_for(make())) < 5e-3
+
+
+@pytest.mark.versions("11.4")
+def test_squares_beyond_fp16_are_right(converting):
+    model = after_product(
+        node("Mul", ["product", "product"], ["squares"]),
+        node("ReduceSum", ["squares"], ["y"]),
+        weights=np.eye(4) * 1000,
+    )
+    assert half_errors(model, feeds_for(model)) < 5e-3
+
+
+def token_feeds(batch, length, vocabulary):
+    random = np.random.default_rng(0)
+    lengths = random.integers(1, length, (batch, 1))
+    lengths[0] = 0  # a row of padding, whose softmax is NaN if the mask is narrowed
+    mask = (np.arange(length) < lengths).astype(np.int64)
+    return {"ids": random.integers(0, vocabulary, (batch, length)), "mask": mask}
+
+
+@pytest.mark.versions("11.4")
+@pytest.mark.parametrize(("opset", "embedding_scale"), [(17, 1), (13, 300)])
+def test_masked_transformer(converting, opset, embedding_scale):
+    model = transformer(2, 64, 512, opset, embedding_scale)
+    profile = dict.fromkeys(("ids", "mask"), ((1, 8), (4, 16), (4, 32)))
+    assert half_errors(model, token_feeds(4, 16, 512), profiles=profile) < 1e-2
+
+
+@pytest.mark.gpu
+def test_resnet_at_batch_32(trt):
+    assert half_errors(resnet18(32), {"x": normal(32, 3, 224, 224, deviation=1)}) < 5e-3
