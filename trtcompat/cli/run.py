@@ -14,6 +14,8 @@ from trtcompat.cli.options import add_simulate_option, simulation
 from trtcompat.errors import InputError
 
 if TYPE_CHECKING:
+    from trtcompat.shim.coverage import Code
+    from trtcompat.shim.eras import WrittenFor
     from trtcompat.shim.installation import Request
     from trtcompat.shim.program import Program
 
@@ -81,8 +83,39 @@ def _request(args: argparse.Namespace, program: Program) -> Request | None:
     from trtcompat.shim import installation
 
     orders = [names.split(",") for names in args.binding_order]
-    written_for = args.written_for
-    return installation.Request.parse(program.code, written_for, args.package, orders)
+    request = installation.Request.parse(program.code, args.written_for, args.package, orders)
+    packages = [_find_package(name) for name in request.packages]
+    if args.written_for is None:
+        request = request._replace(written_for=_infer(program, request, packages))
+    return request
+
+
+def _find_package(name: str) -> Code:
+    from trtcompat.shim import coverage, messages, sources
+
+    source = sources.find_source(name)
+    if source is None:
+        messages.say(f"found no source for --package {name}. Give the name that follows `import`.")
+    return coverage.Code(name, None if source is None else str(source))
+
+
+def _infer(program: Program, request: Request, packages: list[Code]) -> WrittenFor:
+    """The oldest era that any covered file shows, since its names have to come back."""
+    from trtcompat.port.era import infer
+    from trtcompat.shim import coverage, eras, messages, sources
+
+    coverage.cover(request.code, request.packages, request.written_for)
+    files = sources.reachable([request.code, *packages], coverage.is_covered)
+    shown = [(era, path) for path, text in files for era in [infer(text)] if era is not None]
+    if shown:
+        era, path = min(shown, key=lambda evidence: evidence[0])
+        reason = f"by the names in {path.name}"
+    else:
+        era, reason = eras.DEFAULT, "as its source shows no version"
+    messages.say(
+        f"taking {program.name} as written for TensorRT {era}, {reason} (--written-for changes it)."
+    )
+    return eras.WrittenFor(era)
 
 
 def _start_report() -> str:

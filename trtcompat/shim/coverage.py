@@ -39,11 +39,11 @@ def cover(code: Code, packages: Iterable[str], written_for: WrittenFor) -> None:
     """Cover a module, the project or installed package around it, and further packages."""
     path = _path_of(code)
     _modules[path or code.name] = written_for
-    if path is None:
-        _projects[project_around(Path.cwd())] = written_for
-    elif not _is_installed(path):
+    if path is not None and not _is_installed(path):
         _projects[project_around(path.parent)] = written_for
-    else:
+    elif path is None or code.name == "__main__":  # a notebook, or a tool such as `-m pytest`
+        _projects[project_around(Path.cwd().resolve())] = written_for
+    if path is not None and _is_installed(path):
         _packages[_installed_package_of(path)] = written_for
     _packages.update(dict.fromkeys(packages, written_for))
     written_for_of.cache_clear()
@@ -91,9 +91,13 @@ def written_for_of(code: Code) -> WrittenFor | None:
     packages = [package for package in _packages if _is_within(code.name, package)]
     if packages:
         return _packages[max(packages, key=len)]
-    if path is None or _is_installed(path):
+    if path is None or _is_installed(path) or _STANDARD_LIBRARY in path.parents:
         return None
     return next((_projects[folder] for folder in path.parents if folder in _projects), None)
+
+
+def is_covered(code: Code) -> bool:
+    return written_for_of(code) is not None
 
 
 def is_our_own(frame: FrameType) -> bool:

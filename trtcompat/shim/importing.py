@@ -38,6 +38,12 @@ class ImportHook:
     def substitute(self, name: str, choose: Callable[[], Load | None]) -> None:
         """On `import name`, ask `choose` for a way to load another module in its place."""
         self._substitutes[name] = choose
+        # `import` asks no finder for a module that is marked as missing.
+        load = choose() if name in sys.modules and sys.modules[name] is None else None
+        if load is not None:
+            self._patcher.on_undo(sys.modules.setdefault, name, None)
+            sys.modules[name] = module = load()
+            self._substituted(name, module)
 
     def is_installed(self, name: str) -> bool:
         """Whether a module is there without this hook. Its parent package is imported."""

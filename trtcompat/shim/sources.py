@@ -63,8 +63,9 @@ def _imports(tree: ast.AST, importer: Code, path: Path) -> Iterator[Code]:
             if node.level == 0:
                 yield from _find_all(names, None, "")
             elif node.level <= len(path.parents):
-                top = importer.name.partition(".")[0]
-                yield from _find_all(names, [path.parents[node.level - 1]], f"{top}.")
+                parts = importer.name.split(".") + ["__init__"] * (path.stem == "__init__")
+                package = "".join(f"{part}." for part in parts[: -node.level])
+                yield from _find_all(names, [path.parents[node.level - 1]], package)
 
 
 def _find_all(names: list[str], folders: list[Path] | None, prefix: str) -> Iterator[Code]:
