@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from trtcompat.backends.library import Library
 from trtcompat.backends.log import quote
 from trtcompat.builder.model import OnnxModel
-from trtcompat.errors import BuildError
+from trtcompat.errors import BuildError, SetupError
 
 # What people pass for an ONNX file, by how it starts.
 _OTHER_FORMATS = (
@@ -63,7 +63,7 @@ def _explain_errors(library: Library, model: OnnxModel, parser: Any, logged: lis
     # The log repeats each node in full; keep the lines that add something.
     details = [line for line in logged if not re.search(r"--- (Begin|End) node|ERROR: ", line)]
     said = quote(*map(str, errors), *details)
-    cure = _cure(model, _missing_plugins(library, errors, logged), said)
+    cure = _cure(model, _missing_plugins(library, model, errors), said)
     return f"{library} cannot parse {model}. {cure}{said}"
 
 
@@ -87,9 +87,12 @@ def _cure(model: OnnxModel, plugins: list[str], said: str) -> str:
     return "Change the nodes named below, or export the model with another opset."
 
 
-def _missing_plugins(library: Library, errors: list[Any], logged: list[str]) -> list[str]:
+def _missing_plugins(library: Library, model: OnnxModel, errors: list[Any]) -> list[str]:
     missing = [library.own(error) for error in errors if "Plugin not found" in str(error)]
-    if library.has("ParserError.node_operator"):
+    if not missing or library.has("ParserError.node_operator"):
         return list(dict.fromkeys(error.node_operator() for error in missing))
-    operators = dict(re.findall(r"While parsing node number (\d+) \[(\S+) ->", "\n".join(logged)))
-    return [operators.get(str(error.node()), f"like node {error.node()}") for error in missing]
+    try:  # TensorRT 8 gives only the node's number
+        nodes = model.decode("Naming the operator").graph.node
+        return [nodes[error.node()].op_type for error in missing]
+    except (SetupError, IndexError):
+        return [f"like node {error.node()}" for error in missing]
