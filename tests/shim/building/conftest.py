@@ -3,6 +3,7 @@ import importlib
 import pytest
 
 import trtcompat.shim
+from trtcompat.backends.library import library_of
 
 
 @pytest.fixture
@@ -21,3 +22,10 @@ def written_for():
 def trt8(trt, written_for):
     """Each TensorRT of the test, as a script for 8 sees it. On 8.x the shim changes nothing."""
     return written_for(8)
+
+
+@pytest.fixture
+def strongly_typed(trt8):
+    if not library_of(trt8).can.strongly_typed:
+        pytest.skip("this TensorRT has precision flags and calibration of its own")
+    return trt8

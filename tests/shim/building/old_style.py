@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from tests.support.models import T, node, onnx_model
 from trtcompat.dtypes import numpy_dtype
 
 EXPLICIT_BATCH = 1
@@ -50,3 +51,21 @@ def run(engine, feeds, batch_size=None):
 
 def relative_error(actual, expected):
     return np.linalg.norm(actual - expected) / np.linalg.norm(expected)
+
+
+def perceptron(batch=8, width=64):
+    """y = relu(x @ first) @ second, whose weights make up most of its plan"""
+    random = np.random.default_rng(0)
+    first, second = random.normal(0, width**-0.5, (2, width, width)).astype(np.float32)
+    nodes = [
+        node("MatMul", ["x", "first"], ["product"], name="first_layer"),
+        node("Relu", ["product"], ["hidden"], name="activation"),
+        node("MatMul", ["hidden", "second"], ["y"], name="second_layer"),
+    ]
+    shape = [batch, width]
+    inputs, outputs = [("x", T.FLOAT, shape)], [("y", T.FLOAT, shape)]
+    return onnx_model(nodes, inputs, outputs, first=first, second=second)
+
+
+def noise(*shape, seed=0):
+    return np.random.default_rng(seed).normal(size=shape).astype(np.float32)

@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
 
+from tests.shim.building import lenet
 from tests.shim.building.layer_cases import CASES
 from tests.shim.building.old_style import run, start
+from trtcompat.errors import BuildError
 
 BATCH = 3
 
@@ -42,3 +44,53 @@ def test_each_layer_computes_each_item(trt8, name):
     actual = run(builder.build_engine(network, config), feeds, BATCH)["y"]
     assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
     np.testing.assert_allclose(actual, expected, atol=2e-3)
+
+
+@pytest.mark.real_builder
+def test_a_build_marks_the_plan_and_leaves_the_network_and_config_alone(written_for):
+    trt = written_for(8)
+    builder, network, config = start(trt, flags=0)
+    lenet.populate(trt, network)
+    network.name, builder.max_batch_size = "lenet", 8
+    full = bytes(builder.build_serialized_network(network, config))
+    assert b"trtcompat/1;max_batch_size=8;lenet" in full
+    assert (network.name, network.num_layers, config.num_optimization_profiles) == ("lenet", 8, 0)
+    config.set_flag(trt.BuilderFlag.FP16)
+    assert builder.build_serialized_network(network, config).nbytes < 0.75 * len(full)
+
+
+@pytest.mark.real_builder
+@pytest.mark.parametrize(
+    "add",
+    [
+        lambda trt, network, x: network.add_shape(x),
+        lambda trt, network, x: network.add_loop(),
+        lambda trt, network, x: network.add_einsum([x], "ab->a"),
+        lambda trt, network, x: network.add_gather_v2(x, x, trt.GatherMode.ND),
+        lambda trt, network, x: network.add_input("dynamic", trt.float32, (-1, 3)),
+    ],
+)
+def test_what_needs_explicit_batch_gives_none_and_a_reason(written_for, capfd, add):
+    trt = written_for(8)
+    _, network, _ = start(trt, flags=0)
+    assert add(trt, network, network.add_input("x", trt.float32, (2, 3))) is None
+    assert "EXPLICIT_BATCH" in capfd.readouterr().err
+
+
+@pytest.mark.real_builder
+def test_what_cannot_be_shifted_raises(written_for):
+    trt = written_for(8)
+    _, network, _ = start(trt, flags=0)
+    x = network.add_input("x", trt.float32, (2, 3))
+    with pytest.raises(BuildError, match="needs explicit batch"):
+        network.add_shuffle(x).set_input(1, x)
+    with pytest.raises(BuildError, match="cannot share the input 'x'"):
+        x.broadcast_across_batch = True
+
+
+@pytest.mark.real_builder
+def test_a_batch_size_below_one_is_refused(written_for, capfd):
+    builder, network, config, _, _ = define(written_for(8), "flatten")
+    builder.max_batch_size = 0
+    assert builder.build_serialized_network(network, config) is None
+    assert "max_batch_size is 0" in capfd.readouterr().err

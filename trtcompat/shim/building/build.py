@@ -69,12 +69,15 @@ def _translate_and_build(
     reparsed = reparsing.reparse_if_needed(graph, builder, config, calibrates)
     target = network if reparsed is None else reparsed.network
 
+    notes: list[str] = []
     with contextlib.ExitStack() as undo:
         undo.callback(_hide_layers_from, graph, graph.own.num_layers)
         if graph.implicit:
             config = undo.enter_context(implicit_plan.marked(graph, builder, target, config))
         undo.enter_context(_strict_types(graph, config))
-        plan = build_network(library, builder, target, config, translation, messages.say_once)
+        plan = build_network(library, builder, target, config, translation, notes.append)
+    for note in notes:  # from here, so that each carries the script's line
+        messages.say_once(note)
     if plan is None:
         raise BuildError(_explain_refusal(graph, config, calibrates))
     return plan
