@@ -131,12 +131,18 @@ def _override_bookkeeping(shim: Shim) -> None:
             config_record(self).profiles.append(profile)
         return index
 
+    def set_timing_cache(self: Any, cache: Any, ignore_mismatch: bool) -> Any:
+        accepted = own(self).set_timing_cache(cache, ignore_mismatch)
+        if accepted:  # TensorRT-RTX logs a fatal error when asked for it
+            config_record(self).timing_cache = cache
+        return accepted
+
     def reset(self: Any) -> None:
         own(self).reset()
         CONFIGS.set(self, ConfigRecord())
 
-    shim.override(_OWNER, "add_optimization_profile", add_optimization_profile)
-    shim.override(_OWNER, "reset", reset)
+    for method in (add_optimization_profile, set_timing_cache, reset):
+        shim.override(_OWNER, method.__name__, method)
 
 
 def _restore_workspace(shim: Shim) -> None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import numbers
-import warnings
 from typing import Any, Iterator
 
 from trtcompat.backends.library import Library
@@ -83,7 +82,7 @@ def _set_calibration_profile(graph: Graph, builder: Any, config: Any) -> None:
 
 def _copy_config(library: Library, builder: Any, config: Any) -> Any:
     copy = library.own(builder).create_builder_config()
-    CONFIGS.set(copy, config_record(config))
+    record = CONFIGS.set(copy, config_record(config))
     source, target = library.own(config), library.own(copy)
     for name in _CONFIG_PROPERTIES:
         if getattr(source, name, None) != getattr(target, name, None):
@@ -91,8 +90,6 @@ def _copy_config(library: Library, builder: Any, config: Any) -> Any:
     pool = library.trt.MemoryPoolType.WORKSPACE
     target.set_memory_pool_limit(pool, source.get_memory_pool_limit(pool))
     target.set_tactic_sources(source.get_tactic_sources())
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", DeprecationWarning)  # of TensorRT-RTX, which has no cache
-        if source.get_timing_cache() is not None:
-            target.set_timing_cache(source.get_timing_cache(), False)
+    if record.timing_cache is not None:
+        target.set_timing_cache(record.timing_cache, True)
     return copy

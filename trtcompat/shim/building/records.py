@@ -39,7 +39,7 @@ class BuilderRecord:
 
 @dataclass
 class ConfigRecord:
-    """The settings that the installed TensorRT has no place for."""
+    """The settings that the installed TensorRT has no place for, or does not give back."""
 
     #: Names of `BuilderFlag` members.
     flags: set[str] = field(default_factory=set)
@@ -50,6 +50,7 @@ class ConfigRecord:
     int8_calibrator: Any = None
     calibration_profile: Any = None
     profiles: list[Any] = field(default_factory=list)
+    timing_cache: Any = None
     quantization_flags: int = 0
     min_timing_iterations: int = 1
 
