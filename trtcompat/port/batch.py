@@ -1,0 +1,52 @@
+"""Work through many files, on several cores where that pays."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import os
+from concurrent.futures import ProcessPoolExecutor
+from typing import Iterator, Sequence
+
+from trtcompat.port.discovery import Job
+from trtcompat.port.processing import Mode, process
+from trtcompat.port.results import FileResult
+
+_FILES_PER_WORKER = 50
+_MOST_WORKERS = 8
+
+
+def run(jobs: Sequence[Job], mode: Mode) -> Iterator[FileResult]:
+    """Yield results in order, except for files whose fixes wait on what the others need."""
+    deferred = []
+    shim_nearby = False
+    for job, result in zip(jobs, _map(jobs, mode, may_defer=len(jobs) > 1)):
+        shim_nearby |= result.uses_shim
+        if result.is_deferred:
+            deferred.append(job)
+        else:
+            yield result
+    informed = [
+        job._replace(settings=dataclasses.replace(job.settings, shim_nearby=shim_nearby))
+        for job in deferred
+    ]
+    yield from _map(informed, mode, may_defer=False)
+
+
+def _map(jobs: Sequence[Job], mode: Mode, *, may_defer: bool) -> Iterator[FileResult]:
+    work = functools.partial(process, mode=mode, may_defer=may_defer)
+    workers = min(len(jobs) // _FILES_PER_WORKER, _usable_cores(), _MOST_WORKERS)
+    if workers < 2:
+        yield from map(work, jobs)
+        return
+    # A slice at a time, so that an interruption does not wait for every file in the queue.
+    step = workers * _FILES_PER_WORKER * 2
+    with ProcessPoolExecutor(workers) as pool:
+        for start in range(0, len(jobs), step):
+            yield from pool.map(work, jobs[start : start + step], chunksize=5)
+
+
+def _usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1

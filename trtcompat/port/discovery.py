@@ -1,0 +1,129 @@
+"""Turn the paths on the command line into the files to read."""
+
+from __future__ import annotations
+
+import functools
+import os
+from pathlib import Path
+from typing import Iterator, NamedTuple, Sequence
+
+from trtcompat.errors import InputError
+from trtcompat.port.settings import Projects, Settings
+
+SUFFIXES = (".py", ".pyw", ".ipynb")
+_NEVER_ENTERED = frozenset(
+    {
+        ".eggs",
+        ".git",
+        ".hg",
+        ".ipynb_checkpoints",
+        ".nox",
+        ".svn",
+        ".tox",
+        ".venv",
+        "__pycache__",
+        "dist-packages",
+        "node_modules",
+        "site-packages",
+    }
+)
+
+
+class Job(NamedTuple):
+    #: As the user would write it.
+    path: str
+    settings: Settings
+    #: Named on the command line, rather than found in a folder.
+    is_named: bool
+
+
+class _Patterns:
+    """Patterns as in `.gitignore`, which count from a folder."""
+
+    def __init__(self, folder: Path, lines: Sequence[str], origin: Path) -> None:
+        from pathspec import GitIgnoreSpec
+
+        self._folder = folder
+        try:
+            self._spec = GitIgnoreSpec.from_lines(lines)
+        except ValueError as error:
+            raise InputError(f"{origin} has a pattern that cannot be read: {error}") from None
+
+    def verdict(self, path: Path, is_folder: bool) -> bool | None:
+        """True to leave the path out, False to keep it, None if no pattern matches."""
+        relative = path.relative_to(self._folder).as_posix()
+        return self._spec.check_file(relative + "/" * is_folder).include
+
+
+def find_jobs(paths: Sequence[str]) -> list[Job]:
+    """List each file once. `exclude` holds for named files too, as pre-commit names them all."""
+    missing = [path for path in paths if not os.path.exists(path)]
+    if missing:
+        raise InputError(f"No such file or folder: {', '.join(map(repr, missing))}.")
+    projects = Projects()
+    jobs: dict[str, Job] = {}
+    for given in paths:
+        is_named = not os.path.isdir(given)
+        for path in [given] if is_named else _walk(given, _inherited(Path(os.path.abspath(given)))):
+            absolute = Path(os.path.abspath(path))
+            settings = projects.settings_for(absolute.parent)
+            if not _is_excluded(absolute, settings):
+                jobs.setdefault(os.path.realpath(path), Job(path, settings, is_named))
+    return list(jobs.values())
+
+
+def _walk(folder: str, ignored: list[_Patterns]) -> Iterator[str]:
+    absolute = Path(os.path.abspath(folder))
+    ignored = [*_patterns_in(absolute, ".gitignore"), *ignored]
+    try:
+        with os.scandir(folder) as listing:
+            entries = sorted(listing, key=lambda entry: entry.name)
+    except OSError as error:
+        raise InputError(f"Cannot list {folder!r}: {error.strerror}.") from None
+    for entry in entries:
+        is_folder = entry.is_dir(follow_symlinks=False)
+        verdicts = (patterns.verdict(absolute / entry.name, is_folder) for patterns in ignored)
+        if next((verdict for verdict in verdicts if verdict is not None), False):
+            continue
+        path = entry.name if folder == os.curdir else entry.path
+        if is_folder and not _is_foreign(entry):
+            yield from _walk(path, ignored)
+        elif entry.is_file(follow_symlinks=False) and entry.name.lower().endswith(SUFFIXES):
+            yield path
+
+
+def _is_foreign(folder: os.DirEntry[str]) -> bool:
+    """Whether a folder holds an environment or a tool's files, rather than the user's code."""
+    markers = (os.path.join(folder.path, name) for name in ("pyvenv.cfg", "conda-meta"))
+    return folder.name in _NEVER_ENTERED or any(map(os.path.exists, markers))
+
+
+def _inherited(folder: Path) -> list[_Patterns]:
+    """What the repository around a folder ignores, nearest first."""
+    top = next((above for above in (folder, *folder.parents) if (above / ".git").exists()), None)
+    if top is None:
+        return []
+    between = list(folder.parents)[: len(folder.parts) - len(top.parts)]
+    found = [patterns for above in between for patterns in _patterns_in(above, ".gitignore")]
+    found += _patterns_in(top, ".git/info/exclude")
+    # Naming an ignored folder is asking for what is in it.
+    return [patterns for patterns in found if folder == top or not patterns.verdict(folder, True)]
+
+
+def _patterns_in(folder: Path, name: str) -> list[_Patterns]:
+    try:
+        lines = (folder / name).read_text("utf-8-sig", errors="replace").splitlines()
+    except OSError:
+        return []
+    return [_Patterns(folder, lines, folder / name)]
+
+
+def _is_excluded(path: Path, settings: Settings) -> bool:
+    if not settings.exclude or settings.root is None:
+        return False
+    return bool(_exclusions(settings.root, settings.exclude).verdict(path, False))
+
+
+@functools.lru_cache(maxsize=None)
+def _exclusions(root: Path, patterns: tuple[str, ...]) -> _Patterns:
+    return _Patterns(root, patterns, root / "pyproject.toml")

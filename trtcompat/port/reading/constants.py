@@ -1,0 +1,224 @@
+"""Evaluate the small expressions with which scripts test TensorRT's version and features."""
+
+from __future__ import annotations
+
+import ast
+import operator
+import re
+from typing import Any, Callable
+
+from trtcompat import catalog
+from trtcompat.port.reading.inference import Inference
+from trtcompat.port.reading.tree import FUNCTIONS, last_name, literal
+
+_OPERATORS: dict[type, Callable[..., Any]] = {
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+    ast.In: lambda item, container: item in container,
+    ast.NotIn: lambda item, container: item not in container,
+    ast.Add: operator.add,
+    ast.BitOr: operator.or_,
+    ast.LShift: lambda value, bits: value << min(bits, 64),
+    ast.Mult: lambda left, right: float(left) * float(right),
+}
+_CONVERSIONS: dict[str, Callable[..., Any]] = {
+    "int": int,
+    "float": float,
+    "bool": bool,
+    "tuple": tuple,
+    "list": list,
+}
+_VERSION_PARSERS = frozenset({"parse", "Version", "LooseVersion", "StrictVersion", "parse_version"})
+FIRST_RELEASE = {arrival.name: arrival.first for arrival in catalog.ARRIVALS}
+
+
+class NotConstantError(Exception):
+    """The source does not settle an expression's value."""
+
+
+def numbers_in(version: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", version)))
+
+
+class VersionText(str):
+    """`trt.__version__`, or a piece of it."""
+
+
+class _ParsedVersion(tuple):  # type: ignore[type-arg]
+    @classmethod
+    def of(cls, text: str) -> _ParsedVersion:
+        return cls((*numbers_in(text), 0, 0, 0)[:4])
+
+
+class Constants:
+    """Values on one release of TensorRT.
+
+    With `as_meant`, a test that takes the major version to be one digit long gives the answer
+    that its author wanted.
+    """
+
+    def __init__(self, inference: Inference, release: str, *, as_meant: bool) -> None:
+        self._inference = inference
+        self._flow = inference.flow
+        self._release = VersionText(release)
+        self._as_meant = as_meant
+        self._known: dict[ast.AST, Any] = {}
+
+    def get(self, node: ast.AST) -> Any:
+        """The value, or None where the source does not settle it."""
+        try:
+            return self._value(node)
+        except NotConstantError:
+            return None
+
+    def _value(self, node: ast.AST) -> Any:
+        if node not in self._known:
+            self._known[node] = NotConstantError
+            try:
+                self._known[node] = self._evaluate(node)
+            except (TypeError, ValueError, LookupError, OverflowError):
+                raise NotConstantError from None
+        if self._known[node] is NotConstantError:
+            raise NotConstantError
+        return self._known[node]
+
+    def _evaluate(self, node: ast.AST) -> Any:
+        if isinstance(node, ast.Constant):
+            return node.value
+        if isinstance(node, (ast.Name, ast.Attribute)):
+            return self._reference(node)
+        if isinstance(node, (ast.Tuple, ast.List)):
+            return (tuple if isinstance(node, ast.Tuple) else list)(map(self._value, node.elts))
+        if isinstance(node, (ast.ListComp, ast.GeneratorExp)):
+            return self._comprehension(node)
+        if isinstance(node, ast.Subscript):
+            return self._subscript(node)
+        if isinstance(node, ast.Call):
+            return self._call(node)
+        return self._operation(node)
+
+    def _operation(self, node: ast.AST) -> Any:
+        if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
+            return not self._value(node.operand)
+        if isinstance(node, ast.BinOp):
+            return _OPERATORS[type(node.op)](self._value(node.left), self._value(node.right))
+        if isinstance(node, ast.IfExp):
+            return self._value(node.body if self._value(node.test) else node.orelse)
+        if isinstance(node, ast.Compare):
+            values = [self._value(operand) for operand in (node.left, *node.comparators)]
+            return all(map(self._compare, node.ops, values, values[1:]))
+        if isinstance(node, ast.BoolOp):
+            decisive = isinstance(node.op, ast.Or)
+            values = [self.get(operand) for operand in node.values]
+            if any(isinstance(value, bool) and value is decisive for value in values):
+                return decisive
+            if all(isinstance(value, bool) for value in values):
+                return not decisive
+        raise NotConstantError
+
+    def _compare(self, op: ast.cmpop, left: Any, right: Any) -> bool:
+        sides = (left, right)
+        if any(isinstance(side, _ParsedVersion) for side in sides):
+            left, right = (_ParsedVersion.of(s) if isinstance(s, str) else s for s in sides)
+        elif self._as_meant and is_text_ordering(op, left, right):
+            left, right = numbers_in(left), numbers_in(right)
+        return bool(_OPERATORS[type(op)](left, right))
+
+    def _reference(self, node: ast.Name | ast.Attribute) -> Any:
+        if self._inference.path(node) == "tensorrt.__version__":
+            return self._release
+        if isinstance(node, ast.Attribute) and isinstance(self.get(node.value), _ParsedVersion):
+            parsed = self._value(node.value)
+            return {"major": parsed[0], "minor": parsed[1], "release": parsed[:3]}[node.attr]
+        values = [self._defined(definition) for definition in self._flow.definitions(node)]
+        if any(value != values[0] for value in values):
+            raise NotConstantError
+        return values[0]
+
+    def _defined(self, target: ast.AST) -> Any:
+        value = self._flow.assigned(target)
+        if value:
+            return self._value(value)
+        whole = self._flow.tree.parent(target)
+        if isinstance(whole, ast.Tuple) and isinstance(target, ast.expr):
+            return self._defined(whole)[whole.elts.index(target)]
+        raise NotConstantError
+
+    def _subscript(self, node: ast.Subscript) -> Any:
+        container = self._value(node.value)
+        if isinstance(node.slice, ast.Slice):
+            bounds = (node.slice.lower, node.slice.upper, node.slice.step)
+            key: Any = slice(*(bound and self._value(bound) for bound in bounds))
+        else:
+            key = self._value(node.slice)
+        if not isinstance(container, VersionText):
+            return container[key]
+        if self._as_meant and key in (0, slice(None, 1), slice(0, 1)):
+            return VersionText(container.partition(".")[0])
+        return VersionText(container[key])
+
+    def _comprehension(self, node: ast.ListComp | ast.GeneratorExp) -> list[int]:
+        if isinstance(node.elt, ast.Call) and last_name(node.elt.func) == "int":
+            return [int(part) for part in self._value(node.generators[0].iter)]
+        raise NotConstantError
+
+    def _call(self, call: ast.Call) -> Any:
+        name = last_name(call.func)
+        if name == "hasattr":
+            return self._has(call.args[0], self._value(call.args[1]))
+        if name == "map" and last_name(call.args[0]) == "int":
+            return [int(part) for part in self._value(call.args[1])]
+        for function in self._flow.definitions(call.func):
+            if isinstance(function, FUNCTIONS) and isinstance(function.body[-1], ast.Return):
+                simple = all(isinstance(s, (ast.Expr, ast.Assign)) for s in function.body[:-1])
+                if simple and function.body[-1].value:
+                    return self._value(function.body[-1].value)
+        arguments = [self._value(argument) for argument in call.args]
+        if name in _VERSION_PARSERS:
+            return _ParsedVersion.of(arguments[0])
+        if name == "split" and isinstance(call.func, ast.Attribute):
+            return [VersionText(part) for part in self._version(call.func.value).split(*arguments)]
+        if name == "startswith" and isinstance(call.func, ast.Attribute):
+            return self._version(call.func.value).startswith(*arguments)
+        return _CONVERSIONS[name](*arguments)
+
+    def _version(self, node: ast.expr) -> VersionText:
+        value = self._value(node)
+        if not isinstance(value, VersionText):
+            raise NotConstantError
+        return value
+
+    def _has(self, holder: ast.expr, name: str) -> bool:
+        release = numbers_in(self._release)[:2]
+        path = self._inference.path(holder)
+        owners = self._inference.classes(holder)
+        if path.partition(".")[0] == "tensorrt":
+            owners = {path.partition(".")[2]}
+        for change in catalog.named(name):
+            if change.kind is catalog.Kind.REMOVED and (change.owner in owners or not owners):
+                return release <= change.last
+        if FIRST_RELEASE[name] <= release:
+            return True
+        raise NotConstantError
+
+
+def is_text_ordering(op: ast.cmpop, left: object, right: object) -> bool:
+    """Whether a comparison puts the version in alphabetical order."""
+    return (
+        isinstance(op, (ast.Lt, ast.LtE, ast.Gt, ast.GtE))
+        and isinstance(left, str)
+        and isinstance(right, str)
+        and isinstance(left, VersionText) != isinstance(right, VersionText)
+    )
+
+
+def probed_name(node: ast.AST) -> str | None:
+    """`b`, if the node is `hasattr(a, "b")`."""
+    if isinstance(node, ast.Call) and last_name(node.func) == "hasattr" and len(node.args) == 2:
+        name = literal(node.args[1])
+        return name if isinstance(name, str) else None
+    return None

@@ -1,0 +1,134 @@
+"""Find the code that a script already keeps away from the target version."""
+
+from __future__ import annotations
+
+import ast
+from typing import Iterator
+
+from trtcompat.port.reading.constants import FIRST_RELEASE, Constants, probed_name
+from trtcompat.port.reading.inference import Inference
+from trtcompat.port.reading.tree import FUNCTIONS, Tree, end, last_name, start
+
+#: A branch is out of reach on a major version only if it is on its first and its last release.
+RELEASES = {10: ("10.0.1", "10.16.1"), 11: ("11.0.0", "11.4.0")}
+
+_EXITS = (ast.Return, ast.Raise, ast.Continue, ast.Break)
+
+
+class Guards:
+    def __init__(self, inference: Inference, target: int, *, as_meant: bool) -> None:
+        self._tree = inference.tree
+        self._flow = inference.flow
+        self._releases = [Constants(inference, r, as_meant=as_meant) for r in RELEASES[target]]
+        self._exits: dict[ast.AST, list[ast.If]] = {}
+        for node in self._tree.all(ast.If):
+            if isinstance(node.body[-1], _EXITS) and self._outcome(node.test) is True:
+                self._exits.setdefault(self._tree.block(node)[0], []).append(node)
+        self._settled: dict[ast.AST, bool] = {}
+
+    def is_unreachable(self, node: ast.AST) -> bool:
+        """Whether version tests or feature tests keep the target from running the node."""
+        if any(self._outcome(test) is (not taken) for test, taken in conditions(self._tree, node)):
+            return True
+        for child, parent in self._tree.ancestors(node):
+            block = self._tree.block(child)
+            if block and any(end(e) < start(child) for e in self._exits.get(block[0], ())):
+                return True
+            if isinstance(parent, FUNCTIONS) and self._is_never_called(parent):
+                return True
+        return False
+
+    def _is_never_called(self, function: ast.FunctionDef | ast.AsyncFunctionDef) -> bool:
+        """Whether a private function is mentioned only in code that is out of reach."""
+        if not function.name.startswith("_") or function.name.endswith("__"):
+            return False
+        if function not in self._settled:
+            self._settled[function] = False
+            calls = self._flow.calls_named(function.name)
+            self._settled[function] = bool(calls) and all(map(self.is_unreachable, calls))
+        return self._settled[function]
+
+    def _outcome(self, test: ast.expr) -> bool | None:
+        """The test's value on the target. One that is constant for other reasons has none."""
+        first, last = (constants.get(test) for constants in self._releases)
+        settled = isinstance(first, bool) and first is last
+        return first if settled and self._asks_about_tensorrt(test, set()) else None
+
+    def _asks_about_tensorrt(self, test: ast.AST, seen: set[ast.AST]) -> bool:
+        # `DEBUG = False` is one edit away from True, so the code behind it has to be ported.
+        for node in ast.walk(test):
+            if last_name(node) == "__version__" or probed_name(node):
+                return True
+            for definition in set(self._flow.definitions(node)) - seen:
+                seen.add(definition)
+                whole = definition if isinstance(definition, FUNCTIONS) else None
+                if self._asks_about_tensorrt(whole or self._tree.statement(definition), seen):
+                    return True
+        return False
+
+
+def conditions(tree: Tree, node: ast.AST) -> Iterator[tuple[ast.expr, bool]]:
+    """Yield the tests on the way to a node, each with the outcome that leads there."""
+    for child, parent in tree.ancestors(node):
+        if isinstance(parent, (ast.If, ast.IfExp)) and child is not parent.test:
+            yield parent.test, child is parent.body or tree.block(child) is parent.body
+        elif isinstance(parent, ast.BoolOp):
+            for earlier in parent.values:
+                if earlier is child:
+                    break
+                yield earlier, isinstance(parent.op, ast.And)
+
+
+def is_probed(tree: Tree, node: ast.AST, name: str) -> bool:
+    """Whether a node runs only after `hasattr` has found `name`."""
+    return any(taken and probed_name(test) == name for test, taken in conditions(tree, node))
+
+
+def fallbacks(tree: Tree, node: ast.AST, error: str) -> Iterator[list[ast.stmt]]:
+    """Yield the blocks that a `try` offers as an alternative to the node, on `error`.
+
+    A handler that catches everything counts only if the `try` holds a single statement, and one
+    that only reports the failure is no alternative.
+    """
+    for child, parent in tree.ancestors(node):
+        if isinstance(parent, FUNCTIONS):
+            return
+        if not isinstance(parent, ast.Try):
+            continue
+        handlers = [handler for handler in parent.handlers if _recovers(handler, error, parent)]
+        if tree.block(child) is parent.body:
+            yield from (handler.body for handler in handlers)
+        elif isinstance(child, ast.ExceptHandler) and (
+            error in _caught(child) or _mentions_new_name(parent)
+        ):
+            yield parent.body
+
+
+def _mentions_new_name(attempt: ast.Try) -> bool:
+    return any(last_name(node) in FIRST_RELEASE for node in ast.walk(attempt.body[0]))
+
+
+def _recovers(handler: ast.ExceptHandler, error: str, attempt: ast.Try) -> bool:
+    caught = _caught(handler)
+    named = error in caught or (len(attempt.body) == 1 and caught <= {"Exception"})
+    work = (ast.Assign, ast.Return, ast.Import, ast.ImportFrom, ast.For, ast.Call)
+    does_work = any(
+        isinstance(node, work) and not _only_reports(node)
+        for statement in handler.body
+        for node in (statement, getattr(statement, "value", None))
+    )
+    skips = error in caught and len(attempt.body) == 1 and isinstance(handler.body[0], ast.Pass)
+    return named and (does_work or skips) and not isinstance(handler.body[-1], ast.Raise)
+
+
+def _only_reports(node: ast.AST | None) -> bool:
+    if isinstance(node, (ast.Return, ast.Assign)):
+        return node.value is None or isinstance(node.value, ast.Constant)
+    reporters = ("print", "exit", "warn", "warning", "error", "exception", "info", "print_exc")
+    return isinstance(node, ast.Call) and last_name(node.func) in reporters
+
+
+def _caught(handler: ast.ExceptHandler) -> set[str]:
+    if isinstance(handler.type, ast.Tuple):
+        return set(map(last_name, handler.type.elts))
+    return {last_name(handler.type)} if handler.type else set()

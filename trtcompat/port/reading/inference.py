@@ -1,0 +1,278 @@
+"""Work out which expressions are TensorRT's objects, tensor names or binding indices."""
+
+from __future__ import annotations
+
+import ast
+from typing import Callable
+
+from trtcompat import catalog
+from trtcompat.port.reading import api, evidence, imports
+from trtcompat.port.reading.flow import Flow
+from trtcompat.port.reading.kinds import (
+    FOREIGN,
+    INDEX,
+    NAME,
+    NOTHING,
+    UNKNOWN,
+    Collection,
+    Imported,
+    Instance,
+    Kind,
+    Kinds,
+    Record,
+    field,
+    instance,
+    items,
+    one,
+    union,
+)
+from trtcompat.port.reading.text import parse
+from trtcompat.port.reading.tree import FUNCTIONS, last_name, literal
+
+_SAME_ITEMS = frozenset({"list", "tuple", "sorted", "reversed", "set", "iter", "filter"})
+_SEQUENCES = frozenset({"List", "list", "Sequence", "Iterable", "Set", "set"})
+_VAGUE_ANNOTATIONS = frozenset({"Any", "object", "Callable", "Dict", "dict", "Tuple", "tuple"})
+
+
+class Inference:
+    def __init__(self, flow: Flow) -> None:
+        self.flow = flow
+        self.tree = flow.tree
+        self._implied = evidence.gather(flow)
+        self._known: dict[tuple[ast.AST, object], Kinds] = {}
+        self._returns: dict[ast.AST, list[ast.expr]] = {}
+        for node in self.tree.all(ast.Return):
+            if node.value:
+                self._returns.setdefault(self.tree.scope(node), []).append(node.value)
+        self._star = any(
+            imports.imported_path(self.tree, alias) == "tensorrt.*"
+            for alias in self.tree.all(ast.alias)
+        )
+
+    def kinds(self, node: ast.AST) -> Kinds:
+        return self._once(node, Inference._of_expression)
+
+    def classes(self, node: ast.AST) -> set[str]:
+        """The TensorRT classes that an expression may be an instance of."""
+        return {k.class_name for k in self.kinds(node) - INDEX - NAME if isinstance(k, Instance)}
+
+    def path(self, node: ast.AST) -> str:
+        """The dotted path of an imported thing, or an empty string."""
+        return min((k.path for k in self.kinds(node) if isinstance(k, Imported)), default="")
+
+    def _once(self, node: ast.AST, work: Callable[[Inference, ast.AST], Kinds]) -> Kinds:
+        key = node, work
+        if key not in self._known:
+            self._known[key] = UNKNOWN  # What a value that depends on itself sees.
+            self._known[key] = work(self, node)
+        return self._known[key]
+
+    def _of_expression(self, node: ast.AST) -> Kinds:
+        if isinstance(node, (ast.Name, ast.Attribute)):
+            return self._of_reference(node)
+        if isinstance(node, ast.Call):
+            return self._refined(self._of_call(node), node)
+        if isinstance(node, ast.Subscript):
+            return self._refined(self._of_subscript(node), self.flow.place(node))
+        if isinstance(node, ast.BinOp):
+            return self._of_arithmetic(self.kinds(node.left), self.kinds(node.right))
+        if isinstance(node, ast.IfExp):
+            return self.kinds(node.body) | self.kinds(node.orelse)
+        if isinstance(node, ast.BoolOp):
+            return union(map(self.kinds, node.values))
+        if isinstance(node, (ast.NamedExpr, ast.Await)):
+            return self.kinds(node.value)
+        return self._of_display(node)
+
+    def _of_display(self, node: ast.AST) -> Kinds:
+        if isinstance(node, ast.Constant):
+            by_type = {int: INDEX, str: NAME, type(None): NOTHING}
+            return by_type.get(type(node.value), FOREIGN)
+        if isinstance(node, ast.JoinedStr):
+            return NAME
+        if isinstance(node, ast.Tuple):
+            return one(Record(tuple(map(self.kinds, node.elts))))
+        if isinstance(node, (ast.List, ast.Set)):
+            return one(Collection(union(map(self.kinds, node.elts)) or UNKNOWN))
+        if isinstance(node, (ast.ListComp, ast.SetComp, ast.GeneratorExp)):
+            return one(Collection(self.kinds(node.elt)))
+        return UNKNOWN
+
+    @staticmethod
+    def _of_arithmetic(left: Kinds, right: Kinds) -> Kinds:
+        if NAME in (left, right):
+            return NAME
+        if INDEX in (left, right) and left | right <= INDEX | UNKNOWN:
+            return INDEX
+        return left | right if all(isinstance(k, Collection) for k in left | right) else UNKNOWN
+
+    def _of_reference(self, node: ast.Name | ast.Attribute) -> Kinds:
+        if isinstance(node, ast.Name) and self.flow.class_of_self(node):
+            return FOREIGN
+        if isinstance(node, ast.Attribute):
+            found = union(self._of_member(kind, node.attr) for kind in self.kinds(node.value))
+            if found - UNKNOWN:
+                return found
+        definitions = self.flow.definitions(node)
+        if definitions:
+            return union(self._once(d, Inference._of_definition) for d in definitions)
+        if isinstance(node, ast.Name) and node.id == "trt":
+            return one(Imported("tensorrt"))
+        if isinstance(node, ast.Name) and self._star and node.id[0].isupper():
+            return one(Imported(f"tensorrt.{node.id}"))
+        return self._refined(UNKNOWN, self.flow.place(node))
+
+    def _of_member(self, owner: Kind, member: str) -> Kinds:
+        if isinstance(owner, Imported):
+            return one(Imported(imports.normalize(f"{owner.path}.{member}")))
+        if isinstance(owner, Instance):
+            return instance(api.result_of(owner.class_name, member))
+        return UNKNOWN
+
+    def _of_subscript(self, node: ast.Subscript) -> Kinds:
+        container = self.kinds(node.value)
+        if isinstance(node.slice, ast.Slice):
+            return NAME if container == NAME else one(Collection(items(container)))
+        if Instance(api.ENGINE) in container:
+            return {INDEX: NAME, NAME: INDEX}.get(self.kinds(node.slice), UNKNOWN)
+        position = literal(node.slice)
+        return field(container, position) if isinstance(position, int) else items(container)
+
+    def _of_call(self, call: ast.Call) -> Kinds:
+        if imports.is_dynamic_import(call):
+            return one(Imported("tensorrt"))
+        name = last_name(call.func)
+        definitions = self.flow.definitions(call.func)
+        if isinstance(call.func, ast.Name) and not definitions and not self.path(call.func):
+            return self._of_builtin(name, [self.kinds(argument) for argument in call.args])
+        own = [d for d in definitions if isinstance(d, (*FUNCTIONS, ast.ClassDef))]
+        if own:
+            return union(self._once(d, Inference._of_result) for d in own)
+        if name == "enter_context" and call.args:
+            return self.kinds(call.args[0])
+        if self.path(call.func):
+            return self._made_by(self.path(call.func))
+        if isinstance(call.func, ast.Attribute):
+            return (
+                union(instance(api.result_of(c, name)) for c in self.classes(call.func.value))
+                or UNKNOWN
+            )
+        return UNKNOWN
+
+    @staticmethod
+    def _made_by(path: str) -> Kinds:
+        if path in api.FACTORIES:
+            return instance(api.FACTORIES[path])
+        package, _, name = path.rpartition(".")
+        if not name[:1].isupper():
+            return UNKNOWN
+        if package != "tensorrt":
+            return FOREIGN
+        change = catalog.find(catalog.MODULE, name)
+        return instance(change.renamed_to if change and change.renamed_to else name)
+
+    @staticmethod
+    def _of_builtin(name: str, arguments: list[Kinds]) -> Kinds:
+        if name in ("int", "len", "str"):
+            return NAME if name == "str" else INDEX
+        if name == "range":
+            return one(Collection(INDEX))
+        if name in _SAME_ITEMS and arguments:
+            return one(Collection(items(arguments[-1])))
+        if name == "enumerate" and arguments:
+            return one(Collection(one(Record((INDEX, items(arguments[0]))))))
+        if name == "zip":
+            return one(Collection(one(Record(tuple(map(items, arguments))))))
+        return UNKNOWN
+
+    def _of_result(self, function: ast.AST) -> Kinds:
+        if not isinstance(function, FUNCTIONS):
+            return FOREIGN
+        returned = union(map(self.kinds, self._returns.get(function, ()))) or UNKNOWN
+        return self._annotated(function.returns, returned)
+
+    def _of_definition(self, definition: ast.AST) -> Kinds:
+        if isinstance(definition, ast.alias):
+            path = imports.bound_path(self.tree, definition)
+            # An object imported from a sibling module may be an engine as well as anything else.
+            return self._refined(UNKNOWN, definition) - UNKNOWN or one(Imported(path))
+        if isinstance(definition, FUNCTIONS):
+            is_property = any("property" in last_name(d) for d in definition.decorator_list)
+            found = self._once(definition, Inference._of_result) if is_property else FOREIGN
+        elif isinstance(definition, ast.ClassDef):
+            found = FOREIGN
+        elif isinstance(definition, ast.arg):
+            passed = union(map(self.kinds, self.flow.passed(definition)))
+            found = self._annotated(definition.annotation, passed | UNKNOWN)
+        else:
+            found = self._of_target(definition)
+        return self._refined(found, definition)
+
+    def _of_target(self, target: ast.AST) -> Kinds:
+        parent = self.tree.parent(target)
+        value = self.flow.assigned(target)
+        if isinstance(parent, ast.AnnAssign):
+            return self._annotated(parent.annotation, self.kinds(value) if value else UNKNOWN)
+        if value:
+            return self.kinds(value)
+        if isinstance(parent, (ast.For, ast.comprehension)):
+            return items(self.kinds(parent.iter))
+        if isinstance(parent, (ast.Tuple, ast.List)) and isinstance(target, ast.expr):
+            if not any(isinstance(element, ast.Starred) for element in parent.elts):
+                return field(self._of_target(parent), parent.elts.index(target))
+        elif isinstance(parent, ast.AugAssign):
+            return self._of_arithmetic(self.kinds(target), self.kinds(parent.value))
+        return UNKNOWN
+
+    def _annotated(self, annotation: ast.expr | None, inferred: Kinds) -> Kinds:
+        """An annotation decides, unless the values themselves are seen to be TensorRT's."""
+        declared = self._declared(annotation, annotation) if annotation else UNKNOWN
+        seen = any(isinstance(kind, Instance) for kind in inferred - INDEX - NAME)
+        return inferred if declared == UNKNOWN or (seen and declared == FOREIGN) else declared
+
+    def _declared(self, node: ast.expr, at: ast.expr) -> Kinds:
+        if isinstance(node, ast.Constant):
+            return self._quoted(node.value, at) if isinstance(node.value, str) else NOTHING
+        if isinstance(node, ast.BinOp):
+            return self._declared(node.left, at) | self._declared(node.right, at)
+        name = last_name(node)
+        if isinstance(node, ast.Subscript):
+            inner = (
+                getattr(node.slice, "value", node.slice) if _is_index(node.slice) else node.slice
+            )
+            parts = inner.elts if isinstance(inner, ast.Tuple) else [inner]
+            options = union(self._declared(part, at) for part in parts)
+            if name in ("Optional", "Union"):
+                return options
+            return one(Collection(options)) if name in _SEQUENCES else UNKNOWN
+        if name in (api.INDEX, api.NAME):
+            return instance(name)
+        if name in _VAGUE_ANNOTATIONS | _SEQUENCES:
+            return UNKNOWN
+        root = node
+        while isinstance(root, ast.Attribute):
+            root = root.value
+        definitions = self.tree.definitions(last_name(root), at)
+        paths = [imports.bound_path(self.tree, d) for d in definitions if isinstance(d, ast.alias)]
+        if last_name(root) == "trt" or any(path.startswith("tensorrt") for path in paths):
+            return instance(name)
+        return FOREIGN if name[:1].isupper() else UNKNOWN
+
+    def _quoted(self, annotation: str, at: ast.expr) -> Kinds:
+        try:
+            (statement,) = parse(annotation).body
+        except (SyntaxError, ValueError):
+            return UNKNOWN
+        return self._declared(statement.value, at) if isinstance(statement, ast.Expr) else UNKNOWN
+
+    def _refined(self, found: Kinds, key: object) -> Kinds:
+        """Fill in what is unknown from the way that the value is used."""
+        implied = self._implied.get(key)
+        if implied and (not found or found >= UNKNOWN):
+            return (found - UNKNOWN) | union(map(instance, implied))
+        return found
+
+
+def _is_index(node: ast.AST) -> bool:
+    """Whether this is the wrapper that Python 3.8 puts round a subscript."""
+    return type(node).__name__ == "Index"

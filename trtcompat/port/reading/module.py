@@ -1,0 +1,168 @@
+"""Everything that the rules may ask about one module."""
+
+from __future__ import annotations
+
+import ast
+import re
+from functools import cached_property
+from typing import Iterator
+
+from trtcompat import catalog
+from trtcompat.port.reading import api, guards, imports
+from trtcompat.port.reading.constants import Constants
+from trtcompat.port.reading.flow import Flow
+from trtcompat.port.reading.inference import Inference
+from trtcompat.port.reading.text import Span, Text
+from trtcompat.port.reading.tree import FUNCTIONS, Tree, end, last_name, start
+from trtcompat.port.reading.uses import Use, find_uses
+
+_SIGNS = frozenset({*api.UNMISTAKABLE, api.SHARED_GETTER, "ICudaEngine", "IExecutionContext"})
+_WORTH_READING = re.compile("|".join([r"tensorrt|cuda|\btrt\b", *_SIGNS]))
+_ARRIVALS = {(arrival.owner, arrival.name): arrival.first for arrival in catalog.ARRIVALS}
+_ARRIVED_NAMES = frozenset(name for _, name in _ARRIVALS)
+
+
+def is_worth_reading(code: str) -> bool:
+    """A quick test that most code with no bearing on TensorRT fails."""
+    return _WORTH_READING.search(code) is not None
+
+
+class Module:
+    def __init__(self, code: str, root: ast.Module, target: int) -> None:
+        self.target = target
+        self.text = Text(code)
+        self.tree = Tree(root)
+        self.flow = Flow(self.tree)
+        self.types = Inference(self.flow)
+        self.constants = Constants(self.types, guards.RELEASES[target][-1], as_meant=True)
+        self._located: set[ast.AST] = set()
+
+    @cached_property
+    def uses_tensorrt(self) -> bool:
+        return bool(
+            imports.aliases_under(self.tree, "tensorrt")
+            or any(map(imports.is_dynamic_import, self.tree.all(ast.Call)))
+            or any(node.attr in _SIGNS for node in self.tree.all(ast.Attribute))
+        )
+
+    @cached_property
+    def uses(self) -> list[Use]:
+        """The uses of catalog names, whatever the target."""
+        return list(find_uses(self.types)) if self.uses_tensorrt else []
+
+    @cached_property
+    def live_uses(self) -> list[Use]:
+        """The sure uses that no version test keeps away from the target."""
+        return [u for u in self.uses if not u.guessed and not self.is_guarded(u.node)]
+
+    def uses_of(self, *names: str) -> list[Use]:
+        return [use for use in self.live_uses if use.name in names]
+
+    def calls_of(self, *names: str) -> Iterator[ast.Call]:
+        """The live calls of catalog names such as `Builder.create_network`."""
+        calls = (self.tree.call_of(use.node) for use in self.uses_of(*names))
+        return (call for call in calls if call)
+
+    @cached_property
+    def newest_possible(self) -> int | None:
+        """The last major version that has every name used, or None if the newest does."""
+        removed = (u.change for u in self.live_uses if u.change.kind is not catalog.Kind.CHANGED)
+        return min((change.last[0] for change in removed), default=None)
+
+    @cached_property
+    def oldest_possible(self) -> catalog.Version:
+        """The first release that has every name used, or (0, 0) if nothing shows one."""
+        found = [(0, 0)]
+        for node in self.tree.all(ast.Attribute):
+            if node.attr in _ARRIVED_NAMES:
+                package, _, owner = self.types.path(node.value).partition(".")
+                owners = {owner} if package == "tensorrt" else self.types.classes(node.value)
+                found += [_ARRIVALS.get((owner, node.attr), (0, 0)) for owner in owners]
+        return max(found)
+
+    @property
+    def predates_10(self) -> bool:
+        return self.newest_possible is not None and self.newest_possible < 10
+
+    @cached_property
+    def addresses_by_position(self) -> bool:
+        """Whether the module runs engines the way that TensorRT 8 and earlier did."""
+        running = [u for u in self.live_uses if u.change.owner in (api.ENGINE, api.CONTEXT)]
+        removed = (u for u in running if u.change.kind is catalog.Kind.REMOVED)
+        if any(use.change.gone_in <= 10 for use in removed):
+            return True
+        return bool(self.uses_of("IExecutionContext.execute_v2")) and self.oldest_possible < (8, 5)
+
+    def is_guarded(self, node: ast.AST, *, as_meant: bool = True) -> bool:
+        """Whether the module has its own way round a name that the target lacks."""
+        error = "ImportError" if isinstance(node, ast.alias) else "AttributeError"
+        return (
+            any(map(self._works_on_target, guards.fallbacks(self.tree, node, error)))
+            or guards.is_probed(self.tree, node, last_name(node))
+            or (self._guards if as_meant else self._literal_guards).is_unreachable(node)
+        )
+
+    def span(self, node: ast.AST) -> Span:
+        """Where a node is. An import alias has no position before Python 3.10."""
+        self._locate_f_string_around(node)
+        if not isinstance(node, ast.alias):
+            return self.text.span(node)
+        statement = self.tree.parent(node)
+        begin, stop = self.text.span(statement)
+        words = [re.escape(node.name), *(["as", node.asname] if node.asname else [])]
+        spelling = r"[\s\\]+".join(words)
+        pattern = re.compile(rf"#.*|(?<![\w.])({spelling})(?![\w.])")
+        begin = self.text.code.index("import", begin + len(getattr(statement, "module", "") or ""))
+        matches = (m for m in pattern.finditer(self.text.code, begin, stop) if m.group(1))
+        return next((Span(*match.span()) for match in matches), Span(begin, stop))
+
+    def name_span(self, node: ast.AST) -> Span:
+        """The part of a node to point at: for an attribute or a def, only its name."""
+        begin, stop = self.span(node)
+        if isinstance(node, ast.Attribute):
+            return Span(max(begin, stop - len(node.attr)), stop)
+        if isinstance(node, FUNCTIONS):
+            begin = self.text.code.index(node.name, self.text.code.index("def", begin) + 3)
+            return Span(begin, begin + len(node.name))
+        return Span(begin, stop)
+
+    @cached_property
+    def identifiers(self) -> frozenset[str]:
+        """Every variable, function, class and import name in the module."""
+        tree = self.tree
+        return frozenset(
+            [node.id for node in tree.all(ast.Name)]
+            + [node.arg for node in tree.all(ast.arg)]
+            + [node.asname or node.name for node in tree.all(ast.alias)]
+            + [node.name for kind in (*FUNCTIONS, ast.ClassDef) for node in tree.all(kind)]  # type: ignore[attr-defined]
+        )
+
+    @cached_property
+    def indent_unit(self) -> str:
+        for statement in self.tree.root.body:
+            body = getattr(statement, "body", None)
+            indentation = self.text.indentation(body[0]) if body else None
+            if indentation:
+                return indentation
+        return "    "
+
+    @cached_property
+    def _guards(self) -> guards.Guards:
+        return guards.Guards(self.types, self.target, as_meant=True)
+
+    @cached_property
+    def _literal_guards(self) -> guards.Guards:
+        return guards.Guards(self.types, self.target, as_meant=False)
+
+    def _works_on_target(self, block: list[ast.stmt]) -> bool:
+        return not any(
+            start(block[0]) <= start(self.tree.statement(use.node)) < end(block[-1])
+            for use in self.uses
+            if use.change.kind is not catalog.Kind.CHANGED and use.change.gone_in <= self.target
+        )
+
+    def _locate_f_string_around(self, node: ast.AST) -> None:
+        around = [p for _, p in self.tree.ancestors(node) if isinstance(p, ast.JoinedStr)]
+        if around and around[-1] not in self._located:
+            self._located.add(around[-1])
+            self.text.locate_fields(around[-1])

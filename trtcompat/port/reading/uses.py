@@ -1,0 +1,122 @@
+"""Find every place where a module uses a name from the catalog."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import dataclass
+from typing import Iterator
+
+from trtcompat import catalog
+from trtcompat.port.reading import api, imports
+from trtcompat.port.reading.inference import Inference
+from trtcompat.port.reading.kinds import FOREIGN, UNKNOWN
+from trtcompat.port.reading.tree import FUNCTIONS, last_name, literal
+
+
+@dataclass(frozen=True)
+class Use:
+    #: Mostly an attribute. Also an import alias, an override, or the call in `len(engine)`.
+    node: ast.AST
+    change: catalog.Change
+    #: Only the variable's name suggests that the object is TensorRT's.
+    guessed: bool = False
+    #: The object may as well be of another class, so a rewrite could break that case.
+    mixed: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.change.qualified_name
+
+
+def find_uses(inference: Inference) -> Iterator[Use]:
+    tree = inference.tree
+    for node in tree.all(ast.Attribute):
+        if catalog.named(node.attr):
+            yield from _of_member(inference, node, node.value, node.attr)
+    for call in inference.flow.calls_named("getattr", "setattr"):
+        has_default = last_name(call.func) == "getattr" and len(call.args) > 2
+        if len(call.args) > 1 and not has_default and isinstance(literal(call.args[1]), str):
+            yield from _of_member(inference, call, call.args[0], literal(call.args[1]))
+    for call in inference.flow.calls_named("len"):
+        if call.args and inference.classes(call.args[0]):
+            yield from _of_member(inference, call, call.args[0], "__len__")
+    for item in tree.all(ast.withitem):
+        if inference.classes(item.context_expr):
+            yield from _of_member(inference, item.context_expr, item.context_expr, "__enter__")
+    yield from _of_imports(inference)
+    yield from _of_overrides(inference)
+
+
+def _of_member(inference: Inference, node: ast.AST, holder: ast.expr, name: str) -> Iterator[Use]:
+    path = inference.path(holder)
+    if path.partition(".")[0] == "tensorrt":
+        change = _in_module(path, name)
+        if change:
+            yield Use(node, change)
+        return
+    kinds, owners = inference.kinds(holder), inference.classes(holder)
+    guessed = not owners and kinds == UNKNOWN
+    if guessed:
+        owners = _guess(node, holder, name)
+    found = (catalog.find(owner, name) for owner in sorted(owners))
+    changes = [change for change in found if change and _applies(change, node)]
+    if changes:
+        # Layers of different classes share their renames, but an engine is not a context.
+        mixed = kinds >= FOREIGN or {api.ENGINE, api.CONTEXT} <= owners
+        yield Use(node, changes[0], guessed and name != api.SHARED_GETTER, mixed)
+
+
+def _guess(node: ast.AST, holder: ast.expr, name: str) -> set[str]:
+    if name == api.SHARED_GETTER:
+        return {api.ENGINE, api.CONTEXT}
+    owner = api.class_suggested_by(last_name(holder))
+    # Programs have a `config` of their own, from which they read the same settings.
+    reads_config = owner == api.CONFIG and not _is_store(node)
+    return {owner} if owner and not reads_config else set()
+
+
+def _in_module(path: str, name: str) -> catalog.Change | None:
+    owner = path.partition(".")[2]
+    renamed = catalog.find(catalog.MODULE, owner)
+    if renamed and renamed.renamed_to:
+        owner = renamed.renamed_to
+    elif renamed:
+        return None  # The owner itself is gone, and is reported where it is named.
+    change = catalog.find(owner, name)
+    return change if change and change.kind is catalog.Kind.REMOVED else None
+
+
+def _applies(change: catalog.Change, node: ast.AST) -> bool:
+    return _is_store(node) if change.kind is catalog.Kind.READ_ONLY else True
+
+
+def _is_store(node: ast.AST) -> bool:
+    if isinstance(node, ast.Call):
+        return last_name(node.func) == "setattr"
+    return isinstance(getattr(node, "ctx", None), ast.Store)
+
+
+def _of_imports(inference: Inference) -> Iterator[Use]:
+    tree = inference.tree
+    for alias in imports.aliases_under(tree, "tensorrt"):
+        names = imports.imported_path(tree, alias).split(".")[1:3]
+        change = catalog.find(*names) if len(names) == 2 else None
+        change = change or (catalog.find(catalog.MODULE, names[0]) if names else None)
+        if change:
+            yield Use(alias, change)
+        elif alias.name == "*":
+            for node in tree.all(ast.Name):
+                change = catalog.find(catalog.MODULE, node.id)
+                if change and inference.path(node) == f"tensorrt.{node.id}":
+                    yield Use(node, change)
+
+
+def _of_overrides(inference: Inference) -> Iterator[Use]:
+    for subclass in inference.tree.all(ast.ClassDef):
+        for base in subclass.bases:
+            package, _, owner = inference.path(base).partition(".")
+            methods = [node for node in subclass.body if isinstance(node, FUNCTIONS)]
+            for method in methods if package == "tensorrt" else ():
+                change = catalog.find(owner, method.name)
+                if change and change.renamed_to not in (None, *(m.name for m in methods)):
+                    yield Use(method, change)

@@ -1,0 +1,79 @@
+"""What the rules about binding indices share."""
+
+from __future__ import annotations
+
+import ast
+
+from trtcompat.port.reading import api, kinds
+from trtcompat.port.reading.module import Module
+from trtcompat.port.reading.tree import last_name
+from trtcompat.port.writing import syntax
+from trtcompat.port.writing.fix import CannotRewriteError, Fix
+from trtcompat.port.writing.helpers import Helper
+
+#: What the old methods called their index-or-name parameter.
+KEYWORDS = ("index", "name", "binding")
+
+TENSOR_NAME = Helper('''
+    def _tensor_name(engine, binding):
+        """Return the name of an I/O tensor, given its index or its name."""
+        return binding if isinstance(binding, str) else engine.get_tensor_name(binding)
+''')
+
+TENSOR_INDEX = Helper('''
+    def _tensor_index(engine, name):
+        """Return the position of an I/O tensor, or -1 if the engine has none of that name."""
+        names = list(engine)
+        return names.index(name) if name in names else -1
+''')
+
+
+def engine_of(fix: Fix, holder: ast.expr) -> str:
+    """Code for the engine, given the engine or one of its contexts."""
+    code, classes = fix.copy(holder), fix.module.types.classes(holder)
+    if api.ENGINE in classes:
+        return code
+    if api.CONTEXT in classes:
+        return f"{code}.engine"
+    raise CannotRewriteError("Annotate the object, which may be an engine or a context.")
+
+
+def tensor_name(fix: Fix, holder: ast.expr, binding: ast.expr) -> str:
+    """Code for the name of the tensor that an index or a name stands for."""
+    kind = fix.module.types.kinds(binding)
+    if kind == kinds.NAME:
+        return fix.quote(binding)
+    name = _looked_up(fix, binding)
+    if name:
+        return fix.quote(name)
+    if kind == kinds.INDEX:
+        return f"{engine_of(fix, holder)}.get_tensor_name({fix.quote(binding)})"
+    return f"{fix.helper(TENSOR_NAME)}({engine_of(fix, holder)}, {fix.quote(binding)})"
+
+
+def pass_name(fix: Fix, method: ast.Attribute, call: ast.Call) -> None:
+    """Make the first argument of a call a tensor name, given by position."""
+    binding = syntax.required(call, 0, *KEYWORDS)
+    name = tensor_name(fix, method.value, binding)
+    if call.args:
+        fix.replace(binding, name)
+    else:
+        others = [keyword for keyword in call.keywords if keyword.value is not binding]
+        fix.set_arguments(call, [name, *(syntax.keyword(fix, other) for other in others)])
+
+
+def is_per_profile(module: Module, node: ast.BinOp) -> bool:
+    """Whether an operation divides by the engine's number of profiles."""
+    return isinstance(node.op, (ast.Div, ast.FloorDiv)) and any(
+        last_name(origin) == "num_optimization_profiles"
+        for origin in module.flow.origins(node.right)
+    )
+
+
+def _looked_up(fix: Fix, index: ast.expr) -> ast.expr | None:
+    """`name`, if the index is `engine.get_binding_index(name)`."""
+    if isinstance(index, ast.Call) and isinstance(index.func, ast.Attribute):
+        on_engine = api.ENGINE in fix.module.types.classes(index.func.value)
+        if on_engine and last_name(index.func) == "get_binding_index":
+            return syntax.argument(index, 0, "name")
+    return None

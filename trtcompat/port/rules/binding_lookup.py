@@ -1,0 +1,89 @@
+"""Counting bindings, and going from an index to a name or back."""
+
+from __future__ import annotations
+
+import ast
+import functools
+from typing import Iterator
+
+from trtcompat import catalog
+from trtcompat.port.findings import Finding, Remedy, Rule
+from trtcompat.port.reading import api, kinds
+from trtcompat.port.reading.module import Module
+from trtcompat.port.reading.uses import Use
+from trtcompat.port.rules._bindings import TENSOR_INDEX, is_per_profile
+from trtcompat.port.writing import syntax
+from trtcompat.port.writing.fix import CannotRewriteError, Fix
+from trtcompat.port.writing.helpers import Helper
+
+rule = Rule("TRT102", "binding-lookup", "Counting bindings, or finding one's name or index")
+
+_NAME_OR_INDEX = Helper(
+    '''
+    def _name_or_index(engine, key):
+        """Return the position of the I/O tensor with this name, or the name at this position."""
+        return _tensor_index(engine, key) if isinstance(key, str) else engine[key]
+    ''',
+    needs=(TENSOR_INDEX,),
+)
+
+
+@rule.rewrites("ICudaEngine.num_bindings")
+def count(use: Use, fix: Fix) -> None:
+    node = syntax.member(use, fix)
+    fix.rename(node, "num_io_tensors")
+    division = fix.module.tree.parent(node)
+    if isinstance(division, ast.BinOp) and is_per_profile(fix.module, division):
+        fix.replace(division, fix.quote(node))
+
+
+@rule.rewrites("ICudaEngine.__len__")
+def length(use: Use, fix: Fix) -> None:
+    if not isinstance(use.node, ast.Call) or len(use.node.args) != 1:
+        raise CannotRewriteError("`port` rewrites it only as `len(engine)`.")
+    fix.replace(use.node, f"{fix.copy(use.node.args[0])}.num_io_tensors")
+
+
+@rule.rewrites("ICudaEngine.get_binding_name")
+def name(use: Use, fix: Fix) -> None:
+    fix.rename(syntax.member(use, fix), "get_tensor_name")
+
+
+@rule.rewrites("ICudaEngine.get_binding_index")
+def index(use: Use, fix: Fix) -> None:
+    method = syntax.member(use, fix)
+    call = fix.module.tree.call_of(method)
+    if call is None:
+        engine = fix.copy(method.value)
+        parameter = "name_" if "name" in engine else "name"
+        lookup = f"{fix.helper(TENSOR_INDEX)}({engine}, {parameter})"
+        fix.replace_loosely(method, f"lambda {parameter}: {lookup}")
+    else:
+        arguments = f"{fix.quote(method.value)}, {fix.quote(syntax.required(call, 0, 'name'))}"
+        fix.replace(call, f"{fix.helper(TENSOR_INDEX)}({arguments})")
+
+
+@rule.inspects
+def subscripts(module: Module) -> Iterator[Finding]:
+    """`engine[name]` is gone, and looks just like `engine[i]`, which is not."""
+    change = catalog.find(api.ENGINE, "__getitem__")
+    assert change
+    for node in module.tree.all(ast.Subscript) if module.uses_tensorrt else ():
+        if module.types.kinds(node.value) != kinds.instance(api.ENGINE):
+            continue
+        key = module.types.kinds(node.slice)
+        by_name = key == kinds.NAME
+        if not by_name and (key == kinds.INDEX or not module.addresses_by_position):
+            continue
+        if not module.is_guarded(node) and not _NAME_OR_INDEX.holds(module, node):
+            message = "`engine[name]` was removed in TensorRT 10"
+            message += "" if by_name else ", and this key may be a name"
+            write = functools.partial(_look_up, node, TENSOR_INDEX if by_name else _NAME_OR_INDEX)
+            help = "Use the tensor's position in `list(engine)`."
+            finding = rule.fixable(module, node, message, help, write, Remedy.SHIM)
+            finding.subject = change.qualified_name
+            yield finding
+
+
+def _look_up(node: ast.Subscript, helper: Helper, fix: Fix) -> None:
+    fix.replace(node, f"{fix.helper(helper)}({fix.quote(node.value)}, {fix.quote(node.slice)})")

@@ -1,0 +1,118 @@
+"""The settings that TensorRT 5 to 7 kept on the builder, and `build_cuda_engine`.
+
+They move together to a new builder config, or not at all: the shim's `build_cuda_engine` cannot
+see a config, nor a config the settings that the shim keeps.
+"""
+
+from __future__ import annotations
+
+import ast
+
+from trtcompat.port.findings import Rule
+from trtcompat.port.reading.tree import literal
+from trtcompat.port.reading.uses import Use
+from trtcompat.port.rules import workspace
+from trtcompat.port.rules.build_engine import BUILD_ENGINE
+from trtcompat.port.writing import syntax
+from trtcompat.port.writing.fix import CannotRewriteError, Fix
+
+rule = Rule("TRT107", "builder-settings", "A setting on the builder, or `build_cuda_engine`")
+
+_FLAGS = {
+    "fp16_mode": "FP16",
+    "int8_mode": "INT8",
+    "strict_type_constraints": "PREFER_PRECISION_CONSTRAINTS",
+    "refittable": "REFIT",
+    "debug_sync": "DEBUG",
+}
+_PROPERTIES = {
+    "int8_calibrator": "int8_calibrator",
+    "average_find_iterations": "avg_timing_iterations",
+}
+_GONE_WITH_WEAK_TYPING = {"fp16_mode", "int8_mode", "int8_calibrator", "strict_type_constraints"}
+_BUILD = "build_cuda_engine"
+_NAMES = [
+    f"Builder.{name}"
+    for name in (*_FLAGS, *_PROPERTIES, "max_workspace_size", "min_find_iterations", _BUILD)
+]
+
+
+@rule.rewrites(*_NAMES)
+def rewrite(use: Use, fix: Fix) -> None:
+    family = fix.module.uses_of(*_NAMES)
+    for relative in family:
+        _move(relative, fix if relative is use else Fix(fix.module, relative.node), family)
+
+
+def _move(use: Use, fix: Fix, family: list[Use]) -> None:
+    name = use.change.name
+    if name in _GONE_WITH_WEAK_TYPING and fix.module.target >= 11:
+        raise CannotRewriteError(
+            f"The builder's settings stay together, and `{name}` needs the shim."
+        )
+    config = _config_for(use, fix, family)
+    if name == _BUILD:
+        method, call = syntax.called(use, fix)
+        network = fix.quote(syntax.required(call, 0, "network"))
+        fix.replace(
+            call, f"{fix.helper(BUILD_ENGINE)}({fix.copy(method.value)}, {network}, {config})"
+        )
+    elif name in _PROPERTIES:
+        fix.replace(use.node, f"{config}.{_PROPERTIES[name]}")
+    elif name == "min_find_iterations":
+        syntax.drop_assignment(use, fix)
+    elif name == "max_workspace_size":
+        statement = syntax.assignment(use, fix)
+        fix.replace(statement, workspace.set_limit(fix, config, statement.value))
+    else:
+        _move_flag(use, fix, config, f"{fix.tensorrt()}.BuilderFlag.{_FLAGS[name]}")
+
+
+def _move_flag(use: Use, fix: Fix, config: str, flag: str) -> None:
+    if not syntax.is_assigned(use):
+        fix.replace(use.node, f"{config}.get_flag({flag})")
+        return
+    statement = syntax.assignment(use, fix)
+    on, off = f"{config}.set_flag({flag})", f"{config}.clear_flag({flag})"
+    if isinstance(statement.value, ast.Constant):
+        fix.replace(statement, on if literal(statement.value) else off)
+        return
+    lines = [f"if {syntax.standalone(fix, statement.value)}:", f"\t{on}"]
+    if sum(map(syntax.is_assigned, fix.module.uses_of(use.name))) > 1:
+        lines += ["else:", f"\t{off}"]
+    fix.replace_with_lines(statement, *lines)
+
+
+def _config_for(use: Use, fix: Fix, family: list[Use]) -> str:
+    """Create a config right after the builder, and return its name."""
+    tree = fix.module.tree
+    builder = syntax.attribute(use).value
+    made = _creation(builder, fix)
+    builds = [syntax.attribute(other).value for other in family if other.change.name == _BUILD]
+    if not any(_creation(other, fix) is made for other in builds):
+        raise CannotRewriteError("No `build_cuda_engine` on this builder is in sight.")
+    statement = tree.statement(made)
+    siblings = tree.block(statement)
+    after = (
+        statement.body
+        if isinstance(statement, ast.With)
+        else siblings[siblings.index(statement) + 1 :]
+    )
+    if not after:
+        raise CannotRewriteError("The builder is made in a branch.")
+    name = fix.copy(builder)
+    config = fix.fresh_name(
+        *(("config", "builder_config") if name == "builder" else (f"{name}_config",))
+    )
+    fix.insert_before(after[0], f"{config} = {name}.create_builder_config()")
+    return config
+
+
+def _creation(builder: ast.expr, fix: Fix) -> ast.AST:
+    """The one target, in this function or at the top of the module, that holds the builder."""
+    flow = fix.module.flow
+    definitions = flow.definitions(builder) if isinstance(builder, ast.Name) else []
+    value = flow.assigned(definitions[0]) if len(definitions) == 1 else None
+    if not isinstance(value, ast.Call) or fix.module.types.path(value.func) != "tensorrt.Builder":
+        raise CannotRewriteError("The builder comes from elsewhere, so a config cannot follow it.")
+    return definitions[0]

@@ -1,0 +1,51 @@
+"""Aliases that NumPy 1.24 and 2.0 removed, in files that use TensorRT."""
+
+from __future__ import annotations
+
+import ast
+import functools
+from typing import Iterator
+
+from trtcompat.port.findings import Finding, Rule
+from trtcompat.port.reading.module import Module
+from trtcompat.port.writing.fix import CannotRewriteError, Fix
+
+rule = Rule("TRT303", "numpy-alias", "An alias that NumPy removed", about_api=False)
+
+_BUILTINS = frozenset({"bool", "complex", "float", "int", "object", "str"})
+_GONE_IN_2 = {
+    "Inf": "inf",
+    "NaN": "nan",
+    "bool8": "bool_",
+    "float_": "float64",
+    "int0": "intp",
+    "product": "prod",
+}
+
+
+@rule.inspects
+def inspect(module: Module) -> Iterator[Finding]:
+    if not module.uses_tensorrt:
+        return
+    aliases = [
+        node
+        for node in module.tree.all(ast.Attribute)
+        if (node.attr in _BUILTINS or node.attr in _GONE_IN_2)
+        and module.types.path(node.value) == "numpy"
+    ]
+    restored = {node.attr for node in aliases if isinstance(node.ctx, ast.Store)}
+    for node in aliases:
+        if node.attr not in restored and not module.is_guarded(node):
+            new = _GONE_IN_2.get(node.attr)
+            message = f"`np.{node.attr}` was removed in NumPy {'2.0' if new else '1.24'}"
+            help = f"Use `np.{new}`." if new else f"Use `{node.attr}`."
+            yield rule.fixable(module, node, message, help, functools.partial(_replace, node))
+
+
+def _replace(node: ast.Attribute, fix: Fix) -> None:
+    if node.attr in _GONE_IN_2:
+        fix.rename(node, _GONE_IN_2[node.attr])
+    elif fix.module.tree.home(node.attr, node):
+        raise CannotRewriteError("The script gives that name another meaning.")
+    else:
+        fix.replace(node, node.attr)

@@ -1,0 +1,100 @@
+"""Enum members that no longer choose anything, such as `EXPLICIT_BATCH`."""
+
+from __future__ import annotations
+
+import ast
+
+from trtcompat.port.findings import Rule
+from trtcompat.port.reading.tree import last_name, literal
+from trtcompat.port.reading.uses import Use
+from trtcompat.port.writing import syntax
+from trtcompat.port.writing.fix import CannotRewriteError, Fix
+
+rule = Rule("TRT110", "obsolete-flag", "A flag that no longer chooses anything")
+
+_EXPLICIT_BATCH = "NetworkDefinitionCreationFlag.EXPLICIT_BATCH"
+_OBSOLETE = (
+    _EXPLICIT_BATCH,
+    "NetworkDefinitionCreationFlag.EXPLICIT_PRECISION",
+    "BuilderFlag.ENABLE_TACTIC_HEURISTIC",
+    "BuilderFlag.OBEY_PRECISION_CONSTRAINTS",
+    "BuilderFlag.PREFER_PRECISION_CONSTRAINTS",
+    "BuilderFlag.REJECT_EMPTY_ALGORITHMS",
+    "PreviewFeature.DISABLE_EXTERNAL_TACTIC_SOURCES_FOR_CORE_0805",
+    "PreviewFeature.FASTER_DYNAMIC_SHAPES_0805",
+    "PreviewFeature.MULTIDEVICE_RUNTIME_10_16",
+    "PreviewFeature.PROFILE_SHARING_0806",
+    "TacticSource.CUBLAS",
+    "TacticSource.CUBLAS_LT",
+    "TacticSource.CUDNN",
+)
+_SWITCHES = frozenset({"set_flag", "clear_flag", "set_preview_feature", "append"})
+
+
+@rule.rewrites("BuilderFlag.STRICT_TYPES")
+def strict_types(use: Use, fix: Fix) -> None:
+    if fix.module.target >= 11:
+        drop(use, fix)
+    else:
+        fix.rename(syntax.attribute(use), "PREFER_PRECISION_CONSTRAINTS")
+        fix.caveat = "It also asked for I/O without reformatting: add `DIRECT_IO` if you need that."
+
+
+@rule.rewrites(*_OBSOLETE)
+def drop(use: Use, fix: Fix) -> None:
+    tree = fix.module.tree
+    member = syntax.attribute(use)
+    parent = tree.parent(member)
+    # The shim tells an old script's networks apart by this bit, and precision by the others.
+    fix.changes_meaning_under_shim = (
+        use.name == _EXPLICIT_BATCH or use.change.owner == "BuilderFlag"
+    )
+    bit = _bit_of(member, fix)
+    if bit:
+        _drop_bit(bit, fix)
+    elif isinstance(parent, ast.Call) and last_name(parent.func) in _SWITCHES:
+        statement = tree.parent(parent)
+        if not isinstance(statement, ast.Expr):
+            raise CannotRewriteError("The call is part of a larger expression.")
+        fix.remove(statement)
+    elif isinstance(parent, ast.List) and len(parent.elts) == 1:
+        fix.replace(parent, "[]")
+    else:
+        raise CannotRewriteError("`port` drops it only from a mask or a `set_flag` call.")
+
+
+def _bit_of(member: ast.expr, fix: Fix) -> ast.BinOp | None:
+    """The expression `1 << int(member)`, if the member is in one."""
+    tree = fix.module.tree
+    number = tree.parent(member)
+    if last_name(getattr(number, "func", None)) != "int" and last_name(number) != "value":
+        return None
+    shift = tree.parent(number)
+    if (
+        isinstance(shift, ast.BinOp)
+        and isinstance(shift.op, ast.LShift)
+        and literal(shift.left) == 1
+    ):
+        return shift
+    return None
+
+
+def _drop_bit(bit: ast.BinOp, fix: Fix) -> None:
+    mask = fix.module.tree.parent(bit)
+    if isinstance(mask, ast.BinOp) and isinstance(mask.op, ast.BitOr):
+        other = mask.left if mask.right is bit else mask.right
+        # Of two obsolete neighbours, the right one takes the `|` with it and the left becomes 0.
+        if mask.right is bit or not _is_obsolete(other, fix):
+            tight = not isinstance(other, (ast.IfExp, ast.BoolOp, ast.Compare, ast.NamedExpr))
+            fix.replace(mask, fix.quote(other) if tight else f"({fix.quote(other)})")
+            return
+    fix.replace(bit, "0")
+
+
+def _is_obsolete(operand: ast.expr, fix: Fix) -> bool:
+    uses = fix.module.uses_of(*_OBSOLETE, "BuilderFlag.STRICT_TYPES")
+    return any(
+        _bit_of(use.node, fix) is operand
+        for use in uses
+        if isinstance(use.node, ast.expr) and use.change.gone_in <= fix.module.target
+    )

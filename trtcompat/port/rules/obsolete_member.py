@@ -1,0 +1,92 @@
+"""Members whose answer is now fixed, or that have a one-line replacement."""
+
+from __future__ import annotations
+
+import ast
+import functools
+from typing import Iterator
+
+from trtcompat import catalog
+from trtcompat.port.findings import Finding, Remedy, Rule
+from trtcompat.port.reading.module import Module
+from trtcompat.port.reading.uses import Use
+from trtcompat.port.writing import syntax
+from trtcompat.port.writing.fix import CannotRewriteError, Fix
+
+rule = Rule("TRT111", "obsolete-member", "A member with a fixed answer or a one-line replacement")
+
+_CONSTANTS = {
+    "ICudaEngine.has_implicit_batch_dimension": "False",
+    "INetworkDefinition.has_explicit_precision": "False",
+}
+
+
+@rule.rewrites(*_CONSTANTS)
+def constant(use: Use, fix: Fix) -> None:
+    fix.replace(syntax.member(use, fix), _CONSTANTS[use.name])
+    fix.changes_meaning_under_shim = True
+
+
+@rule.rewrites(*(change.qualified_name for change in catalog.named("destroy")))
+def destroy(use: Use, fix: Fix) -> None:
+    statement = fix.module.tree.parent(syntax.called(use, fix)[1])
+    if not isinstance(statement, ast.Expr):
+        raise CannotRewriteError("The call is part of a larger expression.")
+    fix.remove(statement)
+
+
+@rule.rewrites("IBuilderConfig.min_timing_iterations")
+def min_timing_iterations(use: Use, fix: Fix) -> None:
+    if not all(map(syntax.is_assigned, fix.module.uses_of(use.name))):
+        raise CannotRewriteError("The script reads the value back.")
+    syntax.drop_assignment(use, fix)
+
+
+@rule.rewrites("ICudaEngine.create_execution_context_without_device_memory")
+def context_without_memory(use: Use, fix: Fix) -> None:
+    method, call = syntax.called(use, fix)
+    fix.rename(method, "create_execution_context")
+    fix.set_arguments(call, [f"{fix.tensorrt()}.ExecutionContextAllocationStrategy.USER_MANAGED"])
+
+
+@rule.rewrites("IExecutionContext.all_shape_inputs_specified")
+def shapes_specified(use: Use, fix: Fix) -> None:
+    node = syntax.member(use, fix)
+    fix.replace_loosely(node, f"not {fix.copy(node.value)}.infer_shapes()")
+    fix.caveat = "It is now also false while the shape of an ordinary input is unset."
+
+
+@rule.rewrites("IExecutionContext.active_optimization_profile")
+def select_profile(use: Use, fix: Fix) -> None:
+    statement = syntax.assignment(use, fix)
+    context = fix.copy(syntax.attribute(use).value)
+    profile = fix.quote(statement.value)
+    fix.replace(statement, f"{context}.set_optimization_profile_async({profile}, 0)")
+    if fix.module.constants.get(statement.value) != 0:
+        fix.caveat = "The switch is queued on the default stream: pass yours if it is non-blocking."
+
+
+@rule.inspects
+def plugin_factory(module: Module) -> Iterator[Finding]:
+    for call in module.calls_of("Runtime.deserialize_cuda_engine"):
+        factory = syntax.argument(call, 1, "plugin_factory")
+        if factory:
+            message = "`deserialize_cuda_engine` has taken no plugin factory since TensorRT 8"
+            write = functools.partial(_drop_factory, call, factory)
+            yield rule.fixable(module, call.func, message, "Pass only the plan.", write)
+
+
+@rule.inspects
+def quantized_type(module: Module) -> Iterator[Finding]:
+    names = ("INetworkDefinition.add_quantize", "INetworkDefinition.add_dequantize")
+    for call in module.calls_of(*names) if module.target >= 11 else ():
+        if not syntax.unpacks(call) and not syntax.argument(call, 2, "output_type"):
+            message = "Quantizing layers need an `output_type` from TensorRT 11"
+            help = "Pass `trt.int8` to quantize, or the type of the scale to dequantize."
+            yield rule.found(call.func, message, help, Remedy.SHIM)
+
+
+def _drop_factory(call: ast.Call, factory: ast.expr, fix: Fix) -> None:
+    if not isinstance(factory, ast.Constant):
+        raise CannotRewriteError("Register the plugins' creators instead.")
+    fix.set_arguments(call, [fix.quote(syntax.required(call, 0, "serialized_engine"))])

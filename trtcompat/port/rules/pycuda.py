@@ -1,0 +1,128 @@
+"""With `--memory cuda-python`: pycuda's usual calls. A file moves over whole or not at all."""
+
+from __future__ import annotations
+
+import ast
+import functools
+from typing import Iterator
+
+from trtcompat.port.findings import Finding, Remedy, Rule
+from trtcompat.port.reading import imports
+from trtcompat.port.reading.module import Module
+from trtcompat.port.reading.tree import bound_name, last_name
+from trtcompat.port.rules import _cuda_helpers as helpers
+from trtcompat.port.writing.fix import CannotRewriteError, Fix
+
+rule = Rule("TRT304", "pycuda", "A pycuda call, with `--memory cuda-python`", about_api=False)
+
+_REPLACEMENTS = {
+    "pycuda.driver.Device": helpers.DEVICE,
+    "pycuda.driver.DeviceAllocation": helpers.DEVICE_BUFFER,
+    "pycuda.driver.Stream": helpers.STREAM,
+    "pycuda.driver.mem_alloc": helpers.DEVICE_BUFFER,
+    "pycuda.driver.memcpy_dtod": helpers.DEVICE_COPY,
+    "pycuda.driver.memcpy_dtod_async": helpers.DEVICE_COPY,
+    "pycuda.driver.memcpy_dtoh": helpers.DOWNLOAD,
+    "pycuda.driver.memcpy_dtoh_async": helpers.DOWNLOAD,
+    "pycuda.driver.memcpy_htod": helpers.UPLOAD,
+    "pycuda.driver.memcpy_htod_async": helpers.UPLOAD,
+    "pycuda.driver.pagelocked_empty": helpers.PINNED_EMPTY,
+    "pycuda.driver.pagelocked_zeros": helpers.PINNED_ZEROS,
+}
+_CONTEXTS = ("pycuda.autoinit.context", "pycuda.autoprimaryctx.context")
+#: Members of pycuda's objects that the replacements lack.
+_LOST_MEMBERS = frozenset(
+    {
+        "is_done",
+        "wait_for_event",
+        "get_device_pointer",
+        "as_buffer",
+        "compute_capability",
+        "total_memory",
+        "get_attribute",
+        "get_attributes",
+        "retain_primary_context",
+        "get_device",
+    }
+)
+_CAVEAT = "Files that share buffers or streams with this one have to move to cuda-python too."
+
+
+@rule.inspects
+def inspect(module: Module) -> Iterator[Finding]:
+    aliases = imports.aliases_under(module.tree, "pycuda")
+    statements = list(dict.fromkeys(map(module.tree.statement, aliases)))
+    references = list(_references(module, aliases))
+    if not references:
+        return  # An import of `pycuda.autoinit` alone makes a context for some other file.
+    findings = [
+        rule.fixable(module, node, message, "Use cuda-python.", functools.partial(write, node))
+        for node, message, write in (
+            *((s, "pycuda is imported", _drop_import) for s in statements),
+            *((n, f"`{module.types.path(n)}` is pycuda's", _replace) for n in references),
+        )
+    ]
+    stuck = [finding for finding in findings if finding.remedy is not Remedy.PORT]
+    stuck += [
+        rule.found(node, f"`{node.attr}` has no rewrite", "Use cuda-python.", Remedy.PERSON)
+        for node in module.tree.all(ast.Attribute)
+        if node.attr in _LOST_MEMBERS and _comes_from_pycuda(module, node.value)
+    ]
+    for finding in stuck:
+        finding.help += " Until then the whole file stays on pycuda."
+    yield from stuck or findings
+
+
+def _references(module: Module, aliases: list[ast.alias]) -> Iterator[ast.expr]:
+    """Each longest dotted name that starts at one of the imports."""
+    names = set(map(bound_name, aliases))
+    for name in module.tree.all(ast.Name):
+        if name.id in names and set(module.flow.definitions(name)).intersection(aliases):
+            node: ast.expr = name
+            while module.types.path(node) not in (*_REPLACEMENTS, *_CONTEXTS):
+                parent = module.tree.parent(node)
+                if not isinstance(parent, ast.Attribute):
+                    break
+                node = parent
+            yield node
+
+
+def _comes_from_pycuda(module: Module, node: ast.expr) -> bool:
+    made = (getattr(origin, "func", origin) for origin in module.flow.origins(node))
+    return any(module.types.path(maker).startswith("pycuda.") for maker in made)
+
+
+def _drop_import(statement: ast.AST, fix: Fix) -> None:
+    assert isinstance(statement, (ast.Import, ast.ImportFrom))
+    module = fix.module
+    paths = [imports.imported_path(module.tree, alias) for alias in statement.names]
+    if any(not path.startswith("pycuda") or path.endswith("*") for path in paths):
+        raise CannotRewriteError("Import pycuda's names one by one, on lines of their own.")
+    if "cudart" in module.identifiers and not helpers.CHECK.is_in(module):
+        raise CannotRewriteError("The name `cudart` is taken.")
+    fix.remove(statement)
+    fix.caveat = _CAVEAT
+
+
+def _replace(node: ast.AST, fix: Fix) -> None:
+    tree = fix.module.tree
+    path, call = fix.module.types.path(node), tree.call_of(node)
+    if path in _CONTEXTS:
+        fix.replace(node, f"{fix.helper(helpers.DEVICE)}()")
+    elif path == "pycuda.driver.init" and call and isinstance(tree.parent(call), ast.Expr):
+        fix.remove(tree.statement(call))
+    elif path == "pycuda.driver.Context.synchronize" and call:
+        fix.replace(node, f"{fix.helper(helpers.DEVICE)}().synchronize")
+    elif path in _REPLACEMENTS and _has_usual_form(fix, node, call):
+        fix.replace(node, fix.helper(_REPLACEMENTS[path]))
+    else:
+        raise CannotRewriteError("`port` has no rewrite for this use of it.")
+
+
+def _has_usual_form(fix: Fix, node: ast.AST, call: ast.Call | None) -> bool:
+    if call is None:
+        return not isinstance(fix.module.tree.parent(node), (ast.Attribute, ast.ClassDef))
+    keywords = {given.arg for given in call.keywords}
+    if last_name(node).startswith("pagelocked"):
+        return keywords <= {"shape", "dtype"} and len(call.args) <= 2
+    return keywords <= {"dest", "src", "size", "stream", "flags"}

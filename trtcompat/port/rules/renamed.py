@@ -1,0 +1,48 @@
+"""Names that changed their spelling and nothing else, such as `add_convolution`."""
+
+from __future__ import annotations
+
+import ast
+
+from trtcompat import catalog
+from trtcompat.port.findings import Rule
+from trtcompat.port.reading.uses import Use
+from trtcompat.port.writing.fix import CannotRewriteError, Fix
+
+rule = Rule("TRT108", "renamed", "A name that has a new spelling")
+
+_NEW_MEANING = {"ICudaEngine.weight_streaming_budget"}
+_NEW_KEYWORDS = {"IPluginRegistry.get_plugin_creator"}
+_DIMENSION_ACCESSORS = frozenset("nchw")
+
+
+@rule.rewrites(
+    *(
+        c.qualified_name
+        for c in catalog.CHANGES
+        if c.renamed_to and c.qualified_name not in _NEW_MEANING
+    )
+)
+def rewrite(use: Use, fix: Fix) -> None:
+    node, new = use.node, use.change.renamed_to
+    assert new
+    call = fix.module.tree.call_of(node)
+    if use.name in _NEW_KEYWORDS and (call is None or call.keywords):
+        raise CannotRewriteError("Its keywords changed: pass the arguments by position.")
+    if use.change.owner.endswith("Layer") or new.startswith("Dims"):
+        _refuse_accessors(fix, call or node)
+    if isinstance(node, ast.alias) and node.name == use.change.name:
+        fix.replace(node, f"{new} as {node.asname or node.name}")
+    elif isinstance(node, (ast.Attribute, ast.FunctionDef, ast.Name)):
+        fix.rename(node, new)
+    else:
+        raise CannotRewriteError("`port` does not rewrite it in this form.")
+    fix.caveat = use.change.advice
+
+
+def _refuse_accessors(fix: Fix, dims: ast.AST) -> None:
+    """The new objects are plain `Dims`, which have no `.h` or `.w`."""
+    module = fix.module
+    for node in module.tree.all(ast.Attribute):
+        if node.attr in _DIMENSION_ACCESSORS and dims in module.flow.origins(node.value):
+            raise CannotRewriteError(f"The script reads `.{node.attr}`, which the new one lacks.")

@@ -1,0 +1,89 @@
+"""Version tests that take the major version to be one digit long, and so misread 10."""
+
+from __future__ import annotations
+
+import ast
+import functools
+import re
+from typing import Iterator
+
+from trtcompat.port.findings import Finding, Rule
+from trtcompat.port.reading.constants import VersionText, is_text_ordering, numbers_in
+from trtcompat.port.reading.module import Module
+from trtcompat.port.reading.tree import literal
+from trtcompat.port.writing.fix import CannotRewriteError, Fix
+
+rule = Rule("TRT206", "version-test", "A version test that misreads 10", about_api=False)
+
+_HELP = "Compare numbers, as in `int(trt.__version__.split('.')[0]) >= 8`."
+#: The characters that used to be the major and the minor version, and the part each meant.
+_PARTS = {0: 0, 2: 1}
+
+
+@rule.inspects
+def inspect(module: Module) -> Iterator[Finding]:
+    if not module.uses_tensorrt or "__version__" not in module.text.code:
+        return
+    for node in module.tree.all(ast.Subscript):
+        if _is_whole_version(module, node.value) and _character(node) in _PARTS:
+            message = "One character of the version is read, which is wrong from TensorRT 10"
+            yield rule.fixable(module, node, message, _HELP, functools.partial(_split, node))
+    for comparison in module.tree.all(ast.Compare):
+        values = [module.constants.get(n) for n in (comparison.left, *comparison.comparators)]
+        if any(map(is_text_ordering, comparison.ops, values, values[1:])):
+            message = "Versions are compared as text, which puts 10 before 7"
+            write = functools.partial(_compare_numbers, comparison)
+            yield rule.fixable(module, comparison, message, _HELP, write)
+
+
+def _is_whole_version(module: Module, node: ast.expr) -> bool:
+    value = module.constants.get(node)
+    return isinstance(value, VersionText) and value.count(".") >= 2
+
+
+def _character(node: ast.Subscript) -> int | None:
+    """The position of the one character that a subscript takes."""
+    key = node.slice
+    if isinstance(key, ast.Slice):
+        return 0 if literal(key.upper) == 1 and not literal(key.lower) else None
+    position = literal(key)
+    return position if isinstance(position, int) else None
+
+
+def _split(node: ast.Subscript, fix: Fix) -> None:
+    part = _PARTS[_character(node) or 0]
+    fix.replace(node, f"{fix.quote(node.value)}.split({_dot(fix, node)})[{part}]")
+
+
+def _compare_numbers(comparison: ast.Compare, fix: Fix) -> None:
+    constants = fix.module.constants
+    operands = [comparison.left, *comparison.comparators]
+    versions = [node for node in operands if isinstance(constants.get(node), VersionText)]
+    bounds = [node for node in operands if node not in versions]
+    if len(versions) != 1 or not all(re.fullmatch(r"\d+(\.\d+)*", str(literal(b))) for b in bounds):
+        raise CannotRewriteError("`port` rewrites only a comparison with a literal version.")
+    (version,) = versions
+    numbers = {bound: numbers_in(literal(bound)) for bound in bounds}
+    longest = max(map(len, numbers.values()))
+    if "." not in constants.get(version) and longest == 1:
+        fix.replace(version, f"int({fix.quote(version)})")
+        for bound, (major,) in numbers.items():
+            fix.replace(bound, str(major))
+        return
+    if not _is_whole_version(fix.module, version):
+        raise CannotRewriteError("It is a slice of the version, whose length has changed.")
+    # As with text, "8.6.1" is above "8.6", so a tuple of three keeps what `>` and `<=` meant.
+    parts = f"{fix.quote(version)}.split({_dot(fix, version)})[:{max(longest, 3)}]"
+    fix.replace(version, f"tuple(map(int, {parts}))")
+    for bound, value in numbers.items():
+        fix.replace(bound, repr(value))
+
+
+def _dot(fix: Fix, at: ast.expr) -> str:
+    """The literal ".", in the module's favourite quotes or in those that an f-string allows."""
+    module = fix.module
+    single = module.text.code.count("'") > module.text.code.count('"')
+    for _, parent in module.tree.ancestors(at):
+        if isinstance(parent, ast.JoinedStr):
+            single = module.text.of(parent).endswith('"')
+    return "'.'" if single else '"."'

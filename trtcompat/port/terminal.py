@@ -1,0 +1,109 @@
+"""Diagnostics and diffs for people, in colour on a terminal."""
+
+from __future__ import annotations
+
+import re
+from typing import TextIO
+
+from rich.cells import cell_len
+from rich.console import Console
+from rich.text import Text
+
+from trtcompat.port.findings import Remedy
+from trtcompat.port.reading.text import split_lines
+from trtcompat.port.results import Diagnostic, FileResult, Verdict
+
+_MARKS = {
+    Remedy.PORT: "[*]",
+    Remedy.SHIM: "[shim]",
+    Remedy.REVIEW: "[review]",
+    Remedy.PERSON: "[by hand]",
+    Remedy.HANDLED: "[handled]",
+}
+_VERDICT_STYLES = {
+    Verdict.FINE: "green",
+    Verdict.PORTABLE: "cyan",
+    Verdict.SHIM: "yellow",
+    Verdict.PERSON: "red",
+}
+_DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_MOST_COLUMNS = 160
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+class Terminal:
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+        self._console = Console(file=stream, soft_wrap=True)
+        self._coloured = self._console.is_terminal
+
+    def line(self, *parts: str | tuple[str, str]) -> None:
+        """Print pieces of text, each with an optional style. None of it is read as markup."""
+        styled = [(part, "") if isinstance(part, str) else part for part in parts]
+        styled = [(self._printable(text), style) for text, style in styled]
+        if self._coloured:
+            self._console.print(Text.assemble(*styled))
+        else:
+            print("".join(text for text, _ in styled), file=self._stream)
+
+    def diagnostic(self, found: Diagnostic) -> None:
+        colour = "yellow" if found.remedy in (Remedy.REVIEW, Remedy.HANDLED) else "red"
+        self.line(
+            (f"{found.place}: ", "bold"),
+            (f"{found.code} ", f"bold {colour}"),
+            (f"{_MARKS[found.remedy]} ", "cyan"),
+            found.message,
+        )
+        gutter = " " * len(str(found.line))
+        source, offset, width = _excerpt(found)
+        self.line((f"{gutter} |", "blue"))
+        self.line((f"{found.line} | ", "blue"), source)
+        self.line((f"{gutter} | ", "blue"), " " * offset, ("^" * width, f"bold {colour}"))
+        self.line((f"{gutter} = ", "blue"), ("help: ", "bold"), found.help, "\n")
+
+    def note(self, found: Diagnostic) -> None:
+        self.line(f"  {found.place}: ", (f"{found.code} ", "yellow"), found.full_message)
+
+    def verdict(self, result: FileResult, details: str) -> None:
+        verdict = result.verdict or Verdict.FINE
+        said = (verdict.value, _VERDICT_STYLES[verdict])
+        self.line((f"{result.path}: ", "bold"), said, f" ({details})" if details else "")
+
+    def problem(self, result: FileResult) -> None:
+        if result.is_bystander:
+            self.line(f"skipped: {result.path} shows no sign of TensorRT, and {result.problem}")
+        else:
+            self.line(("error: ", "bold red"), f"{result.path} {result.problem}")
+
+    def diff(self, diff: str) -> None:
+        if not self._coloured:
+            self._stream.write(self._encodable(diff))
+            return
+        for line in split_lines(diff):
+            self.line((line.rstrip("\r\n"), _DIFF_STYLES.get(line[0], "")))
+
+    def _printable(self, text: str) -> str:
+        return self._encodable(_CONTROL.sub(" ", text))
+
+    def _encodable(self, text: str) -> str:
+        encoding = self._console.encoding
+        return (
+            text if text.isascii() else text.encode(encoding, "backslashreplace").decode(encoding)
+        )
+
+
+def _excerpt(found: Diagnostic) -> tuple[str, int, int]:
+    """The source line, cut to size, with the offset and the width of its underline."""
+    start, end = found.column - 1, found.end_column - 1
+    before, marked, after = (
+        piece.replace("\t", "    ")
+        for piece in (found.source[:start], found.source[start:end], found.source[end:])
+    )
+    if len(before) > _MOST_COLUMNS:
+        before = f"...{before[-_MOST_COLUMNS // 2 :]}"
+    shown = (marked + after)[:_MOST_COLUMNS]
+    return before + shown, cell_len(before), max(1, cell_len(marked[:_MOST_COLUMNS]))

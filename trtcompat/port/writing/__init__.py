@@ -1,0 +1,1 @@
+"""Changing a module's text while every other byte stays as it was."""

@@ -1,0 +1,93 @@
+"""Take apart the calls and assignments that rules rewrite."""
+
+from __future__ import annotations
+
+import ast
+
+from trtcompat.port.reading.tree import last_name
+from trtcompat.port.reading.uses import Use
+from trtcompat.port.writing.fix import CannotRewriteError, Fix
+
+_HARMLESS_CALLS = frozenset({"int", "len", "max", "min", "GiB", "MiB"})
+
+
+def attribute(use: Use) -> ast.Attribute:
+    if not isinstance(use.node, ast.Attribute):
+        raise CannotRewriteError("`port` rewrites it only as a plain attribute.")
+    return use.node
+
+
+def member(use: Use, fix: Fix) -> ast.Attribute:
+    """The use, which has to be a read from an instance rather than from the class."""
+    node = attribute(use)
+    if not isinstance(node.ctx, ast.Load) or fix.module.types.path(node.value):
+        raise CannotRewriteError("`port` rewrites it only where it is read from an object.")
+    return node
+
+
+def called(use: Use, fix: Fix) -> tuple[ast.Attribute, ast.Call]:
+    method = member(use, fix)
+    call = fix.module.tree.call_of(method)
+    if call is None:
+        raise CannotRewriteError("`port` rewrites it only where it is called.")
+    return method, call
+
+
+def argument(call: ast.Call, position: int, *keywords: str) -> ast.expr | None:
+    """The argument given by position or by one of the keywords, as far as can be seen."""
+    if any(isinstance(value, ast.Starred) for value in call.args[: position + 1]):
+        return None
+    by_keyword = [given.value for given in call.keywords if given.arg in keywords]
+    return next(iter(call.args[position : position + 1] + by_keyword), None)
+
+
+def required(call: ast.Call, position: int, *keywords: str) -> ast.expr:
+    value = argument(call, position, *keywords)
+    if value is None:
+        raise CannotRewriteError("Spell out the arguments first.")
+    return value
+
+
+def unpacks(call: ast.Call) -> bool:
+    """Whether a call has `*args` or `**kwargs`."""
+    starred = any(isinstance(value, ast.Starred) for value in call.args)
+    return starred or any(given.arg is None for given in call.keywords)
+
+
+def all_arguments(fix: Fix, call: ast.Call) -> list[str]:
+    """Quote all of a call's arguments as they are."""
+    return [*map(fix.quote, call.args), *(keyword(fix, given) for given in call.keywords)]
+
+
+def keyword(fix: Fix, given: ast.keyword) -> str:
+    return (f"{given.arg}=" if given.arg else "**") + fix.quote(given.value)
+
+
+def assignment(use: Use, fix: Fix) -> ast.Assign:
+    """The statement, which has to assign to the use and to nothing else."""
+    statement = fix.module.tree.parent(attribute(use))
+    if not isinstance(statement, ast.Assign) or statement.targets != [use.node]:
+        raise CannotRewriteError("`port` rewrites it only in a plain assignment.")
+    return statement
+
+
+def is_assigned(use: Use) -> bool:
+    return isinstance(getattr(use.node, "ctx", None), ast.Store)
+
+
+def drop_assignment(use: Use, fix: Fix) -> None:
+    """Remove an assignment, but keep a right-hand side that may do something."""
+    statement = assignment(use, fix)
+    nodes = list(ast.walk(statement.value))
+    calls = [node for node in nodes if isinstance(node, ast.Call)]
+    acts = any(isinstance(node, (ast.NamedExpr, ast.Await, ast.Yield)) for node in nodes)
+    if acts or any(last_name(call.func) not in _HARMLESS_CALLS for call in calls):
+        fix.replace(statement, standalone(fix, statement.value))
+    else:
+        fix.remove(statement)
+
+
+def standalone(fix: Fix, value: ast.expr) -> str:
+    """Quote an expression for a place where it has no brackets round it."""
+    bare = value.lineno == value.end_lineno and not isinstance(value, ast.NamedExpr)
+    return fix.quote(value) if bare else f"({fix.quote(value)})"
