@@ -95,5 +95,5 @@ class Memory:
     def any_view(self, address: int, size: int) -> NDArray[np.uint8]:
         """Bytes that a copy can reach. Nothing is known of the bounds of pageable memory."""
         if size and self.is_pageable(address):
-            return np.frombuffer((ctypes.c_char * size).from_address(address), np.uint8)
+            return np.asarray(memoryview((ctypes.c_uint8 * size).from_address(address)))
         return self.view(address, size, "INVALID_VALUE")

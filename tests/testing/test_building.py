@@ -1,0 +1,157 @@
+"""Parsing, editing, building and loading."""
+
+import ml_dtypes
+import numpy as np
+import onnx
+import pytest
+from onnx import TensorProto as T
+
+from tests.support import models
+from tests.support.models import node
+from tests.testing.workbench import build_plan, errors_of, finish, infer, load, parse
+from trtcompat.testing import simulate
+
+BATCHES = {"x": [(1, 3), (2, 3), (4, 3)]}
+X = np.array([[1, 2, 3]], np.float32)
+
+
+def test_an_unknown_operator_is_a_missing_plugin(trt):
+    model = models.onnx_model(
+        [node("Mystery", ["x"], ["y"])], [("x", T.FLOAT, [1])], [("y", T.FLOAT, [1])]
+    )
+    error = parse(trt, model)[2].get_error(0)
+    assert "Plugin not found" in error.desc()
+    assert error.node() == 0
+
+
+def test_junk_does_not_parse(trt):
+    error = parse(trt, b"junk")[2].get_error(0)
+    assert error.code() == trt.ErrorCode.MODEL_DESERIALIZE_FAILED
+
+
+@pytest.mark.simulated
+@pytest.mark.versions("8.6")
+def test_tensorrt_8_parses_into_explicit_batch_networks_only(trt):
+    parser = trt.OnnxParser(trt.Builder(trt.Logger()).create_network(), trt.Logger())
+    assert not parser.parse(models.relu())
+    assert "EXPLICIT_BATCH" in str(parser.get_error(0))
+
+
+def test_external_data_is_found_beside_the_model(trt, cuda, tmp_path):
+    path, model = tmp_path / "model.onnx", onnx.load_from_string(models.linear(1))
+    onnx.save(model, path, save_as_external_data=True, location="weights", size_threshold=0)
+    assert parse(trt, path.read_bytes())[2].num_errors
+    builder, network, _parser = parse(trt, path.read_bytes(), str(path))
+    assert infer(cuda, load(trt, finish(builder, network)), x=X)["y"].tolist() == [[4, -1]]
+
+
+@pytest.mark.parametrize("shapes", [None, {"z": BATCHES["x"]}, {"x": [(1, 4)] * 3}])
+def test_a_dynamic_input_needs_a_profile_that_suits_it(trt, shapes):
+    with errors_of(trt) as errors:
+        assert build_plan(trt, models.relu(), shapes=shapes) is None
+    assert "profile" in " ".join(errors)
+
+
+def test_lengths_that_a_profile_fixes_are_static(trt):
+    engine = load(trt, build_plan(trt, models.linear(), shapes={"x": [(2, 3)] * 3}))
+    assert [tuple(engine.get_tensor_shape(name)) for name in "xy"] == [(2, 3), (2, 2)]
+
+
+def test_output_shapes_follow_the_graph_and_not_the_declaration(trt, cuda):
+    model = models.onnx_model(
+        [node("Reshape", ["x", "flat"], ["y"])],
+        [("x", T.FLOAT, ["n", 3])],
+        [("y", T.FLOAT, ["a", "b"])],
+        flat=np.array([1, -1], np.int64),
+    )
+    engine = load(trt, build_plan(trt, model, shapes=BATCHES))
+    assert tuple(engine.get_tensor_shape("y")) == (1, -1)
+    assert infer(cuda, engine, x=np.ones((4, 3), np.float32))["y"].shape == (1, 12)
+
+
+@pytest.mark.simulated
+@pytest.mark.versions("11.4")
+def test_casts_retype_the_network_and_a_mismatch_fails_the_build(trt, cuda):
+    builder, network, _parser = parse(trt, models.linear(1))
+    (layer,) = [layer for layer in network if layer.type == trt.LayerType.MATRIX_MULTIPLY]
+    for index in range(2):
+        layer.set_input(index, network.add_cast(layer.get_input(index), trt.float16).get_output(0))
+        assert bool(finish(builder, network)) == (index == 1)
+    half = layer.get_output(0)
+    assert half.dtype == trt.float16
+    network.unmark_output(half)
+    half.name, output = "half", network.add_cast(half, trt.float32).get_output(0)
+    output.name = "y"
+    network.mark_output(output)
+    result = infer(cuda, load(trt, finish(builder, network)), x=X)["y"]
+    assert (result.dtype, result.tolist()) == (np.float32, [[4, -1]])
+
+
+@pytest.mark.simulated
+@pytest.mark.versions("8.5", "10.16")
+def test_weak_typing_lets_an_output_take_another_type(trt, cuda):
+    builder, network, _parser = parse(trt, models.linear(1))
+    network.get_output(0).dtype = trt.float16
+    config = builder.create_builder_config()
+    config.set_flag(trt.BuilderFlag.FP16)
+    result = infer(cuda, load(trt, finish(builder, network, config=config)), x=X)["y"]
+    assert (result.dtype, result.tolist()) == (np.float16, [[4, -1]])
+
+
+@pytest.mark.simulated
+@pytest.mark.versions("11.4")
+@pytest.mark.parametrize(
+    ("element_type", "dtype"),
+    [(T.BFLOAT16, ml_dtypes.bfloat16), (T.BOOL, bool), (T.UINT8, np.uint8), (T.INT64, np.int64)],
+)
+def test_types_pass_in_and_out(trt, cuda, element_type, dtype):
+    values = np.array([0, 1, 0, 1])
+    for source, target, given in ((element_type, T.FLOAT, dtype), (T.FLOAT, element_type, "f4")):
+        engine = load(trt, build_plan(trt, models.cast(source, target)))
+        assert infer(cuda, engine, x=values.astype(given))["y"].tolist() == values.tolist()
+
+
+@pytest.mark.simulated
+@pytest.mark.versions("8.5")
+def test_int8_needs_a_calibrator_and_drives_it(trt):
+    class Calibrator(trt.IInt8EntropyCalibrator2):
+        batches = iter([[1], [1], None])
+
+        def read_calibration_cache(self):
+            return None
+
+        def get_batch(self, names):
+            asked.append(names)
+            return next(self.batches)
+
+    builder, network, _parser = parse(trt, models.linear(1))
+    config, asked = builder.create_builder_config(), []
+    config.set_flag(trt.BuilderFlag.INT8)
+    assert finish(builder, network, config=config) is None
+    config.int8_calibrator = Calibrator()
+    assert finish(builder, network, config=config)
+    assert asked == [["x"]] * 3
+
+
+@pytest.mark.parametrize(
+    ("damage", "words"), [(lambda plan: plan[:-40], "size"), (lambda plan: b"x" + plan, "magic")]
+)
+def test_a_damaged_plan_is_refused_in_tensorrts_words(trt, damage, words):
+    plan = bytes(build_plan(trt, models.relu((1, 3))))
+    assert plan[:4] == (b"ptrt" if trt.__version__.startswith("8.5") else b"ftrt")
+    with errors_of(trt) as errors:
+        assert load(trt, damage(plan)) is None
+    assert words in " ".join(errors).lower()
+
+
+@pytest.mark.simulated
+@pytest.mark.parametrize(
+    ("built", "loaded", "words"),
+    [("8.4", "8.5", "Version tag"), ("8.5", "8.6", "Magic tag"), ("10.16", "11.4", "rebuild")],
+)
+def test_a_plan_of_another_version_is_refused(built, loaded, words):
+    with simulate(built) as trt:
+        plan = bytes(build_plan(trt, models.relu((1, 3))))
+    with simulate(loaded) as trt, errors_of(trt) as errors:
+        assert load(trt, plan) is None
+    assert words in errors[0]

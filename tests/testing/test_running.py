@@ -1,0 +1,155 @@
+"""Execution contexts, and the dangers that the simulator turns into errors."""
+
+import importlib
+
+import numpy as np
+import pytest
+
+from tests.support import models
+from tests.testing.workbench import build_plan, errors_of, infer, load
+from trtcompat.testing.simulation import current_machine
+
+BATCHES = {"x": [(0, 3), (2, 3), (4, 3)]}
+X = np.array([[1, -2, 3]], np.float32)
+
+
+@pytest.fixture
+def engine(trt, cuda):
+    return load(trt, build_plan(trt, models.relu(), shapes=BATCHES))
+
+
+@pytest.fixture
+def stream(cuda):
+    return cuda.Stream(1)
+
+
+@pytest.fixture
+def buffers(cuda):
+    return {"x": cuda.to_device(X), "y": cuda.to_device(X)}
+
+
+@pytest.fixture
+def context(engine, buffers):
+    context = engine.create_execution_context()
+    context.set_input_shape("x", X.shape)
+    for name, buffer in buffers.items():
+        context.set_tensor_address(name, int(buffer))
+    return context
+
+
+def capture(context, stream):
+    """Whether the enqueue worked, and the executable graph if there is one."""
+    driver = importlib.import_module("cuda.bindings.driver")
+    mode = driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_THREAD_LOCAL
+    driver.cuStreamBeginCapture(stream.handle, mode)
+    enqueued = context.execute_async_v3(stream.handle)
+    status, graph = driver.cuStreamEndCapture(stream.handle)
+    return enqueued, None if status else driver.cuGraphInstantiateWithFlags(graph, 0)[1]
+
+
+def test_an_empty_batch_runs(cuda, engine):
+    assert infer(cuda, engine, x=np.zeros((0, 3), np.float32))["y"].shape == (0, 3)
+
+
+@pytest.mark.simulated
+def test_nothing_runs_before_the_sync(cuda, context, stream, buffers):
+    assert context.execute_async_v3(stream.handle)
+    assert cuda.from_device_like(buffers["y"], X).tolist() == X.tolist()
+    stream.synchronize()
+    assert cuda.from_device_like(buffers["y"], X).tolist() == [[1, 0, 3]]
+
+
+@pytest.mark.simulated
+@pytest.mark.parametrize("fault", ["overrun", "freed"])
+def test_a_bad_buffer_fails_the_sync_and_is_named(cuda, context, stream, buffers, capsys, fault):
+    if fault == "overrun":
+        context.set_input_shape("x", (4, 3))
+    else:
+        buffers["x"].free()
+    assert context.execute_async_v3(stream.handle)
+    with pytest.raises(cuda.LogicError, match="illegal memory access"):
+        stream.synchronize()
+    said = capsys.readouterr().err
+    assert "tensor 'x'" in said
+    assert fault in said
+
+
+def test_an_unset_address_fails_the_enqueue(trt, context, stream):
+    context.set_tensor_address("y", 0)
+    with errors_of(trt) as errors:
+        assert not context.execute_async_v3(stream.handle)
+    assert "address" in errors[0].lower()
+
+
+@pytest.mark.simulated
+def test_an_engine_runs_only_in_its_own_cuda_context(trt, cuda, context):
+    other = cuda.Device(0).make_context()
+    with errors_of(trt) as errors:
+        assert not context.execute_async_v3(0)
+    other.detach()
+    assert "another CUDA context" in errors[0]
+
+
+@pytest.mark.simulated
+def test_an_enqueue_can_be_made_to_fail(context):
+    current_machine().fail_next("enqueue")
+    assert [context.execute_async_v3(0) for _ in range(2)] == [False, True]
+
+
+def test_a_dynamic_profile_has_one_owner_on_tensorrt_8(engine):
+    first, second = engine.create_execution_context(), engine.create_execution_context()
+    shared = not hasattr(engine, "num_bindings")
+    assert second.active_optimization_profile == (0 if shared else -1)
+    assert second.set_optimization_profile_async(0, 0) == shared
+    del first
+    assert second.set_optimization_profile_async(0, 0)
+
+
+@pytest.mark.simulated
+def test_a_graph_replays_until_the_shapes_change(cuda, context, stream, buffers):
+    driver = importlib.import_module("cuda.bindings.driver")
+    _, graph = capture(context, stream)
+    cuda.memcpy_htod(buffers["x"], -X)
+    assert not driver.cuGraphLaunch(graph, stream.handle)[0]
+    stream.synchronize()
+    assert cuda.from_device_like(buffers["y"], X).tolist() == [[0, 2, 0]]
+    context.set_input_shape("x", (0, 3))
+    assert driver.cuGraphLaunch(graph, stream.handle)[0]
+
+
+def test_a_profiler_hears_of_each_layer(trt, context, buffers):
+    class Profiler(trt.IProfiler):
+        def report_layer_time(self, layer_name, ms):
+            times.append(ms)
+
+    times = []
+    context.profiler = profiler = Profiler()
+    assert context.execute_v2([int(buffer) for buffer in buffers.values()])
+    assert context.profiler is profiler
+    assert len(times) == 1
+    assert times[0] > 0
+
+
+def test_a_data_dependent_output_asks_its_allocator_and_cannot_be_captured(trt, cuda, stream):
+    class Allocator(trt.IOutputAllocator):
+        def reallocate_output(self, tensor_name, memory, size, alignment):
+            return int(indices)
+
+        def notify_shape(self, tensor_name, shape):
+            self.shape = tuple(shape)
+
+    if trt.__name__ == "tensorrt_rtx":
+        pytest.skip("TensorRT-RTX cannot build data-dependent shapes")
+    engine = load(trt, build_plan(trt, models.nonzero(4)))
+    context, allocator = engine.create_execution_context(), Allocator()
+    x = cuda.to_device(np.array([0, 5, 0, 7], np.float32))
+    indices, negated = cuda.mem_alloc(1024), cuda.mem_alloc(16)
+    context.set_tensor_address("x", int(x))
+    context.set_tensor_address("negated", int(negated))
+    context.set_output_allocator("indices", allocator)
+    assert tuple(context.get_tensor_shape("indices")) == (1, -1)
+    assert context.execute_async_v3(stream.handle)
+    stream.synchronize()
+    dtype = engine.get_tensor_dtype("indices").name.lower()
+    assert cuda.from_device(indices, allocator.shape, dtype).tolist() == [[1, 3]]
+    assert capture(context, stream) == (False, None)
