@@ -123,17 +123,23 @@ def _override_preview_features(shim: Shim) -> None:
 
 
 def _override_bookkeeping(shim: Shim) -> None:
+    """Profiles have no getter, and several getters of TensorRT-RTX log a fatal error."""
     own = shim.library.own
+
+    def __setattr__(self: Any, name: str, value: Any) -> None:
+        object.__setattr__(self, name, value)
+        if name != "flags" and shim.library.has(f"{_OWNER}.{name}"):
+            config_record(self).assigned[name] = value
 
     def add_optimization_profile(self: Any, profile: Any) -> Any:
         index = own(self).add_optimization_profile(profile)
-        if index >= 0:  # TensorRT gives no way back to it, and calibration needs its shapes
+        if index >= 0:
             config_record(self).profiles.append(profile)
         return index
 
     def set_timing_cache(self: Any, cache: Any, ignore_mismatch: bool) -> Any:
         accepted = own(self).set_timing_cache(cache, ignore_mismatch)
-        if accepted:  # TensorRT-RTX logs a fatal error when asked for it
+        if accepted:
             config_record(self).timing_cache = cache
         return accepted
 
@@ -141,7 +147,7 @@ def _override_bookkeeping(shim: Shim) -> None:
         own(self).reset()
         CONFIGS.set(self, ConfigRecord())
 
-    for method in (add_optimization_profile, set_timing_cache, reset):
+    for method in (__setattr__, add_optimization_profile, set_timing_cache, reset):
         shim.override(_OWNER, method.__name__, method)
 
 

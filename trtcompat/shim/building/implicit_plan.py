@@ -11,21 +11,6 @@ from trtcompat.builder import marker
 from trtcompat.errors import BuildError
 from trtcompat.shim.building.records import CONFIGS, Graph, config_record
 
-_CONFIG_PROPERTIES = (
-    "flags",
-    "avg_timing_iterations",
-    "builder_optimization_level",
-    "default_device_type",
-    "DLA_core",
-    "engine_capability",
-    "hardware_compatibility_level",
-    "int8_calibrator",
-    "max_aux_streams",
-    "profile_stream",
-    "profiling_verbosity",
-    "quantization_flags",
-)
-
 
 @contextlib.contextmanager
 def marked(graph: Graph, builder: Any, network: Any, config: Any) -> Iterator[Any]:
@@ -84,9 +69,9 @@ def _copy_config(library: Library, builder: Any, config: Any) -> Any:
     copy = library.own(builder).create_builder_config()
     record = CONFIGS.set(copy, config_record(config))
     source, target = library.own(config), library.own(copy)
-    for name in _CONFIG_PROPERTIES:
-        if getattr(source, name, None) != getattr(target, name, None):
-            setattr(target, name, getattr(source, name))
+    for name, value in record.assigned.items():
+        setattr(target, name, value)
+    target.flags = source.flags
     pool = library.trt.MemoryPoolType.WORKSPACE
     target.set_memory_pool_limit(pool, source.get_memory_pool_limit(pool))
     target.set_tactic_sources(source.get_tactic_sources())

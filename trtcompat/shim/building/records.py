@@ -51,6 +51,8 @@ class ConfigRecord:
     calibration_profile: Any = None
     profiles: list[Any] = field(default_factory=list)
     timing_cache: Any = None
+    #: TensorRT's own properties that the script assigned, for making a copy.
+    assigned: dict[str, Any] = field(default_factory=dict)
     quantization_flags: int = 0
     min_timing_iterations: int = 1
 
