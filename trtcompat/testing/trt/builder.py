@@ -22,6 +22,9 @@ class Builder(Factory):
 
     platform_has_fast_fp16 = platform_has_fast_int8 = platform_has_tf32
 
+    def reset(self) -> None:
+        self.max_batch_size = self.max_threads = 1
+
     def create_network(self, flags: int = 0) -> INetworkDefinition | None:
         if flags >> 1 + max(self.world.enums["NetworkDefinitionCreationFlag"].values()):
             self.log.error("IBuilder::createNetworkV2", f"Unknown network flags {flags}")

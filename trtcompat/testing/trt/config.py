@@ -15,6 +15,7 @@ from trtcompat.testing.trt.world import (
     MemoryPoolType,
     PreviewFeature,
     ProfilingVerbosity,
+    QuantizationFlag,
     Shape,
 )
 
@@ -75,6 +76,7 @@ class ITimingCache:
 
 class IBuilderConfig:
     flags: int
+    quantization_flags: int = 0
     avg_timing_iterations: int = 1
     min_timing_iterations: int = 1
     builder_optimization_level: int = 3
@@ -91,6 +93,11 @@ class IBuilderConfig:
     def __init__(self, log: Log) -> None:
         self.log = log
         self.world = log.world
+        self.reset()
+
+    def reset(self) -> None:
+        for setting in vars(self).keys() & IBuilderConfig.__annotations__:
+            delattr(self, setting)
         self.flags = self.world.mask("BuilderFlag", "TF32")
         self.profiles: list[IOptimizationProfile] = []
         self.previews: set[str] = set()
@@ -109,6 +116,15 @@ class IBuilderConfig:
 
     def get_flag(self, flag: BuilderFlag) -> bool:
         return bool(self.flags & self.world.mask("BuilderFlag", flag))
+
+    def set_quantization_flag(self, flag: QuantizationFlag) -> None:
+        self.quantization_flags |= self.world.mask("QuantizationFlag", flag)
+
+    def clear_quantization_flag(self, flag: QuantizationFlag) -> None:
+        self.quantization_flags &= ~self.world.mask("QuantizationFlag", flag)
+
+    def get_quantization_flag(self, flag: QuantizationFlag) -> bool:
+        return bool(self.quantization_flags & self.world.mask("QuantizationFlag", flag))
 
     def set_memory_pool_limit(self, pool: MemoryPoolType, pool_size: Address) -> None:
         self._limits[pool] = pool_size

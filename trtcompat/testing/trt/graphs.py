@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple, Sequence
+from typing import Any, Iterator, NamedTuple, Sequence
 
 import numpy as np
 import onnx
@@ -73,6 +73,19 @@ def assemble(
 def constant_value(node: onnx.NodeProto) -> Any:
     value = helper.get_attribute_value(node.attribute[0])
     return numpy_helper.to_array(value) if isinstance(value, TensorProto) else np.asarray(value)
+
+
+def body_nodes(node: onnx.NodeProto) -> Iterator[onnx.NodeProto]:
+    """The nodes inside an If, a Loop or a Scan, at any depth."""
+    for attribute in node.attribute:
+        for inner in attribute.g.node:
+            yield inner
+            yield from body_nodes(inner)
+
+
+def rename_in_bodies(node: onnx.NodeProto, old: str, new: str) -> None:
+    for inner in body_nodes(node):
+        inner.input[:] = [new if name == old else name for name in inner.input]
 
 
 def shape_tensors(nodes: Sequence[onnx.NodeProto]) -> set[str]:

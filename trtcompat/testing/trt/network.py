@@ -121,13 +121,23 @@ class ILayer:
         return _item(self.outputs, index)
 
     def set_input(self, index: int, tensor: ITensor) -> None:
-        self.inputs[index] = tensor
-        self.node.input[index] = tensor.key
+        replaced, self.inputs[index] = self.inputs[index], tensor
+        if index < len(self.node.input):
+            self.node.input[index] = tensor.key
+        elif replaced:
+            graphs.rename_in_bodies(self.node, replaced.key, tensor.key)
         self.network.edited()
 
     @property
     def op(self) -> ElementWiseOperation:
         return operators.ELEMENTWISE[self.node.op_type]
+
+    @property
+    def kernel(self) -> Any:
+        """Empty, as on a real layer whose weights are among its inputs."""
+        return np.empty(0, np.float32)
+
+    bias = scale = shift = power = kernel
 
     @property
     def weights(self) -> Any:

@@ -8,7 +8,7 @@ import onnx
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped, unused-ignore]
 from onnx import TensorProto, external_data_helper, helper
 
-from trtcompat.testing.trt import operators
+from trtcompat.testing.trt import graphs, operators
 from trtcompat.testing.trt.network import INetworkDefinition, ITensor
 from trtcompat.testing.trt.world import ErrorCode, ILogger, Log, OnnxParserFlag, World
 
@@ -157,7 +157,9 @@ class OnnxParser:
             if value.name not in weights
         }
         for node in (*constants, *graph.node):
-            layer = network.add_node(node, map(tensors.get, node.input))
+            read = {name for inner in graphs.body_nodes(node) for name in inner.input}
+            names = [*node.input, *sorted(read & tensors.keys())]
+            layer = network.add_node(node, map(tensors.get, names))
             tensors.update((tensor.key, tensor) for tensor in layer.outputs if tensor.key)
         network.outputs = [tensors[value.name] for value in graph.output]
 

@@ -27,6 +27,7 @@ NetworkDefinitionCreationFlag = str
 OnnxParserFlag = str
 PreviewFeature = str
 ProfilingVerbosity = str
+QuantizationFlag = str
 Severity = str
 TensorFormat = str
 TensorIOMode = str
