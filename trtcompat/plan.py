@@ -15,7 +15,7 @@ _LENGTH_BYTES = 4
 _LFS_POINTER = b"version https://git-lfs"
 # ONNX starts with its IR version (field 1), then the producer or a later field.
 _ONNX_START = re.compile(rb"\x08[\x01-\x20][\x12\x1a\x22\x28\x32\x3a]", re.DOTALL)
-_PLAN_MAGIC = (b"ptrt", b"ftrt")
+_PLAN_MAGIC = (b"ptrt", b"ftrt", b"vtrt")
 _REBUILD = "Rebuild it from the ONNX model here, with trtcompat.build() or `trtcompat build`."
 
 
@@ -60,7 +60,7 @@ def split_header(data: Any) -> PlanFile:
 
 def _header_end(view: memoryview) -> int | None:
     """Where the header claims to end; None if the data does not start like one."""
-    if bytes(view[:4]) in _PLAN_MAGIC or view[_LENGTH_BYTES : _LENGTH_BYTES + 1] != b"{":
+    if bytes(view[:4]) in _PLAN_MAGIC or bytes(view[_LENGTH_BYTES:][:1]) != b"{":
         return None
     return _LENGTH_BYTES + int.from_bytes(view[:_LENGTH_BYTES], "little")
 

@@ -86,3 +86,12 @@ def cast(source, target, shape=(4,)):
     return onnx_model(
         [node("Cast", ["x"], ["y"], to=target)], [("x", source, shape)], [("y", target, shape)]
     )
+
+
+def batches(low, best, high, *names, rest=(3,)):
+    """A profile over the first axis of the named inputs, or of "x"."""
+    return {name: tuple((n, *rest) for n in (low, best, high)) for name in names or ("x",)}
+
+
+def noise(*shape, seed=0):
+    return np.random.default_rng(seed).standard_normal(shape, np.float32)

@@ -3,8 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import logging
+import re
 import threading
 from typing import Any, Iterator
+
+# Warnings on every build about integer widths, which the uniform interface converts and checks.
+_HANDLED_HERE = re.compile(r"has Int64 binding|generated with INT64 weights")
 
 
 class _ThreadState(threading.local):
@@ -16,8 +21,6 @@ class Log:
     """Forwards TensorRT's messages to the Python logger "trtcompat.tensorrt"."""
 
     def __init__(self, ilogger: Any) -> None:
-        import logging  # here, to keep it out of `import trtcompat`
-
         python_logger = logging.getLogger("trtcompat.tensorrt")
         levels = (logging.CRITICAL, logging.ERROR, logging.WARNING, logging.INFO, logging.DEBUG)
         self._state = state = _ThreadState()
@@ -31,6 +34,8 @@ class Log:
                     else:
                         state.captured.append(message.strip())
                         level = logging.DEBUG
+                elif level == logging.WARNING and _HANDLED_HERE.search(message):
+                    level = logging.INFO
                 python_logger.log(level, "%s", message)
 
         self.logger: Any = Logger()

@@ -10,20 +10,24 @@ from trtcompat.backends.library import Library
 from trtcompat.errors import SetupError
 
 
+def plugin_paths(plugins: Iterable[str | os.PathLike[str]] | str | os.PathLike[str]) -> list[str]:
+    """Absolute where the file exists. The loader searches its own path for any other name."""
+    listed = [plugins] if isinstance(plugins, (str, os.PathLike)) else plugins
+    return [os.path.abspath(path) if os.path.exists(path) else os.fspath(path) for path in listed]
+
+
 def load_plugins(library: Library, paths: Iterable[str] = ()) -> None:
     """Both steps are harmless when repeated."""
     if library.has("init_libnvinfer_plugins"):
         library.trt.init_libnvinfer_plugins(library.log.logger, "")
-    for path in paths:
+    for path in plugin_paths(paths):
         _load_library(library, path)
 
 
 def _load_library(library: Library, path: str) -> None:
-    # The loader searches its own path, not the working folder, for a bare file name.
-    location = os.path.abspath(path) if os.path.exists(path) else path
     try:
         # Most libraries register their plugins as they load, and ctypes never unloads them.
-        loaded = ctypes.CDLL(location, mode=ctypes.RTLD_GLOBAL)
+        loaded = ctypes.CDLL(path, mode=ctypes.RTLD_GLOBAL)
     except OSError as error:
         raise SetupError(
             f"Cannot load the plugin library {path!r}: {error}. Check the path; a library "
@@ -32,4 +36,4 @@ def _load_library(library: Library, path: str) -> None:
     lists_its_plugins = hasattr(loaded, "getCreators") or hasattr(loaded, "getPluginCreators")
     if lists_its_plugins and library.has("IPluginRegistry.load_library"):
         with library.log.capture():  # a second load is logged as an error
-            library.own(library.trt.get_plugin_registry()).load_library(location)
+            library.own(library.trt.get_plugin_registry()).load_library(path)

@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import threading
 import weakref
-from typing import Callable
+from typing import Any, Callable, Sequence
 
-from trtcompat.errors import TrtCompatError
+import numpy as np
+
+from trtcompat.dtypes import Array
+from trtcompat.errors import InputError, TrtCompatError
+from trtcompat.memory.host import array_at
 from trtcompat.memory.protocol import Provider
 
 _SPARE_BLOCKS = 32
@@ -26,8 +31,8 @@ class Block:
             else (provider.allocate, provider.free)
         )
         self.address = allocate(self.nbytes)
-        self.free = weakref.finalize(self, _free, provider, free, self.address)
-        self.free.atexit = False  # other exit handlers may still read the memory
+        finalizer = weakref.finalize(self, _free, provider, free, self.address)
+        finalizer.atexit = False  # other exit handlers may still read the memory
 
 
 def _free(provider: Provider, free: Callable[[int], None], address: int) -> None:
@@ -104,3 +109,16 @@ def _round_up(nbytes: int) -> int:
     """At most an eighth more, so that near sizes share blocks."""
     step = max(256, 1 << max(nbytes.bit_length() - 4, 0))
     return max(-(-nbytes // step), 1) * step
+
+
+def pinned_empty(provider: Provider, shape: int | Sequence[int], dtype: Any) -> Array:
+    sizes = tuple(int(size) for size in np.atleast_1d(shape))
+    dtype = np.dtype(dtype)
+    if min(sizes, default=0) < 0 or dtype.hasobject:
+        raise InputError(
+            f"Cannot allocate {dtype} of shape {sizes}. Use a numeric type, and replace each -1 "
+            "with the size that you will run."
+        )
+    with provider.context.active():
+        block = Block(provider, math.prod(sizes) * dtype.itemsize, pinned=True)
+    return array_at(block.address, sizes, dtype, owner=block)

@@ -28,6 +28,11 @@ def out_of_memory(doing: str, details: str = "") -> OutOfMemoryError:
     )
 
 
+def says_out_of_memory(*messages: str) -> bool:
+    """TensorRT spells it both "OutOfMemory" and "out of memory"."""
+    return any("outofmemory" in message.lower().replace(" ", "") for message in messages)
+
+
 def allocating(nbytes: int, where: str) -> str:
     return f"allocating {nbytes:,} bytes {where}"
 

@@ -1,0 +1,39 @@
+"""A real network against onnxruntime. $TRTCOMPAT_RESNET names a pretrained export to use."""
+
+import functools
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from benchmarks import models as benchmark_models
+from tests.support import models
+from tests.support.stack import graph_launches
+
+pytestmark = pytest.mark.gpu
+
+
+@functools.lru_cache(maxsize=None)
+def resnet():
+    path = os.environ.get("TRTCOMPAT_RESNET")
+    model = Path(path).read_bytes() if path else benchmark_models.resnet18()
+    images = models.noise(16, 3, 224, 224)
+    return model, images, models.reference(model, {"x": images})["y"]
+
+
+def relative_error(actual, expected):
+    return np.linalg.norm(actual - expected) / np.linalg.norm(expected)
+
+
+@pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 5e-3), ("fp16", 2e-2)])
+def test_resnet_agrees_with_onnxruntime(stack, precision, tolerance):
+    model, images, expected = resnet()
+    profile = models.batches(1, 8, 16, rest=(3, 224, 224))
+    engine = stack.load(stack.plan(model, profile, precision=precision))
+    spans = [(0, 16), (3, 4), (8, 16), (4, 5)] * 3 + [(i, i + 1) for i in range(16)] * 5
+    feeds = [{"x": images[start:stop]} for start, stop in spans]
+    for results in (engine.map(feeds), map(engine.run, feeds)):
+        for (start, stop), outputs in zip(spans, results):
+            assert relative_error(outputs["y"], expected[start:stop]) < tolerance
+    assert graph_launches(engine) > 0

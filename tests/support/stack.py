@@ -1,0 +1,77 @@
+"""One choice of TensorRT, API and memory provider, simulated or real."""
+
+import contextlib
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import trtcompat
+from trtcompat.backends.library import find_tensorrt
+from trtcompat.builder import build_plan
+from trtcompat.memory import find_provider
+
+ROOT = Path(__file__).parents[2]
+_plans = {}  # a real build takes seconds, and a plan serves every API and provider
+
+
+class Stack:
+    def __init__(self, version, api, memory):
+        self.version = version
+        self.simulated = version != "real"
+        self.options = {"api": api, "memory": memory}
+        self.api = api
+        self.memory = memory
+        self._exits = contextlib.ExitStack()
+
+    def __enter__(self):
+        if self.simulated:
+            self._exits.enter_context(trtcompat.testing.simulate(self.version))
+        self.library = find_tensorrt()
+        self.provider = find_provider(self.memory)
+        return self
+
+    def __exit__(self, *exception):
+        self._exits.close()
+
+    @property
+    def machine(self):
+        """The simulator's hooks."""
+        from trtcompat.testing.simulation import current_machine
+
+        return current_machine()
+
+    def plan(self, model, *profiles, precision="fp32"):
+        key = self.version, model, repr(profiles), precision
+        if key not in _plans:
+            with self.provider.context.active():
+                plan = build_plan(
+                    self.library, model, profiles=list(profiles) or None, precision=precision
+                )
+            _plans[key] = bytes(plan)
+        return _plans[key]
+
+    def load(self, plan, **options):
+        """An engine that is closed when the test ends."""
+        return self._exits.enter_context(trtcompat.load(plan, **{**self.options, **options}))
+
+    def engine(self, model, *profiles, **options):
+        return self.load(self.plan(model, *profiles), **options)
+
+    def python(self, source, *arguments):
+        """Run a script in a new process on this stack, where OPTIONS holds its choices."""
+        prelude = f"import trtcompat\nOPTIONS = {self.options!r}\n"
+        if self.simulated:
+            prelude += f"simulation = trtcompat.testing.simulate({self.version!r})\n"
+            prelude += "simulation.__enter__()\n"
+        command = [sys.executable, "-c", prelude + textwrap.dedent(source), *map(str, arguments)]
+        return subprocess.run(command, capture_output=True, text=True, cwd=ROOT, timeout=120)
+
+
+def graph_launches(engine):
+    """How often the graphs that the engine now holds were replayed."""
+    return sum(g.launches for lane in engine._pool._lanes for g in lane._graphs._graphs.values())
+
+
+def lane_count(engine):
+    return len(engine._pool._lanes)

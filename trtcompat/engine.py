@@ -1,0 +1,170 @@
+"""A loaded plan, ready to run."""
+
+from __future__ import annotations
+
+import functools
+import os
+import threading
+import weakref
+from typing import Any, Iterable, Iterator, Mapping, NamedTuple, Sequence
+
+from trtcompat.backends.loaded import LoadedEngine
+from trtcompat.backends.protocol import Range
+from trtcompat.dtypes import Array, DType
+from trtcompat.errors import InputError, PlanError
+from trtcompat.execution import dispatch
+from trtcompat.execution.call import CallReader
+from trtcompat.execution.dispatch import on_a_lane
+from trtcompat.execution.lane import Lane
+from trtcompat.execution.pool import LanePool
+from trtcompat.files import write_atomically
+from trtcompat.memory.blocks import pinned_empty
+from trtcompat.memory.protocol import Provider
+from trtcompat.plan import PlanFile
+from trtcompat.runner import Runner
+
+_PICKLE_FORMAT = 1
+
+
+class TensorSpec(NamedTuple):
+    """An input or output. A size of -1 varies from call to call."""
+
+    name: str
+    dtype: DType
+    shape: tuple[int, ...]
+
+
+class Engine:
+    """From `trtcompat.load` or `trtcompat.build`. Every method is safe from any thread."""
+
+    def __init__(
+        self, loaded: LoadedEngine, provider: Provider, source: PlanFile, options: dict[str, Any]
+    ) -> None:
+        adapter = loaded.adapter
+        specs = [(t.is_input, TensorSpec(t.name, t.dtype, t.shape)) for t in adapter.tensors]
+        self.inputs = tuple(spec for is_input, spec in specs if is_input)
+        self.outputs = tuple(spec for is_input, spec in specs if not is_input)
+        self.metadata = source.metadata
+        """The plan's Ultralytics header; empty if it has none."""
+        self.api = adapter.api
+        self.memory = provider.name
+        self.device = provider.device
+        self._library = loaded.library
+        self._provider = provider
+        self._header = source.header
+        self._options = options
+        self._reader = CallReader(adapter, provider)
+        self._pool = LanePool(
+            loaded,
+            provider,
+            dynamic=self._reader.profiles.dynamic,
+            limit=options["max_runners"],
+            cuda_graphs=options["cuda_graphs"],
+        )
+        # Also runs at exit, while CUDA and TensorRT are still whole.
+        weakref.finalize(self, self._pool.close)
+
+    @property
+    def profiles(self) -> tuple[dict[str, Range], ...]:
+        """The (min, opt, max) of each varying input, as `build` takes them; () if none varies."""
+        return tuple(dict(ranges) for ranges in self._reader.profiles.ranges if ranges)
+
+    def run(
+        self,
+        feeds: Mapping[str, Any],
+        *,
+        out: Mapping[str, Any] | None = None,
+        on_device: bool = False,
+    ) -> dict[str, Any]:
+        """Run once, and return the finished outputs by name.
+
+        An input is anything NumPy reads, or an array on the GPU. Outputs named in `out` are
+        written into those arrays. The others are fresh: NumPy arrays, or `DeviceArray`s if
+        `on_device`.
+        """
+        return on_a_lane(self._pool, Lane.run, self._reader.read(feeds, out, on_device))
+
+    async def run_async(
+        self,
+        feeds: Mapping[str, Any],
+        *,
+        out: Mapping[str, Any] | None = None,
+        on_device: bool = False,
+    ) -> dict[str, Any]:
+        """As `run`, without blocking the event loop."""
+        import asyncio
+
+        # Read here, since a device array's current stream belongs to this thread.
+        call = self._reader.read(feeds, out, on_device)
+        run = functools.partial(on_a_lane, self._pool, Lane.run, call)
+        return await asyncio.get_running_loop().run_in_executor(None, run)
+
+    def map(
+        self, feeds: Iterable[Mapping[str, Any]], *, on_device: bool = False
+    ) -> Iterator[dict[str, Any]]:
+        """The outputs for each feed, in order, with up to `max_runners` calls overlapped.
+
+        A feed's arrays may be overwritten as soon as the next feed is asked for.
+        """
+        read = self._reader.read
+        return dispatch.overlapped(self._pool, (read(feed, None, on_device) for feed in feeds))
+
+    def runner(self) -> Runner:
+        """One execution context, stream and buffer set, held until it is closed."""
+        return Runner(self)
+
+    def pinned_empty(self, shape: int | Sequence[int], dtype: Any) -> Array:
+        """An uninitialised array in page-locked memory, which the GPU reads and writes directly."""
+        return pinned_empty(self._provider, shape, dtype)
+
+    def layer_times(self, feeds: Mapping[str, Any], *, runs: int = 10) -> dict[str, float]:
+        """Mean milliseconds for each of TensorRT's fused layers, in the order they run."""
+        if runs < 1:
+            raise InputError(f"runs must be at least 1, not {runs}.")
+        return dispatch.layer_times(self._pool, self._library, self._reader.read(feeds), runs)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the plan, with any header it came with. An old file stays whole until then."""
+        try:
+            write_atomically(path, self._header, self._serialize())
+        except OSError as error:
+            raise PlanError(
+                f"Cannot save the plan to {os.fspath(path)!r}: {error.strerror}. Choose a file "
+                "in a folder that exists and can be written; the engine is still usable."
+            ) from error
+
+    def close(self) -> None:
+        """Free the engine once calls in flight have finished. Arrays it returned stay valid."""
+        self._pool.close()
+
+    def __enter__(self) -> Engine:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        inputs, outputs = ([spec.name for spec in specs] for specs in (self.inputs, self.outputs))
+        return (
+            f"<Engine {inputs} -> {outputs} on {self._library}, api={self.api!r}, "
+            f"memory={self.memory!r}, device={self.device}>"
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        plan = b"".join((self._header, self._serialize()))
+        return _unpickle, (_PICKLE_FORMAT, plan, self._options)
+
+    def _serialize(self) -> Any:
+        with self._pool.visit([threading.get_ident()]) as loaded, self._provider.context.active():
+            return loaded.serialize()
+
+
+def _unpickle(version: int, plan: bytes, options: dict[str, Any]) -> Engine:
+    """Stored pickles name this function, so it keeps its module, name and arguments."""
+    from trtcompat.loading import load
+
+    if version > _PICKLE_FORMAT:
+        raise PlanError(
+            f"This engine was pickled in format {version} by a later trtcompat. Upgrade trtcompat."
+        )
+    return load(plan, **options)

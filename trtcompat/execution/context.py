@@ -1,0 +1,128 @@
+"""An execution context that is told about shapes and addresses only when they change."""
+
+from __future__ import annotations
+
+from typing import Any, Callable, Sequence
+
+from trtcompat.backends.callbacks import output_allocator
+from trtcompat.backends.loaded import LoadedEngine
+from trtcompat.backends.log import quote
+from trtcompat.backends.protocol import ContextAdapter, Shape
+from trtcompat.errors import ExecutionError, InputError
+from trtcompat.execution.call import Layout
+from trtcompat.execution.ports import InputPort, Port, Route, Slot
+from trtcompat.memory.failures import out_of_memory, says_out_of_memory
+
+
+class ShapesRefusedError(InputError):
+    """The inputs passed our checks for this profile, but not TensorRT's."""
+
+
+class ExecutionContext:
+    def __init__(self, loaded: LoadedEngine, stream: int) -> None:
+        self._library = loaded.library
+        self._log = loaded.library.log
+        self._stream = stream
+        with self._log.capture() as errors:
+            adapter = loaded.create_context()
+        if adapter is None:
+            raise out_of_memory("creating an execution context", quote(*errors))
+        self._adapter: ContextAdapter = adapter
+        self._addresses: dict[int, int] = {}
+        self._allocators: dict[int, Any] = {}
+        self.layout: Layout | None = None
+
+    def forget(self) -> None:
+        """Assume nothing about TensorRT's state, as after a call that was cut short."""
+        self.layout = None
+        self._addresses.clear()
+
+    def select_profile(self, profile: int) -> None:
+        self.forget()
+        with self._log.capture() as errors:
+            if not self._adapter.select_profile(profile, self._stream):
+                raise ExecutionError(f"TensorRT cannot select profile {profile}.{quote(*errors)}")
+
+    def set_layout(self, layout: Layout, inputs: Sequence[InputPort]) -> None:
+        self.layout = None
+        with self._log.capture() as errors:
+            for port in inputs:
+                accepted = True
+                if port.tensor.sets_shapes:
+                    port.host.flat[:] = layout.values[port.name]
+                    self._addresses.pop(port.index, None)
+                    accepted = self._adapter.set_values(port.index, port.host)
+                elif -1 in port.tensor.shape:
+                    accepted = self._adapter.set_shape(port.index, port.host.shape)
+                if not accepted:
+                    raise _refused(layout, errors)
+        self.layout = layout
+
+    def output_shapes(self, layout: Layout) -> list[Shape]:
+        with self._log.capture() as errors:
+            shapes = self._adapter.output_shapes()
+        if shapes is None:
+            raise _refused(layout, errors)
+        return shapes
+
+    def bind(self, ports: Sequence[Port], routes: Sequence[Route]) -> None:
+        for port, route in zip(ports, routes):
+            address = route or port.staged_address
+            if self._addresses.get(port.index) != address:
+                if not self._adapter.set_address(port.index, address):
+                    raise self._failure(f"take the address of {port.name!r}")
+                self._addresses[port.index] = address
+
+    def let_data_size(self, slot: Slot) -> None:
+        """Before each call, for an output whose shape depends on the data."""
+        if slot.index not in self._allocators:
+            buffer = slot.device
+            allocator = output_allocator(self._library, lambda size: buffer.reserve(size).address)
+            if not self._adapter.set_allocator(slot.index, allocator):
+                raise self._failure(f"take an allocator for {slot.tensor.name!r}")
+            self._allocators[slot.index] = allocator
+        self._allocators[slot.index].shape = self._allocators[slot.index].error = None
+
+    def reported_shape(self, slot: Slot) -> Shape:
+        allocator = self._allocators[slot.index]
+        if allocator.shape is None or allocator.error is not None:
+            raise self._failure(f"report the shape of {slot.tensor.name!r}")
+        shape: Shape = allocator.shape
+        return shape
+
+    def enqueue(self) -> None:
+        if not self._adapter.enqueue(self._stream):
+            raise self._failure("run the engine")
+
+    def profiled(self, profiler: Any) -> Callable[[], None]:
+        """A stand-in for `enqueue` that times each layer. The stream must be idle."""
+
+        def execute() -> None:
+            if not self._adapter.execute_profiled(self._stream, profiler):
+                raise self._failure("profile the engine")
+
+        return execute
+
+    def _failure(self, action: str) -> BaseException:
+        reason = self._log.take_error()
+        for allocator in self._allocators.values():
+            if isinstance(allocator.error, BaseException):
+                return allocator.error
+        if says_out_of_memory(reason):
+            return out_of_memory("running the engine", quote(reason))
+        return ExecutionError(
+            f"TensorRT did not {action}, so this call has no result. Check that the inputs are "
+            f"valid for the model, and run `trtcompat doctor`.{quote(reason)}"
+        )
+
+    def close(self) -> None:
+        del self._adapter
+
+
+def _refused(layout: Layout, errors: list[str]) -> ShapesRefusedError:
+    given = [f"{name!r} of shape {shape}" for name, shape in layout.shapes.items()]
+    given += [f"{name!r} holding {values}" for name, values in layout.values.items()]
+    return ShapesRefusedError(
+        f"The engine cannot take {', '.join(given)} together. Make the sizes that the model ties "
+        f"to each other agree, and keep them within a profile.{quote(*errors)}"
+    )

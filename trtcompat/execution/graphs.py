@@ -1,0 +1,69 @@
+"""Deciding when a CUDA graph is worth capturing, and keeping a bounded number of them."""
+
+from __future__ import annotations
+
+import logging
+from typing import Callable, Hashable
+
+from trtcompat.backends.log import Log
+from trtcompat.errors import TrtCompatError
+from trtcompat.memory.driver import Graph
+from trtcompat.memory.protocol import Provider, Stream
+
+MOST_GRAPHS = 128
+_KEYS_COUNTED = 4096
+_FIRST_PATIENCE = 2
+_LAUNCHES_TO_PAY_OFF = 16
+
+_logger = logging.getLogger("trtcompat")
+
+
+class GraphCache:
+    """One lane's graphs. A key stands for all that a graph fixes: shapes and addresses."""
+
+    def __init__(self, provider: Provider, stream: Stream, log: Log, enabled: bool) -> None:
+        self._context = provider.context
+        self._driver = provider.driver if enabled else None
+        self._stream = stream
+        self._log = log
+        self._graphs: dict[Hashable, Graph] = {}
+        self._plain_runs: dict[Hashable, int] = {}
+        self._patience = _FIRST_PATIENCE
+        self.get = self._graphs.get
+
+    def consider(self, key: Hashable, enqueue: Callable[[], object]) -> None:
+        """Call this just after a plain run, which does the set-up that cannot be captured."""
+        if self._driver is None:
+            return
+        if len(self._plain_runs) >= _KEYS_COUNTED:
+            self._plain_runs.clear()
+        runs = self._plain_runs[key] = self._plain_runs.get(key, 0) + 1
+        if runs < self._patience:
+            return
+        with self._context.capture_turn() as allowed, self._log.capture():
+            if not allowed:
+                return
+            try:
+                graph = self._driver.capture(self._stream.raw, enqueue)
+            except TrtCompatError as error:
+                _logger.info("Running without CUDA graphs, since the capture failed: %s", error)
+                self._driver = None
+                return
+        if len(self._graphs) >= MOST_GRAPHS:
+            self._drop(min(self._graphs, key=lambda old: self._graphs[old].launches))
+        self._graphs[key] = graph
+        del self._plain_runs[key]
+
+    def clear(self) -> None:
+        self._plain_runs.clear()
+        for key in list(self._graphs):
+            self._drop(key)
+
+    def _drop(self, key: Hashable) -> None:
+        graph = self._graphs.pop(key)
+        # Back off where calls change so often that capturing costs more than it saves.
+        if graph.launches < _LAUNCHES_TO_PAY_OFF:
+            self._patience = min(2 * self._patience, 4 * _LAUNCHES_TO_PAY_OFF)
+        else:
+            self._patience = _FIRST_PATIENCE
+        graph.close()

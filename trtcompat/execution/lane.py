@@ -1,0 +1,239 @@
+"""One execution context, stream and buffer set. The pool gives it to one thread at a time."""
+
+from __future__ import annotations
+
+import contextlib
+import weakref
+from typing import Any, Callable, NamedTuple
+
+from trtcompat.arrays.device_array import DeviceArray
+from trtcompat.arrays.device_view import DeviceView
+from trtcompat.backends.loaded import LoadedEngine
+from trtcompat.backends.protocol import Shape
+from trtcompat.errors import ExecutionError, TrtCompatError
+from trtcompat.execution.call import Call, Layout, Value
+from trtcompat.execution.context import ExecutionContext
+from trtcompat.execution.graphs import GraphCache
+from trtcompat.execution.ports import STAGED, InputPort, OutputPort, Route, Slot
+from trtcompat.memory.blocks import BlockCache
+from trtcompat.memory.protocol import Provider
+
+_FRAMES_KEPT = 1024
+
+
+class Frame(NamedTuple):
+    """The lane's ports at one layout."""
+
+    inputs: list[InputPort]
+    outputs: list[OutputPort]
+    data_sized: list[Slot]
+    """Outputs whose shape is known only after the run."""
+    all_staged: tuple[Route, ...]
+
+
+class Lane:
+    """Create it, select its profile and close it with the CUDA context current."""
+
+    def __init__(
+        self, loaded: LoadedEngine, provider: Provider, blocks: BlockCache, cuda_graphs: bool
+    ) -> None:
+        self.profile: int | None = None
+        self.holder: weakref.ref[Any] | None = None
+        """The runner that has this lane to itself."""
+        self.pending: Call | None = None
+        """A detached call in flight. Whoever takes the lane next settles it."""
+        self._provider = provider
+        self._blocks = blocks
+        self._activation = provider.context.activation()
+        self._stream = stream = provider.create_stream()
+        try:
+            self.context = ExecutionContext(loaded, stream.handle)
+        except BaseException:
+            stream.close()
+            raise
+        tensors = loaded.adapter.tensors
+        slots = [Slot(provider, stream, index, tensor) for index, tensor in enumerate(tensors)]
+        self._input_slots = [slot for slot in slots if slot.tensor.is_input]
+        self._output_slots = [slot for slot in slots if not slot.tensor.is_input]
+        self._frames: dict[Layout, Frame] = {}
+        self._deliveries: list[tuple[OutputPort, Value | None, Route]] | None = None
+        # A graph would skip the host code that writes an output on the host.
+        replayable = not any(slot.tensor.on_host for slot in self._output_slots)
+        self._graphs = GraphCache(provider, stream, loaded.library.log, cuda_graphs and replayable)
+        # NVIDIA calls a graph undefined once its context changes. Only RTX was seen to keep it.
+        self._graphs_outlive_shapes = loaded.library.can.compiles_at_run_time
+
+    def select_profile(self, profile: int) -> None:
+        self._drop_frames()
+        self.context.select_profile(profile)
+        self.profile = profile
+
+    def run(self, call: Call) -> dict[str, Any]:
+        self._activation.enter()
+        frame = self._submit(call)
+        self._stream.synchronize()
+        self._activation.leave()
+        return self._results(frame)
+
+    def run_with(self, call: Call, execute: Callable[[], None]) -> None:
+        """Run through `execute`, on an idle stream and never from a graph."""
+        self._activation.enter()
+        frame = self._frames.get(call.layout) or self._add_frame(call.layout)
+        routes = tuple(port.feed(value, False) for port, value in zip(frame.inputs, call.inputs))
+        self._prepare(call.layout, frame, routes + frame.all_staged)
+        self._upload(frame, routes)
+        self._stream.synchronize()
+        execute()
+        self._stream.synchronize()
+        self._activation.leave()
+
+    def start(self, call: Call) -> None:
+        call.detached = True
+        self._activation.enter()
+        self._pending_frame = self._submit(call)
+        self.pending = call
+        self._activation.leave()
+
+    def settle(self) -> None:
+        """Finish the pending call, leaving its outputs or its error in it."""
+        if self.pending is None:
+            return
+        try:
+            self._activation.enter()
+            self._stream.synchronize()
+            self.pending.outcome = self._results(self._pending_frame)
+        except Exception as error:
+            self.pending.outcome = error
+        self.pending = None
+        del self._pending_frame
+        self._activation.leave()
+
+    def recover(self) -> None:
+        """After any exception: let queued work end, and leave the caller's context as it was."""
+        self._activation.leave()
+        self.context.forget()
+        if self.pending is None:
+            self._deliveries = None
+        with contextlib.suppress(TrtCompatError), self._provider.context.active():
+            self._stream.synchronize()
+
+    def close(self) -> None:
+        self.settle()
+        with contextlib.suppress(ExecutionError):  # once CUDA is broken, free what still can be
+            self._drop_frames()
+        self.context.close()
+        self._input_slots = self._output_slots = []
+        with contextlib.suppress(ExecutionError):
+            self._stream.close()
+
+    def _submit(self, call: Call) -> Frame:
+        layout = call.layout
+        frame = self._frames.get(layout) or self._add_frame(layout)
+        routes: tuple[Route, ...] = ()
+        for port, value in zip(frame.inputs, call.inputs):
+            routes += (port.feed(value, call.detached),)
+        if frame.data_sized:
+            self._launch_data_sized(call, frame, routes)
+        elif call.targets or call.on_device:
+            self._deliveries = deliveries = [self._route(call, port) for port in frame.outputs]
+            self._launch(layout, frame, routes + tuple(route for _, _, route in deliveries))
+            for output, target, route in deliveries:
+                if target is not None and route is not None:
+                    output.send(target, route)
+        else:
+            self._launch(layout, frame, routes + frame.all_staged)
+        return frame
+
+    def _results(self, frame: Frame) -> dict[str, Any]:
+        deliveries, self._deliveries = self._deliveries, None
+        if deliveries is None:
+            return {port.name: port.host.copy() for port in frame.outputs}
+        return {port.name: port.result(target, route) for port, target, route in deliveries}
+
+    def _route(
+        self, call: Call, port: OutputPort, may_bind: bool = True
+    ) -> tuple[OutputPort, Value | None, Route]:
+        target = call.targets.get(port.name)
+        if target is None and call.on_device:
+            array = DeviceArray(self._provider, self._blocks, port.host.shape, port.host.dtype)
+            target = DeviceView(array, array._loan.address, array.shape, array.dtype, None)
+            may_bind = False  # a new address would need a new graph; a copy costs less
+        elif isinstance(target, DeviceView) and may_bind:
+            # TensorRT may write an output before it has read every input.
+            may_bind = not any(target.overlaps(value) for value in call.inputs)
+        return port, target, port.route(target, may_bind)
+
+    def _launch(self, layout: Layout, frame: Frame, routes: tuple[Route, ...]) -> None:
+        graph = self._graphs.get((layout, routes))
+        if graph is not None:
+            graph.launch()
+            return
+
+        def enqueue() -> None:
+            self._upload(frame, routes)
+            self.context.enqueue()
+            for port, route in zip(frame.outputs, routes[len(frame.inputs) :]):
+                if route is STAGED:
+                    port.download_staged()
+
+        self._prepare(layout, frame, routes)
+        enqueue()
+        self._graphs.consider((layout, routes), enqueue)
+
+    def _launch_data_sized(self, call: Call, frame: Frame, routes: tuple[Route, ...]) -> None:
+        self._prepare(call.layout, frame, routes + frame.all_staged)
+        self._upload(frame, routes)
+        self.context.enqueue()
+        self._stream.synchronize()
+        sized = [OutputPort(slot, self.context.reported_shape(slot)) for slot in frame.data_sized]
+        ports = sorted(frame.outputs + sized, key=lambda port: port.index)
+        self._deliveries = [self._route(call, port, may_bind=False) for port in ports]
+        for port, target, route in self._deliveries:
+            if target is None or route is None:
+                port.download_staged()
+            else:
+                port.send(target, route)
+
+    def _prepare(self, layout: Layout, frame: Frame, routes: tuple[Route, ...]) -> None:
+        self._set_layout(layout, frame.inputs)
+        self.context.bind([*frame.inputs, *frame.outputs], routes)
+        for slot in frame.data_sized:
+            self.context.let_data_size(slot)
+
+    def _upload(self, frame: Frame, routes: tuple[Route, ...]) -> None:
+        for port, route in zip(frame.inputs, routes):
+            if route is STAGED:
+                port.upload_staged()
+
+    def _set_layout(self, layout: Layout, inputs: list[InputPort]) -> None:
+        if self.context.layout is not layout:
+            if not self._graphs_outlive_shapes:
+                self._graphs.clear()
+            self.context.set_layout(layout, inputs)
+
+    def _add_frame(self, layout: Layout) -> Frame:
+        if len(self._frames) >= _FRAMES_KEPT:
+            self._drop_frames()
+        input_shapes = [(slot, layout.shapes[slot.tensor.name]) for slot in self._input_slots]
+        self._drop_frames_if_growing(input_shapes)
+        inputs = [InputPort(slot, shape) for slot, shape in input_shapes]
+        self.context.forget()
+        self._set_layout(layout, inputs)
+        shapes = list(zip(self._output_slots, self.context.output_shapes(layout)))
+        known = [(slot, shape) for slot, shape in shapes if -1 not in shape]
+        self._drop_frames_if_growing(known)
+        frame = self._frames[layout] = Frame(
+            inputs=inputs,
+            outputs=[OutputPort(slot, shape) for slot, shape in known],
+            data_sized=[slot for slot, shape in shapes if -1 in shape],
+            all_staged=(STAGED,) * len(known),
+        )
+        return frame
+
+    def _drop_frames_if_growing(self, shapes: list[tuple[Slot, Shape]]) -> None:
+        if not all(slot.holds(shape) for slot, shape in shapes):
+            self._drop_frames()
+
+    def _drop_frames(self) -> None:
+        self._frames.clear()
+        self._graphs.clear()

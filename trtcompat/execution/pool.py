@@ -1,0 +1,252 @@
+"""An engine's lanes, and who has each.
+
+A thread claims a lane by entering a ticket for it in one dict, which is a single atomic step. So
+an uncontended call takes no lock, and after an exception at any point, Ctrl-C included, the
+ticket shows what to give back.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import threading
+import time
+import weakref
+from typing import Any, Iterator, List, Optional, Sequence
+
+from trtcompat.backends.loaded import LoadedEngine
+from trtcompat.errors import ExecutionError, OutOfMemoryError
+from trtcompat.execution.lane import Lane
+from trtcompat.memory.blocks import BlockCache
+from trtcompat.memory.context import FORKED
+from trtcompat.memory.host import leak
+from trtcompat.memory.protocol import Provider
+
+Ticket = List[int]
+"""The claiming thread's id, in a list so that each call's ticket is a distinct object."""
+Holder = Optional["weakref.ref[Any]"]
+
+_CLOSED = "The engine is closed. Load it again, and close it only after its last call."
+_PROFILE_HELD = (
+    "An open runner() holds the only profile that fits, and this TensorRT lets one context at a "
+    "time use a profile. Make the call on that runner, close it, or build the engine with a "
+    "second copy of the profile."
+)
+
+
+class LanePool:
+    """Owns the engine: it is destroyed with the last lane, after `close`."""
+
+    def __init__(
+        self,
+        loaded: LoadedEngine,
+        provider: Provider,
+        *,
+        dynamic: bool,
+        limit: int,
+        cuda_graphs: bool,
+    ) -> None:
+        self.limit = limit
+        """How many lanes there may be, besides those that runners hold."""
+        self._loaded: LoadedEngine | None = loaded
+        self._provider = provider
+        self._blocks = BlockCache(provider)
+        self._dynamic = dynamic
+        self._exclusive = dynamic and loaded.adapter.exclusive_profiles
+        self._cuda_graphs = cuda_graphs
+        self._closed = ""
+        self._start_empty()
+        _pools.add(self)
+
+    def _start_empty(self) -> None:
+        self._lanes: tuple[Lane, ...] = ()
+        self._owners: dict[Lane, Ticket] = {}
+        self._visitors: dict[int, Ticket] = {}
+        self._turnstile = threading.Lock()
+        self._released = threading.Event()
+        self._changing_lanes = threading.RLock()
+
+    def take(self, ticket: Ticket, profiles: Sequence[int], holder: Holder = None) -> Lane:
+        """A lane on one of the profiles. After any exception, call `recover`."""
+        if not self._visitors:  # else queue behind the threads that wait
+            for lane in self._lanes:
+                if lane.pending is None and self._owners.setdefault(lane, ticket) is ticket:
+                    suits = lane.profile == profiles[0] and lane.holder is holder
+                    if suits and lane.pending is None and not self._closed:
+                        return lane
+                    self.release(lane)
+        with self.visit(ticket), self._turnstile:
+            while True:
+                self._released.clear()
+                self._check_open()
+                found = self._find(ticket, profiles, holder)
+                if found is not None:
+                    found.holder = holder
+                    return found
+                self._released.wait(0.05)  # Ctrl-C can cut a release short of its signal
+
+    def claim(self, lane: Lane, ticket: Ticket) -> bool:
+        return self._owners.setdefault(lane, ticket) is ticket
+
+    def release(self, lane: Lane) -> None:
+        del self._owners[lane]
+        if self._visitors:
+            self._released.set()
+        if self._closed:
+            self._close_what_is_free()
+
+    def recover(self, ticket: Ticket) -> None:
+        self._visitors.pop(id(ticket), None)
+        for lane, owner in list(self._owners.items()):
+            if owner is ticket:
+                if lane in self._lanes:
+                    lane.recover()
+                self.release(lane)
+
+    def discard(self, lane: Lane) -> None:
+        """Close a lane that the caller has claimed, and still has to release."""
+        with self._changing_lanes:
+            if lane in self._lanes:
+                with self._provider.context.active():
+                    lane.close()
+                self._lanes = tuple(other for other in self._lanes if other is not lane)
+
+    def dismiss(self, holder: Holder) -> None:
+        """End a runner's hold on its lane."""
+        for lane in self._lanes:
+            if lane.holder is holder:
+                lane.holder = None
+                ticket = [threading.get_ident()]
+                if len(self._unheld()) > self.limit and self.claim(lane, ticket):
+                    self.discard(lane)
+                    self.release(lane)
+
+    @contextlib.contextmanager
+    def visit(self, ticket: Ticket) -> Iterator[LoadedEngine]:
+        """Keep the engine from being destroyed, without a lane."""
+        try:
+            self._visitors[id(ticket)] = ticket
+            yield self._check_open()
+        finally:
+            self._visitors.pop(id(ticket), None)
+            if self._closed:
+                self._close_what_is_free()
+
+    def close(self) -> None:
+        """Calls in flight finish first. One in this thread, under a signal handler, does later."""
+        self._closed = self._closed or _CLOSED
+        self._released.set()
+        me = [threading.get_ident()]
+        while any(t != me for t in [*self._owners.values(), *self._visitors.values()]):
+            time.sleep(0.001)
+        self._close_what_is_free()
+
+    def check_not_forked(self) -> None:
+        if self._closed is FORKED:
+            raise ExecutionError(FORKED)
+
+    def _check_open(self) -> LoadedEngine:
+        if self._closed or self._loaded is None:
+            raise ExecutionError(self._closed)
+        return self._loaded
+
+    def _close_what_is_free(self) -> None:
+        with self._changing_lanes:
+            ticket = [threading.get_ident()]
+            for lane in self._lanes:
+                if self.claim(lane, ticket):
+                    try:
+                        self.discard(lane)
+                    finally:
+                        del self._owners[lane]
+            if self._loaded is not None and not self._lanes and not self._visitors:
+                loaded, self._loaded = self._loaded, None
+                with self._provider.context.active():
+                    self._blocks.close()
+                    loaded.close()
+
+    def _unheld(self) -> list[Lane]:
+        return [lane for lane in self._lanes if lane.holder is None or lane.holder() is None]
+
+    def _find(self, ticket: Ticket, profiles: Sequence[int], holder: Holder) -> Lane | None:
+        """Runs in the turnstile, so that only one thread assigns profiles."""
+        own = [lane for lane in self._lanes if holder is not None and lane.holder is holder]
+        usable = own + self._unheld()
+        if self._exclusive:
+            held = {lane.profile for lane in self._lanes if lane not in usable}
+            profiles = [profile for profile in profiles if profile not in held]
+            if not profiles:
+                raise ExecutionError(_PROFILE_HELD)
+        # Overtaking a detached call stalls `map`, so it is the last resort.
+        for overtake in (False, True):
+            for profile in profiles:
+                lane = self._find_for(profile, ticket, own, overtake)
+                if lane is not None:
+                    for other in own:
+                        other.holder = None
+                    return lane
+        return None
+
+    def _find_for(
+        self, profile: int, ticket: Ticket, own: list[Lane], overtake: bool
+    ) -> Lane | None:
+        def claim_one(lanes: list[Lane]) -> Lane | None:
+            for lane in lanes:
+                if (overtake or lane.pending is None) and self.claim(lane, ticket):
+                    if lane in self._lanes:
+                        lane.settle()
+                        return lane
+                    self.release(lane)
+            return None
+
+        if self._exclusive and any(lane.profile == profile for lane in self._lanes):
+            return claim_one([lane for lane in own + self._unheld() if lane.profile == profile])
+        lanes = own or self._unheld()
+        found = claim_one([lane for lane in lanes if lane.profile == profile])
+        if found is None and not own and len(lanes) < self.limit:
+            found = self._add_lane(ticket, others=len(lanes))
+        found = found or claim_one(lanes)
+        if found is not None and found.profile != profile:
+            self._select_profile(found, profile)
+        return found
+
+    def _add_lane(self, ticket: Ticket, others: int) -> Lane | None:
+        try:
+            with self._provider.context.active():
+                lane = Lane(self._check_open(), self._provider, self._blocks, self._cuda_graphs)
+        except OutOfMemoryError:
+            if not others:
+                raise
+            self.limit = others  # make do with the lanes that fit
+            return None
+        self.claim(lane, ticket)
+        with self._changing_lanes:
+            self._lanes += (lane,)
+        return lane
+
+    def _select_profile(self, lane: Lane, profile: int) -> None:
+        if not self._dynamic:
+            lane.profile = profile
+            return
+        try:
+            with self._provider.context.active():
+                lane.select_profile(profile)
+        except BaseException:
+            self.discard(lane)  # which profile it owns now is unknown
+            raise
+
+    def _abandon_after_fork(self) -> None:
+        leak((self._loaded, self._lanes, self._blocks))  # their destructors would call CUDA
+        self._closed = FORKED
+        self._loaded = None
+        self._start_empty()
+
+
+def _abandon_all() -> None:
+    for pool in _pools:
+        pool._abandon_after_fork()
+
+
+_pools: weakref.WeakSet[LanePool] = weakref.WeakSet()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_abandon_all)

@@ -1,0 +1,160 @@
+"""Moving one tensor in or out of a lane, by the fastest way for its size and place.
+
+A port answers with a route: the device address for TensorRT to use, or `STAGED`, which means
+that the data passes through the lane's pinned buffer, by a copy that is part of the graph.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Optional
+
+from trtcompat.arrays.device_view import DeviceView
+from trtcompat.backends.protocol import Shape, Tensor
+from trtcompat.dtypes import Array
+from trtcompat.errors import InputError, OutOfMemoryError
+from trtcompat.execution import staging
+from trtcompat.execution.call import Value
+from trtcompat.memory.blocks import Block
+from trtcompat.memory.host import array_at
+from trtcompat.memory.protocol import Provider, Stream
+
+Route = Optional[int]
+STAGED: Route = None
+_ALIGNMENT = 256  # what TensorRT asks of every address
+_SMALL = 128 << 10  # up to here, a host copy costs less than one more call into the driver
+
+
+class Buffer:
+    """Pinned or device memory that only grows."""
+
+    def __init__(self, provider: Provider, *, pinned: bool) -> None:
+        self._provider = provider
+        self._pinned = pinned
+        self.block: Block | None = None
+
+    def holds(self, nbytes: int) -> bool:
+        return self.block is not None and nbytes <= self.block.nbytes
+
+    def reserve(self, nbytes: int) -> Block:
+        if self.block is None or not self.holds(nbytes):
+            # Room to spare, so that sizes which creep up do not reallocate on every call.
+            generous = max(nbytes, 2 * self.block.nbytes if self.block else _ALIGNMENT)
+            self.block = None
+            try:
+                self.block = Block(self._provider, generous, pinned=self._pinned)
+            except OutOfMemoryError:
+                self.block = Block(self._provider, nbytes, pinned=self._pinned)
+        return self.block
+
+
+class Slot:
+    """A lane's memory for one tensor."""
+
+    def __init__(self, provider: Provider, stream: Stream, index: int, tensor: Tensor) -> None:
+        self.provider = provider
+        self.stream = stream
+        self.index = index
+        self.tensor = tensor
+        self.device = Buffer(provider, pinned=False)
+        self.pinned = Buffer(provider, pinned=True)
+
+    def nbytes(self, shape: Shape) -> int:
+        return math.prod(shape) * self.tensor.dtype.itemsize
+
+    def holds(self, shape: Shape) -> bool:
+        return self.device.holds(self.nbytes(shape)) and self.pinned.holds(self.nbytes(shape))
+
+
+class Port:
+    """A slot, seen at one shape. Valid until the slot grows."""
+
+    def __init__(self, slot: Slot, shape: Shape) -> None:
+        self._provider = slot.provider
+        self._stream = slot.stream
+        self.index = slot.index
+        self.tensor = slot.tensor
+        self.name = slot.tensor.name
+        self.nbytes = slot.nbytes(shape)
+        self.device = slot.device.reserve(self.nbytes).address
+        pinned = slot.pinned.reserve(self.nbytes)
+        self._pinned = pinned.address
+        self.host = array_at(pinned.address, shape, slot.tensor.dtype, owner=pinned)
+        self.staged_address = pinned.address if slot.tensor.on_host else self.device
+        self.always_staged = self.nbytes <= _SMALL or slot.tensor.on_host
+        self._has_staged_copy = bool(self.nbytes) and not slot.tensor.on_host
+
+    def _is_pinned(self, array: Array) -> bool:
+        driver = self._provider.driver
+        return driver is not None and driver.is_pinned(array.ctypes.data)
+
+    def _can_bind(self, view: DeviceView) -> bool:
+        return bool(self.nbytes) and not view.address % _ALIGNMENT and not self.tensor.on_host
+
+
+class InputPort(Port):
+    def feed(self, value: Value, detached: bool) -> Route:
+        """A detached call has finished reading the value when this returns."""
+        if isinstance(value, DeviceView):
+            value.wait(self._provider, self._stream)
+            if self._can_bind(value) and not detached:
+                return value.address
+            if self.nbytes:
+                self._stream.copy(self.device, value.address, self.nbytes)
+        elif self.always_staged or not value.flags.c_contiguous:
+            self.host[...] = value
+            return STAGED
+        elif staging.part_count(self.nbytes) > 1 and not self._is_pinned(value):
+            staging.upload_in_parts(self._stream, self.device, self.host, value)
+            return self.device
+        elif detached and not self._is_pinned(value):
+            self.host[...] = value
+            return STAGED
+        else:  # the driver overlaps its own copy of pageable memory with the upload
+            self._stream.upload(self.device, value.ctypes.data, self.nbytes)
+        if detached:
+            self._stream.synchronize()
+        return self.device
+
+    def upload_staged(self) -> None:
+        if self._has_staged_copy:
+            self._stream.upload(self.device, self._pinned, self.nbytes)
+
+
+class OutputPort(Port):
+    def route(self, target: Value | None, may_bind: bool) -> Route:
+        if target is None:
+            return STAGED
+        if target.shape != self.host.shape:
+            raise InputError(
+                f"out[{self.name!r}] has shape {target.shape}, but this call's output has shape "
+                f"{self.host.shape}. Pass an array of that shape."
+            )
+        if isinstance(target, DeviceView):
+            target.wait(self._provider, self._stream)
+            return target.address if may_bind and self._can_bind(target) else self.staged_address
+        if self.always_staged or not target.flags.c_contiguous or not self._is_pinned(target):
+            return STAGED
+        return self.device
+
+    def download_staged(self) -> None:
+        if self._has_staged_copy:
+            self._stream.download(self._pinned, self.device, self.nbytes)
+
+    def send(self, target: Value, route: int) -> None:
+        """Queue the copy from where TensorRT wrote to the target, if they differ."""
+        if not isinstance(target, DeviceView):
+            self._stream.download(target.ctypes.data, route, self.nbytes)
+        elif self.nbytes and route != target.address:
+            copy = self._stream.upload if self.tensor.on_host else self._stream.copy
+            copy(target.address, route, self.nbytes)
+
+    def result(self, target: Value | None, route: Route) -> object:
+        """Once the stream has been synchronized."""
+        if target is None:
+            return self.host.copy()
+        if isinstance(target, DeviceView):
+            return target.array
+        if route is STAGED:
+            target[...] = self.host
+        return target
