@@ -33,7 +33,9 @@ def install(shim: Shim) -> None:
         graph.note_edit()
         layer = graph.own.add_convolution_nd(input, num_outputs, (1, 1), kernel, bias)
         if layer is not None:
-            network.adopt(graph, layer, "add_fully_connected")
+            record = graph.tag_layer(layer, graph.own.num_layers - 1)
+            record.fully_connected = True
+            network.adopt(record, layer, "add_convolution_nd")
         return layer
 
     shim.restore("INetworkDefinition", "add_fully_connected", add_fully_connected)

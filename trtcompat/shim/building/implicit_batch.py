@@ -30,7 +30,6 @@ _METHODS: dict[str, tuple[str, ...]] = {
     "add_convolution_nd": (),
     "add_deconvolution_nd": (),
     "add_elementwise": (),
-    "add_fully_connected": (),
     "add_gather": ("axis", "num_elementwise_dims"),
     "add_gather_v2": ("axis", "num_elementwise_dims"),
     "add_identity": (),

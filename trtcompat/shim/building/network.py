@@ -8,7 +8,7 @@ from typing import Any, Callable
 from trtcompat.errors import BuildError
 from trtcompat.shim import messages, report
 from trtcompat.shim.building import implicit_batch, weak_types, wiring
-from trtcompat.shim.building.records import GRAPHS, Graph, LayerRecord, graph_of
+from trtcompat.shim.building.records import GRAPHS, LayerRecord, graph_of
 from trtcompat.shim.core import Shim
 
 _OWNER = "INetworkDefinition"
@@ -59,17 +59,16 @@ def _adding(shim: Shim, owner: str, name: str) -> Callable[..., Any]:
         added = call(self, *args, **kwargs)
         if not isinstance(added, library.trt.ILayer):
             return graph.tag(added)
-        adopt(graph, added, name)
+        adopt(graph.tag_layer(added, graph.own.num_layers - 1), added, name)
         return added
 
     add.__name__ = name
     return add
 
 
-def adopt(graph: Graph, layer: Any, method: str) -> None:
-    """Give the layer that was added last the meaning that the script's TensorRT gave it."""
-    record = graph.tag_layer(layer, graph.own.num_layers - 1)
-    record.fully_connected = method == "add_fully_connected"
+def adopt(record: LayerRecord, layer: Any, method: str) -> None:
+    """Give a new layer the meaning that the script's TensorRT gave it."""
+    graph = record.graph
     if graph.mixes_types:
         weak_types.widen_own_weights(graph, layer)
     for slot in range(record.own.num_inputs):
