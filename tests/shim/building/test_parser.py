@@ -56,13 +56,6 @@ def test_a_script_for_10_keeps_int64_and_the_declared_order(trt, written_for):
     assert list(builder.build_engine_with_config(network, config))[2:] == ["positive", "difference"]
 
 
-@pytest.mark.simulated
-@pytest.mark.versions("8.6")
-def test_a_script_for_10_is_told_that_8_narrows_int64(trt, written_for, capfd):
-    parse(written_for(10), best_row(3), flags=0)
-    assert "['ids', 'best'] are int32" in capfd.readouterr().err
-
-
 def test_outputs_are_listed_as_they_are_computed(trt8):
     builder, network, config = parse(trt8, models.subtract())
     assert list(builder.build_engine(network, config)) == ["a", "b", "difference", "positive"]

@@ -44,11 +44,9 @@ def install(shim: Shim) -> None:
     if not shim.library.can.builder:
         return
     installed = eras.era_of_library(shim.library)
-    # TensorRT-RTX 1.4 keeps the names of 10, but is strongly typed like 11.
-    if shim.oldest < (11 if shim.library.can.strongly_typed else installed):
+    if shim.oldest < installed:
         for part in _PARTS:
             part.install(shim)
     if installed <= eras.LAST_WITH_BINDINGS < shim.newest:
         shim.once(builder.override_create_network)
-        shim.once(parser.override_parsing)
         shim.once(newer.install)

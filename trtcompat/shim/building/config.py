@@ -65,8 +65,7 @@ def _override_flags(shim: Shim) -> None:
             return library.own(self).get_flag(flag)
         return name in config_record(self).flags
 
-    for method in (set_flag, clear_flag, get_flag):
-        shim.override(_OWNER, method.__name__, method)
+    shim.override_all(_OWNER, set_flag, clear_flag, get_flag)
 
 
 def _override_mask(shim: Shim) -> None:
@@ -147,8 +146,7 @@ def _override_bookkeeping(shim: Shim) -> None:
         own(self).reset()
         CONFIGS.set(self, ConfigRecord())
 
-    for method in (__setattr__, add_optimization_profile, set_timing_cache, reset):
-        shim.override(_OWNER, method.__name__, method)
+    shim.override_all(_OWNER, __setattr__, add_optimization_profile, set_timing_cache, reset)
 
 
 def _restore_workspace(shim: Shim) -> None:
@@ -178,13 +176,13 @@ def _restore_calibration(shim: Shim) -> None:
     def get_quantization_flag(self: Any, flag: Any) -> bool:
         return bool(config_record(self).quantization_flags & flags.bit(flag))
 
-    for method in (
+    shim.restore_all(
+        _OWNER,
         set_calibration_profile,
         get_calibration_profile,
         set_quantization_flag,
         clear_quantization_flag,
         get_quantization_flag,
-    ):
-        shim.restore(_OWNER, method.__name__, method)
+    )
     for name in ("int8_calibrator", "quantization_flags"):
         shim.restore(_OWNER, name, stored(config_record, name))

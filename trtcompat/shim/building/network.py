@@ -110,8 +110,7 @@ def _override_listing(shim: Shim) -> None:
     def get_output(self: Any, index: int) -> Any:
         return graph_of(library, self).tag(library.own(self).get_output(index))
 
-    for method in (get_layer, __getitem__, get_input, get_output):
-        shim.override(_OWNER, method.__name__, method)
+    shim.override_all(_OWNER, get_layer, __getitem__, get_input, get_output)
     shim.override(_OWNER, "num_layers", property(count))
     shim.override(_OWNER, "__len__", count)
 

@@ -9,8 +9,6 @@ from trtcompat.shim.core import Shim
 
 
 def install(shim: Shim) -> None:
-    library = shim.library
-
     def build_engine_with_config(self: Any, network: Any, config: Any) -> Any:
         return self.build_engine(network, config)
 
@@ -23,18 +21,15 @@ def install(shim: Shim) -> None:
     def get_creator(self: Any, name: str, version: str = "1", namespace: str = "") -> Any:
         return self.get_plugin_creator(name, version, namespace)
 
-    additions = {
-        ("Builder", "build_engine_with_config"): build_engine_with_config,
-        ("INetworkDefinition", "add_cast"): add_cast,
-        ("IPluginRegistry", "get_creator"): get_creator,
-        ("IPluginRegistry", "all_creators"): property(lambda self: self.plugin_creator_list),
-    }
-    for (owner, name), value in additions.items():
-        if shim.lacks(owner, name):
-            shim.override(owner, name, value)
+    for owner, method in (
+        ("Builder", build_engine_with_config),
+        ("INetworkDefinition", add_cast),
+        ("IPluginRegistry", get_creator),
+    ):
+        if shim.lacks(owner, method.__name__):
+            shim.override(owner, method.__name__, method)
 
     # `create_network` drops this bit. Inputs and outputs keep their types, and the rest is FP32.
     owner = "NetworkDefinitionCreationFlag"
     if shim.lacks(owner, "STRONGLY_TYPED"):
-        member = getattr(library.trt, owner)(flags.FIRST_SPARE_NUMBER)
-        shim.override(owner, "STRONGLY_TYPED", member)
+        shim.add_member(owner, "STRONGLY_TYPED", flags.FIRST_SPARE_NUMBER)

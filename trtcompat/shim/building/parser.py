@@ -12,7 +12,7 @@ from trtcompat.backends.log import quote
 from trtcompat.builder.model import OnnxModel
 from trtcompat.builder.onnx_inputs import with_int32_inputs
 from trtcompat.errors import BuildError
-from trtcompat.shim import coverage, eras, messages
+from trtcompat.shim import coverage, messages
 from trtcompat.shim.building.onnx_batch import with_dynamic_batch
 from trtcompat.shim.building.plugins import explain_missing
 from trtcompat.shim.building.records import GRAPHS, Graph, graph_of
@@ -24,7 +24,9 @@ _LAST_WITH_IMPLICIT_ONNX = 7
 
 
 def install(shim: Shim) -> None:
-    shim.once(override_parsing)
+    if not shim.library.has(_OWNER):
+        return
+    shim.once(_override_parsing)
 
     def parse_with_weight_descriptors(self: Any, model: Any) -> Any:
         return self.parse(model)
@@ -40,7 +42,7 @@ def install(shim: Shim) -> None:
     shim.restore(_OWNER, "supports_model", supports_model)
 
 
-def override_parsing(shim: Shim) -> None:
+def _override_parsing(shim: Shim) -> None:
     library = shim.library
 
     def __init__(self: Any, network: Any, logger: Any) -> None:
@@ -64,8 +66,7 @@ def override_parsing(shim: Shim) -> None:
             return library.own(self).parse_from_file(model)
         return _parse_or_say(graph, self, OnnxModel.read(model))
 
-    for method in (__init__, parse, parse_from_file):
-        shim.override(_OWNER, method.__name__, method)
+    shim.override_all(_OWNER, __init__, parse, parse_from_file)
 
 
 def parse_onnx_implicitly(shim: Shim, builder: Any, path: str | os.PathLike[str]) -> Any:
@@ -108,20 +109,9 @@ def _parse(graph: Graph, parser: Any, model: OnnxModel) -> None:
         model = with_dynamic_batch(model)
     if not model.parse(library, parser):
         raise BuildError(_explain_failure(library, model, parser))
-    if not library.can.int64 and not eras.has_bindings(graph.era):
-        _warn_of_narrowing(graph)
     graph.parsed = True
     # Only a strongly typed TensorRT can need the bytes again.
     graph.model = model if library.can.strongly_typed else None
-
-
-def _warn_of_narrowing(graph: Graph) -> None:
-    names = [t.name for t in graph.inputs() + graph.outputs() if t.dtype.name == "INT32"]
-    if names:
-        messages.say_once(
-            f"{graph.library} has no int64, so {names} are int32 even if the model says int64. "
-            "Take the type of their buffers from engine.get_tensor_dtype."
-        )
 
 
 def _explain_failure(library: Library, model: OnnxModel, parser: Any) -> str:

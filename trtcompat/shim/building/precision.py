@@ -62,8 +62,9 @@ def _override_output_types(shim: Shim) -> None:
     def output_type_is_set(self: Any, index: int) -> bool:
         return index in tagged(LAYERS, self).output_types
 
-    for method in (set_output_type, reset_output_type, output_type_is_set):
-        shim.override("ILayer", method.__name__, method, report_uses=True)
+    shim.override_all(
+        "ILayer", set_output_type, reset_output_type, output_type_is_set, report_uses=True
+    )
     shim.override("ILayer", "get_output_type", get_output_type)
 
 

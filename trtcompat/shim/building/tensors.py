@@ -125,5 +125,4 @@ def _restore_dynamic_range(shim: Shim) -> None:
         lambda self: tagged(GRAPHS, self).dynamic_ranges.get(self.name), assign
     )
     shim.restore(_OWNER, "dynamic_range", dynamic_range)
-    for method in (set_dynamic_range, reset_dynamic_range, get_dynamic_range):
-        shim.restore(_OWNER, method.__name__, method)
+    shim.restore_all(_OWNER, set_dynamic_range, reset_dynamic_range, get_dynamic_range)
