@@ -41,7 +41,7 @@ def _restore_asynchronous(shim: Shim) -> None:
         return enqueue(self, stream_handle) or _fail(library, self, bindings)
 
     def enqueue_and_signal(context: Any, bindings: Addresses, stream: Any, event: Any) -> Any:
-        native.set_input_consumed_event(context, int(getattr(event, "handle", event)))
+        native.set_input_consumed_event(context, int(event))
         try:
             return execute_async_v2(context, bindings, stream)
         finally:  # the event was for one call; it now stays until it is changed

@@ -85,15 +85,15 @@ def _load(library: Library, runtime: Any, data: memoryview) -> Any:
 
 def _register_stock_plugins(library: Library) -> bool:
     """Whether that added any. It is a last resort, as a script's own may bear the same names."""
-    registry = library.trt.get_plugin_registry()
-    if registry is None:
-        return False
-    listing = (
-        "all_creators" if library.has("IPluginRegistry.all_creators") else "plugin_creator_list"
-    )
-    before = len(getattr(library.own(registry), listing))
+    before = _count_plugins(library)
     load_plugins(library)
-    return len(getattr(library.own(registry), listing)) > before
+    return _count_plugins(library) > before
+
+
+def _count_plugins(library: Library) -> int:
+    registry = library.own(library.trt.get_plugin_registry())
+    is_new = library.has("IPluginRegistry.all_creators")
+    return len(registry.all_creators if is_new else registry.plugin_creator_list)
 
 
 def _adopt(library: Library, engine: Any, era: int, data: memoryview | None) -> Any:

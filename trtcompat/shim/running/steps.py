@@ -41,5 +41,4 @@ def install(shim: Shim) -> None:
             shim.once(named_tensors.install)
         shim.once(newer_names.install)
     leftovers.install(shim)
-    if shim.wants("", "infer"):
-        shim.once(tensorrt4.install)
+    tensorrt4.install(shim)

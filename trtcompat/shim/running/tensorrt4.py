@@ -26,24 +26,39 @@ _BUILDER_SETTINGS = {
 
 
 def install(shim: Shim) -> None:
-    onnxparser = _module(shim, "parsers.onnxparser", tensorrt4_onnx.names(shim))
+    if shim.wants(catalog.MODULE, "legacy"):
+        shim.once(_restore_methods)
+        shim.once(_restore_legacy_package)
+    if shim.wants(catalog.MODULE, "infer"):
+        shim.once(_restore_top_level_modules)
+
+
+def _restore_legacy_package(shim: Shim) -> None:
+    """TensorRT 5 and 6 kept the old modules here."""
+    modules = _modules(shim, "legacy.")
+    shim.restore(catalog.MODULE, "legacy", _module(shim, "legacy", modules))
+
+
+def _restore_top_level_modules(shim: Shim) -> None:
+    for name, module in _modules(shim, "").items():
+        shim.restore(catalog.MODULE, name, module)
+
+
+def _modules(shim: Shim, prefix: str) -> dict[str, Any]:
+    onnxparser = _module(shim, f"{prefix}parsers.onnxparser", tensorrt4_onnx.names(shim))
     contents = {"infer": _infer(shim), "utils": _utils(shim), "parsers": {"onnxparser": onnxparser}}
-    for name, names in contents.items():
-        shim.restore(catalog.MODULE, name, _module(shim, name, names))
-    _restore_methods(shim)
+    for change in catalog.CHANGES:
+        if change.owner in contents and change.fit is catalog.Fit.IMPOSSIBLE:
+            contents[change.owner][change.name] = impossible(change)
+    for name, parser in contents["parsers"].items():
+        shim.add_submodule(f"{prefix}parsers.{name}", parser)
+    return {name: _module(shim, prefix + name, names) for name, names in contents.items()}
 
 
 def _module(shim: Shim, name: str, names: dict[str, Any]) -> ModuleType:
-    """A submodule with these names, and the impossible ones that the catalog lists for it."""
-    for change in catalog.CHANGES:
-        if change.owner == name and change.fit is catalog.Fit.IMPOSSIBLE:
-            names[change.name] = impossible(change)
     module = ModuleType(f"tensorrt.{name}")
     vars(module).update(names, __path__=[])
     shim.add_submodule(name, module)
-    if name == "parsers":  # these were modules, so `import tensorrt.parsers.uffparser` works
-        for parser, stand_in in names.items():
-            shim.add_submodule(f"parsers.{parser}", stand_in)
     return module
 
 
@@ -101,16 +116,24 @@ def _restore_methods(shim: Shim) -> None:
         lengths = (*self, 1, 1, 1)[: max(3, len(self))]
         return shim.trt.DimsCHW(math.prod(lengths[:-2]), *lengths[-2:])
 
-    engine, context = "ICudaEngine", "IExecutionContext"
-    shim.restore_all(engine, get_binding_dimensions)
-    shim.restore(engine, "get_nb_bindings", lambda self: self.num_bindings)
-    shim.restore(engine, "get_binding_data_type", lambda self, i: self.get_binding_dtype(i))
-    shim.restore(context, "enqueue", lambda self, *args: self.execute_async(*args))
-    shim.restore(context, "get_engine", lambda self: self.engine)
-    shim.restore(context, "set_profiler", _setter("profiler"))
-    shim.restore("Dims", "to_DimsCHW", to_chw)
-    for method, setting in _BUILDER_SETTINGS.items():
-        shim.restore("Builder", method, _setter(setting))
+    methods: dict[str, dict[str, Callable[..., Any]]] = {
+        "ICudaEngine": {
+            "get_binding_dimensions": get_binding_dimensions,
+            "get_binding_data_type": lambda self, index: self.get_binding_dtype(index),
+            "get_nb_bindings": lambda self: self.num_bindings,
+        },
+        "IExecutionContext": {
+            "enqueue": lambda self, *args: self.execute_async(*args),
+            "get_engine": lambda self: self.engine,
+            "set_profiler": _setter("profiler"),
+        },
+        "Dims": {"to_DimsCHW": to_chw},
+        "Builder": {method: _setter(setting) for method, setting in _BUILDER_SETTINGS.items()},
+    }
+    for owner, by_name in methods.items():
+        for name, method in by_name.items():
+            if shim.lacks(owner, name):
+                shim.override(owner, name, method, report_uses=True)
 
 
 def _setter(name: str) -> Callable[[Any, Any], None]:

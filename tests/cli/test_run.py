@@ -1,0 +1,140 @@
+import signal
+import subprocess
+import sys
+import textwrap
+
+import pytest
+
+from trtcompat.cli.main import main
+
+OLD = (
+    "import tensorrt as trt\ndef count(engine: trt.ICudaEngine):\n    return engine.num_bindings\n"
+)
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(name, source):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(textwrap.dedent(source))
+
+    return write
+
+
+@pytest.fixture
+def python(tmp_path):
+    def python(*arguments):
+        command = [sys.executable, *arguments]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+
+    return python
+
+
+@pytest.fixture
+def run(python):
+    return lambda *arguments: python("-m", "trtcompat", "run", *arguments)
+
+
+def outcome(done):
+    return done.returncode, done.stdout, done.stderr
+
+
+@pytest.mark.parametrize("target", [["tool/main.py"], ["-m", "tool.main"], ["tool"]])
+def test_a_script_sees_what_python_would_show_it(write, python, run, target):
+    source = """
+        import atexit, sys
+        atexit.register(lambda: print(sys.modules["__main__"].__dict__ is globals()))
+        print(sys.argv, __name__, __package__, sys.path[0])
+        sys.exit(7)
+    """
+    write("tool/main.py", source)
+    write("tool/__main__.py", source)
+    arguments = [*target, "--report", "-m", "--", "-h", "two words"]
+    done = run("--written-for", "8", *arguments)
+    assert done.returncode == 7
+    assert outcome(done)[:2] == outcome(python(*arguments))[:2]
+
+
+@pytest.mark.parametrize(
+    ("source", "status"),
+    [
+        ("def fail():\n    1 / 0\nfail()", 1),
+        ("def broken(:", 1),
+        ("raise SystemExit('why')", 1),
+        ("raise KeyboardInterrupt", -signal.SIGINT),
+    ],
+)
+def test_a_script_fails_as_under_python(write, python, run, tmp_path, source, status):
+    write("main.py", source)
+    script = str(tmp_path / "main.py")
+    done = run("--written-for", "8", script)
+    assert done.returncode == status
+    assert outcome(done) == outcome(python(script))
+
+
+def test_the_era_comes_from_the_local_modules_too(write, run):
+    write("main.py", "def later():\n    from models import engine\n")
+    write("models/engine.py", "from . import counting\n")
+    write("models/counting.py", OLD)
+    write("unused.py", "import tensorrt as trt\ntrt.infer.Profiler\n")
+    (line,) = run("main.py").stderr.splitlines()
+    assert "taking main.py as written for TensorRT 8, by the names in counting.py" in line
+
+
+def test_a_named_package_is_covered_and_another_is_not(write, run):
+    write("site-packages/old.py", "import tensorrt\nprint(tensorrt.__version__)\n")
+    write("site-packages/modern.py", "import tensorrt\nprint(tensorrt.__version__)\n")
+    write("main.py", "import sys\nsys.path.append('site-packages')\nimport old, modern\n")
+    done = run("--simulate", "11.4", "--written-for", "7.1", "--package", "old", "main.py")
+    assert done.stdout.split() == ["7.1.0", "11.4.0.106"]
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
+def test_children_have_the_shim_and_join_the_report(write, run, tmp_path, method):
+    write(
+        "main.py",
+        f"""\
+        import multiprocessing
+        import tensorrt as trt
+
+        def work():
+            print(trt.__version__, trt.ResizeMode.__name__)
+
+        if __name__ == "__main__":
+            child = multiprocessing.get_context({method!r}).Process(target=work)
+            child.start()
+            child.join()
+            trt.BuilderFlag.FP16
+        """,
+    )
+    done = run("--simulate", "11.4", "--report", "main.py")
+    assert done.stdout == "8.6.1 InterpolationMode\n"
+    first, second = done.stderr.splitlines()[-2:]
+    assert first.startswith(f"{tmp_path / 'main.py'}:5: `trt.ResizeMode` was removed")
+    assert "InterpolationMode" in first
+    assert second.startswith(f"{tmp_path / 'main.py'}:11: `BuilderFlag.FP16`")
+
+
+def test_no_shim_leaves_tensorrt_as_it_is(write, run):
+    write("main.py", "import tensorrt as trt\ntrt.ResizeMode\n")
+    done = run("--simulate", "11.4", "--no-shim", "main.py")
+    assert done.returncode == 1
+    assert "AttributeError" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ([], "Name a script"),
+        (["-m"], "Name a script"),
+        (["missing.py"], "there is no such file"),
+        (["--written-for", "80", __file__], "major version from 3 to 11"),
+        (["--no-shim", "--report", __file__], "cannot go with"),
+        (["--binding-order", "x,x", __file__], "names a tensor twice"),
+    ],
+)
+def test_a_bad_command_line_is_explained(arguments, cause, capsys, monkeypatch):
+    monkeypatch.setattr(sys, "argv", list(sys.argv))
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    assert main(["run", *arguments]) == 2
+    assert cause in capsys.readouterr().err

@@ -1,0 +1,63 @@
+import contextlib
+
+import pytest
+
+from trtcompat.shim import coverage
+from trtcompat.shim.coverage import Code
+from trtcompat.shim.eras import WrittenFor
+
+
+@pytest.fixture
+def project(tmp_path):
+    (tmp_path / "project" / "tools").mkdir(parents=True)
+    (tmp_path / "project" / "pyproject.toml").touch()
+    yield tmp_path / "project"
+    coverage.clear()
+
+
+def cover(name, path, era, *packages):
+    coverage.cover(Code(name, path and str(path)), packages, WrittenFor(era))
+
+
+def era(name, path):
+    written_for = coverage.written_for_of(Code(name, path and str(path)))
+    return written_for and written_for.era
+
+
+def test_the_project_around_the_script_is_covered(project):
+    cover("__main__", project / "tools" / "run.py", 8)
+    assert era("models.engine", project / "models" / "engine.py") == 8
+    assert era("other", project.parent / "other.py") is None
+
+
+def test_installed_packages_are_covered_only_by_name(project):
+    installed = project / ".venv" / "site-packages"
+    cover("__main__", project / "run.py", 8, "old")
+    assert era("old.engine", installed / "old" / "engine.py") == 8
+    assert era("older", installed / "older.py") is None
+
+
+def test_a_package_that_installs_covers_itself_alone(project):
+    installed = project / "site-packages"
+    cover("old.compat", installed / "old" / "compat.py", 7)
+    assert era("old.engine", installed / "old" / "engine.py") == 7
+    assert era("modern", installed / "modern.py") is None
+    assert era("__main__", project / "run.py") is None
+
+
+def test_a_later_install_gives_other_code_another_era(project):
+    cover("first", project / "first.py", 8)
+    cover("second", project / "second.py", 10)
+    assert (era("first", project / "first.py"), era("second", project / "second.py")) == (8, 10)
+
+
+def test_a_notebook_covers_itself_and_its_folder(project, monkeypatch):
+    monkeypatch.chdir(project / "tools")
+    cover("__main__", None, 8)
+    assert era("__main__", None) == era("helper", project / "helper.py") == 8
+
+
+def test_a_call_through_the_standard_library_or_eval_keeps_its_era(project):
+    cover(__name__, __file__, 7)
+    assert contextlib.contextmanager(lambda: (yield))()(coverage.caller_era)() == 7
+    assert eval("era()", {"era": coverage.caller_era}) == 7
