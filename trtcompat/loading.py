@@ -6,7 +6,7 @@ import os
 from typing import Any, Iterable, Mapping, Sequence, Union
 
 from trtcompat.backends.library import Library, find_tensorrt
-from trtcompat.backends.loaded import LoadedEngine, choose_api
+from trtcompat.backends.loaded import LoadedEngine, choose_api, create_runtime
 from trtcompat.backends.log import quote
 from trtcompat.backends.plugins import load_plugins, plugin_paths
 from trtcompat.engine import Engine
@@ -137,7 +137,7 @@ def _check_max_runners(max_runners: int) -> None:
 
 def _deserialize(library: Library, plan: memoryview, allow_host_code: bool) -> Any:
     with library.log.capture() as errors:
-        runtime = library.own(library.trt.Runtime(library.log.logger))
+        runtime = library.own(create_runtime(library))
         if allow_host_code and library.has("Runtime.engine_host_code_allowed"):
             runtime.engine_host_code_allowed = True
         engine = runtime.deserialize_cuda_engine(plan)

@@ -27,6 +27,17 @@ def choose_api(library: Library, api: str) -> str:
     return api
 
 
+def create_runtime(library: Library) -> Any:
+    with library.log.capture() as errors:
+        try:
+            return library.trt.Runtime(library.log.logger)
+        except TypeError as error:  # how pybind11 reports a factory that failed
+            raise SetupError(
+                f"{library} cannot start on this GPU. Check that the driver is new enough for "
+                f"the CUDA it was built for, and that it supports the GPU.{quote(*errors)}"
+            ) from error
+
+
 class LoadedEngine:
     """Every method needs the CUDA context to be current."""
 

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import argparse
 import contextlib
-from typing import Any, ContextManager
+from pathlib import Path
+from typing import ContextManager, Iterator
 
+import trtcompat
 from trtcompat.backends.library import MODULE_NAMES
 
 
@@ -35,9 +37,22 @@ def add_stack_options(parser: argparse.ArgumentParser) -> None:
     add_simulate_option(group)
 
 
-def stack_options(args: argparse.Namespace) -> dict[str, Any]:
-    """What `add_stack_options` parsed, as keywords for `load` and `build`."""
-    return {key: getattr(args, key) for key in ("tensorrt", "api", "memory", "device", "plugins")}
+def add_plan_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("plan", type=Path, help="the plan file")
+    parser.add_argument(
+        "--allow-host-code", action="store_true", help="accept a version-compatible plan"
+    )
+    add_stack_options(parser)
+
+
+@contextlib.contextmanager
+def loaded_engine(args: argparse.Namespace) -> Iterator[trtcompat.Engine]:
+    """The engine that `add_plan_options` asked for."""
+    keys = ("tensorrt", "api", "memory", "device", "plugins", "allow_host_code")
+    with simulation(args), trtcompat.load(
+        args.plan, **{k: getattr(args, k) for k in keys}
+    ) as engine:
+        yield engine
 
 
 def simulation(args: argparse.Namespace) -> ContextManager[object]:

@@ -1,0 +1,96 @@
+"""`trtcompat verify`: does a plan answer as its ONNX model does in onnxruntime?"""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from trtcompat.cli.feeds import add_feed_options, chosen_feeds
+from trtcompat.cli.options import add_plan_options, loaded_engine
+from trtcompat.cli.tables import print_table
+from trtcompat.errors import InputError
+from trtcompat.extras import require
+
+if TYPE_CHECKING:
+    from trtcompat.dtypes import Array
+
+HELP = "compare a plan's outputs with onnxruntime's; exit 1 past the tolerance"
+
+_ONNXRUNTIME_TYPES = {"tensor(float)": "float32", "tensor(double)": "float64"}
+
+
+class Verdict(NamedTuple):
+    relative_error: str
+    largest_difference: str
+    problem: str
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_plan_options(parser)
+    parser.add_argument("model", type=Path, help="the ONNX file that the plan was built from")
+    parser.add_argument(
+        "--tolerance",
+        type=float,
+        default=1e-2,
+        help="the largest relative L2 error of a float output, or share of differing values in "
+        "any other (default 0.01, which suits FP16)",
+    )
+    add_feed_options(parser)
+
+
+def main(args: argparse.Namespace) -> int:
+    with loaded_engine(args) as engine:
+        feeds = chosen_feeds(engine, args)
+        actual = engine.run(feeds)
+    expected = _run_onnxruntime(args.model, feeds)
+    verdicts = {
+        name: compare(actual.get(name), expected.get(name), args.tolerance)
+        for name in {**expected, **actual}
+    }
+    print_table(
+        ("output", "error", "largest difference", "result"),
+        [(name, *v[:2], v.problem or "ok") for name, v in verdicts.items()],
+    )
+    return int(any(verdict.problem for verdict in verdicts.values()))
+
+
+def compare(actual: Array | None, expected: Array | None, tolerance: float) -> Verdict:
+    import numpy as np
+
+    if actual is None or expected is None:
+        return Verdict("", "", f"not in the {'plan' if actual is None else 'model'}")
+    if actual.shape != expected.shape:
+        return Verdict("", "", f"shape {actual.shape}, expected {expected.shape}")
+    ours, theirs = actual.astype(np.float64).ravel(), expected.astype(np.float64).ravel()
+    finite = np.isfinite(ours) & np.isfinite(theirs)
+    if not np.array_equal(ours[~finite], theirs[~finite], equal_nan=True):
+        return Verdict("", "", "NaN or infinity differs")
+    differences = np.abs(ours[finite] - theirs[finite])
+    if expected.dtype.kind == "f":
+        error = float(np.linalg.norm(differences) / (np.linalg.norm(theirs[finite]) or 1))
+    else:
+        error = np.count_nonzero(actual != expected) / max(actual.size, 1)
+    problem = "" if error <= tolerance else f"over the tolerance of {tolerance:g}"
+    if actual.size and np.isnan(ours).all():
+        problem = "all NaN, so nothing was compared: give typical inputs with --input"
+    return Verdict(f"{error:.2e}", f"{differences.max(initial=0):.2e}", problem)
+
+
+def _run_onnxruntime(model: Path, feeds: dict[str, Array]) -> dict[str, Array]:
+    onnxruntime = require("onnxruntime", extra="onnx", purpose="`trtcompat verify`")
+    try:
+        session = onnxruntime.InferenceSession(str(model), providers=["CPUExecutionProvider"])
+        # TensorRT 8 narrows int64, and a file may hold any type that `run` converts.
+        types = {
+            value.name: _ONNXRUNTIME_TYPES.get(value.type, value.type[len("tensor(") : -1])
+            for value in session.get_inputs()
+        }
+        arrays = {name: a.astype(types.get(name, a.dtype)) for name, a in feeds.items()}
+        results = session.run(None, arrays)
+    except Exception as error:  # onnxruntime's exceptions share no base
+        raise InputError(
+            f"onnxruntime cannot run {str(model)!r}: {error}\nName the ONNX file that the plan "
+            "was built from. A model with TensorRT plugins cannot be verified."
+        ) from error
+    return {output.name: result for output, result in zip(session.get_outputs(), results)}
