@@ -13,6 +13,7 @@ from trtcompat.memory import find_provider
 
 ROOT = Path(__file__).parents[2]
 _plans = {}  # a real build takes seconds, and a plan serves every API and provider
+_until_exit = contextlib.ExitStack()
 
 
 class Stack:
@@ -60,12 +61,19 @@ class Stack:
 
     def python(self, source, *arguments):
         """Run a script in a new process on this stack, where OPTIONS holds its choices."""
-        prelude = f"import trtcompat\nOPTIONS = {self.options!r}\n"
-        if self.simulated:
-            prelude += f"simulation = trtcompat.testing.simulate({self.version!r})\n"
-            prelude += "simulation.__enter__()\n"
+        prelude = (
+            "import trtcompat, tests.support.stack\n"
+            f"tests.support.stack.enter_simulation({self.version!r})\n"
+            f"OPTIONS = {self.options!r}\n"
+        )
         command = [sys.executable, "-c", prelude + textwrap.dedent(source), *map(str, arguments)]
         return subprocess.run(command, capture_output=True, text=True, cwd=ROOT, timeout=120)
+
+
+def enter_simulation(version):
+    """For the rest of this process, unless the version is "real"."""
+    if version != "real":
+        _until_exit.enter_context(trtcompat.testing.simulate(version))
 
 
 def graph_launches(engine):

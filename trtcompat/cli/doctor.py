@@ -46,7 +46,7 @@ def main(args: argparse.Namespace) -> int:
         if not problems:
             problems += _runtime_problems(args)
     print()
-    print_table(("would use", "simulated" if args.simulate else ""), rows)
+    print_table(("part", "would use (simulated)" if args.simulate else "would use"), rows)
     print()
     if not all(importlib.util.find_spec(name) for name in ("onnx", "onnxruntime")):
         print(f"Note: INT8, verify and the simulator need {install_command('onnx')}")

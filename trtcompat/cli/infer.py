@@ -74,7 +74,7 @@ def _write(path: Path, outputs: dict[str, Array]) -> None:
 
     data = io.BytesIO()
     if path.suffix.lower() == ".npy":
-        np.save(data, *outputs.values())
+        np.save(data, next(iter(outputs.values())))
     else:
         # numpy.savez would take an output named "file" or "allow_pickle" for its own argument.
         with zipfile.ZipFile(data, "w") as archive:

@@ -7,7 +7,7 @@ from trtcompat.errors import InputError, OutOfMemoryError, SetupError
 
 def no_driver(cause: object) -> SetupError:
     return SetupError(
-        f"CUDA cannot start: {cause}. Install the NVIDIA driver and check that nvidia-smi lists "
+        f"CUDA cannot start ({cause}). Install the NVIDIA driver and check that nvidia-smi lists "
         "a GPU; a container needs --gpus all, and a process made by fork cannot use its "
         "parent's CUDA. Without a GPU, try --simulate 11.4 or trtcompat.testing.simulate('11.4')."
     )

@@ -1,0 +1,209 @@
+"""After a failure in mid-call there is a clear error, no stale result, and a usable engine."""
+
+import gc
+import os
+import signal
+import threading
+
+import numpy as np
+import pytest
+
+import trtcompat
+from tests.support import models
+from tests.support.models import batches, noise
+from tests.support.stack import graph_launches, lane_count
+from trtcompat.execution import graphs
+from trtcompat.memory.blocks import Block
+
+pytestmark = pytest.mark.versions("8.5", "11.4")
+LARGEST = 600_000
+
+
+@pytest.fixture
+def engine(stack):
+    return stack.engine(models.relu(), batches(1, 4, LARGEST))
+
+
+def check(engine, n, rows=2):
+    y = engine.run({"x": np.full((rows, 3), n, np.float32)})["y"]
+    assert (y.shape, y.min(), y.max()) == ((rows, 3), n, n)
+
+
+def adapter_of(engine):
+    return engine._pool._lanes[0].context._adapter
+
+
+def test_a_failed_enqueue(engine):
+    check(engine, 1)
+    adapter_of(engine).set_address(0, 0)  # behind the lane's back, so that TensorRT itself refuses
+    if engine.api == "bindings":  # real TensorRT would read the null pointer
+        adapter_of(engine)._execute_async_v2 = lambda *arguments: False
+    with pytest.raises(trtcompat.ExecutionError, match="did not run the engine"):
+        check(engine, 2)
+    if engine.api == "bindings":
+        adapter_of(engine)._execute_async_v2 = adapter_of(engine)._context.execute_async_v2
+    for n in range(3, 8):
+        check(engine, n)
+
+
+@pytest.mark.parametrize("fault", ["refused", "invalidated"])
+def test_a_failed_capture_falls_back(engine, fault):
+    check(engine, 0)
+    lane, enqueue, calls = engine._pool._lanes[0], adapter_of(engine).enqueue, []
+
+    def spoil_the_capture(stream):
+        calls.append(stream)
+        if len(calls) != 2:  # the plain run, and those after the capture
+            return enqueue(stream)
+        if fault == "invalidated":
+            with pytest.raises(trtcompat.ExecutionError):
+                lane._stream.synchronize()
+        return fault == "invalidated"
+
+    if engine._provider.driver is None:
+        pytest.skip("simulated pycuda has no driver to capture with")
+    adapter_of(engine).enqueue = spoil_the_capture
+    for n in range(1, 6):
+        check(engine, n)
+    assert (graph_launches(engine), len(calls)) == (0, 6)
+
+
+def test_out_of_device_memory(stack, engine, monkeypatch):
+    check(engine, 1)
+    allocate = stack.provider.allocate
+    with monkeypatch.context() as patch:
+        patch.setattr(stack.provider, "allocate", lambda nbytes: allocate(1 << 50))
+        with pytest.raises(trtcompat.OutOfMemoryError, match=r"bytes on the GPU.*smaller inputs"):
+            check(engine, 2, rows=LARGEST)
+    check(engine, 3)
+    check(engine, 4, rows=LARGEST)
+
+
+@pytest.mark.simulated
+def test_a_full_gpu(stack, engine):
+    plan = stack.plan(models.relu((2, 3)))
+    static = stack.load(plan)
+    check(static, 1)
+    with stack.provider.context.active():
+        filler = Block(stack.provider, stack.provider.memory_info()[0] - 4096, pinned=False)
+    with pytest.raises(MemoryError):
+        check(engine, 2, rows=LARGEST)
+    check(static, 3)
+    del filler
+    check(engine, 4, rows=LARGEST)
+
+
+@pytest.mark.gpu  # the simulator is Python, so a signal would cut it short too
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs POSIX timers")
+@pytest.mark.parametrize("way", ["run", "map"])
+def test_ctrl_c_at_any_moment(stack, engine, way):
+    check(engine, 0, rows=LARGEST)
+    random = np.random.default_rng(0)
+    feeds = [{"x": noise(rows, 3)} for rows in (2, 2, 2, 2, 5, 20_000, LARGEST)]
+    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        for n in range(200):
+            few = feeds[: random.integers(1, len(feeds) + 1)]
+            with pytest.raises(KeyboardInterrupt):  # noqa: PT012
+                signal.setitimer(signal.ITIMER_REAL, random.uniform(1e-5, 2e-3))
+                while True:
+                    list(engine.map(few) if way == "map" else map(engine.run, few))
+            check(engine, n, rows=LARGEST if n % 10 == 0 else 2)
+    finally:
+        signal.signal(signal.SIGALRM, previous)
+    assert not int(stack.provider.driver.api.cuCtxGetCurrent()[1] or 0)
+
+
+@pytest.mark.parametrize("step", ["synchronize", "upload"])
+def test_ctrl_c_while_waiting_or_copying(engine, monkeypatch, step):
+    check(engine, 1, rows=LARGEST)
+    stream = engine._pool._lanes[0]._stream
+
+    def interrupt(*arguments):
+        monkeypatch.undo()
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(stream, step, interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        check(engine, 2, rows=LARGEST)
+    check(engine, 3, rows=LARGEST)
+
+
+def test_close_from_a_signal_handler_in_mid_call(engine):
+    check(engine, 1)
+    stream = engine._pool._lanes[0]._stream
+    synchronize = stream.synchronize
+    stream.synchronize = lambda: (engine.close(), synchronize())
+    check(engine, 2)
+    assert lane_count(engine) == 0
+
+
+def test_graphs_are_bounded_when_addresses_keep_changing(engine, monkeypatch):
+    monkeypatch.setattr(graphs, "MOST_GRAPHS", 3)
+    arrays = [engine.run({"x": [[n] * 3]}, on_device=True)["y"] for n in range(8)]
+    for n in [*range(8)] * 12:
+        assert engine.run({"x": arrays[n]})["y"].tolist() == [[n] * 3]
+    assert len(engine._pool._lanes[0]._graphs._graphs) <= 3
+
+
+@pytest.mark.simulated
+@pytest.mark.parametrize("ending", ["close", "drop"])
+def test_nothing_is_left_behind(stack, ending):
+    plan = stack.plan(models.relu(), batches(1, 4, LARGEST))
+
+    def use():
+        engine = trtcompat.load(plan, **stack.options)
+        for rows in (1, 1, 1, 90, 5000):
+            check(engine, 1, rows)
+            list(engine.map([{"x": engine.pinned_empty((rows, 3), "f4")}] * 6, on_device=True))
+        if ending == "close":
+            engine.close()
+            return engine
+        return None
+
+    def live():
+        return len(stack.machine.memory.blocks), len(stack.machine.objects)
+
+    gc.collect()
+    before = live()
+    gc.disable()  # memory must not wait for the cycle collector
+    try:
+        kept = [use() for _ in range(3)]
+        assert (live(), len(kept)) == (before, 3)
+    finally:
+        gc.enable()
+
+
+def test_the_callers_context_is_left_alone(stack, engine):
+    from trtcompat.memory.cuda_python import import_driver
+
+    def current():
+        return int(import_driver().cuCtxGetCurrent()[1])
+
+    seen = []
+
+    def work():
+        check(engine, 1)
+        with pytest.raises(trtcompat.InputError):
+            engine.run({"x": noise(2, 3)}, out={"y": noise(1, 3)})
+        seen.append(current())
+
+    thread = threading.Thread(target=work)
+    thread.start()
+    thread.join()
+    assert seen == [0]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs SIGKILL")
+def test_a_kill_during_save_leaves_the_old_file_whole(stack, tmp_path):
+    path = tmp_path / "model.engine"
+    path.write_bytes(b"old plan")
+    (tmp_path / "new.engine").write_bytes(stack.plan(models.relu((2, 3))))
+    script = """
+        import os, signal, sys
+        engine = trtcompat.load(sys.argv[1], **OPTIONS)
+        os.fsync = lambda descriptor: os.kill(os.getpid(), signal.SIGKILL)
+        engine.save(sys.argv[2])
+    """
+    assert stack.python(script, tmp_path / "new.engine", path).returncode == -signal.SIGKILL
+    assert path.read_bytes() == b"old plan"
