@@ -8,9 +8,10 @@ import numpy as np
 import pycuda.autoinit  # noqa: F401
 import pycuda.driver as cuda
 import tensorrt as trt
-from onnx import helper, numpy_helper
+from onnx import TensorProto, helper, numpy_helper
 
 warnings.simplefilter("ignore")
+T = TensorProto
 LOGGER = trt.Logger(trt.Logger.INTERNAL_ERROR)
 RUNTIME = trt.Runtime(LOGGER)
 
