@@ -77,7 +77,7 @@ def test_the_real_parser_is_understood(rtx, tmp_path):
     check_other_files(rtx)
     with pytest.raises(BuildError, match="plugin named MadeUp, AlsoMadeUp") as caught:
         build_plan(rtx, UNKNOWN_OPERATORS)
-    assert str(caught.value).count("Plugin not found") == 2
+    assert str(caught.value).count("In node") == 2
 
 
 @pytest.mark.real_builder

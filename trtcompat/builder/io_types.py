@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from typing import Any, Mapping, Sequence
+from typing import Any, Iterator, Mapping, Sequence
 
 from trtcompat.builder.editor import NetworkEditor, readers, spare_name
 from trtcompat.errors import BuildError
@@ -56,24 +56,31 @@ def _replace_input(editor: NetworkEditor, tensor: Any, dtype: Any) -> None:
     editor.network.remove_tensor(tensor)
 
 
-def retype_outputs(
+@contextlib.contextmanager
+def retyping_outputs(
     editor: NetworkEditor, outputs: Sequence[Any], dtypes: Mapping[str, Any]
-) -> None:
-    """Make these the outputs, in this order, each under its own name and in its type."""
+) -> Iterator[None]:
+    """After the block these are the outputs, in this order, each with its name and in its type.
+
+    Inside it there are none, and one whose type changed there is replaced by a cast even if it
+    needs none: TensorRT-RTX 1.4 holds a tensor to its declared type for as long as it is an output.
+    """
     views = [editor.own(tensor) for tensor in outputs]
-    changes = [view.dtype != dtypes[view.name] for view in views]
-    finals = []
-    for tensor, view, changed in zip(outputs, views, changes):
-        final = tensor
-        if changed:
+    formats = [view.allowed_formats for view in views]
+    declared = [view.dtype for view in views]
+    editor.set_outputs([])
+    yield
+    # All read first, since TensorRT infers the types again after each edit.
+    changes = [not old == view.dtype == dtypes[view.name] for old, view in zip(declared, views)]
+    finals = list(outputs)
+    for position, view in enumerate(views):
+        if changes[position]:
             _refuse_int8(editor, view.name, dtypes[view.name])
-            final = editor.cast(tensor, dtypes[view.name])
-            editor.pass_name(tensor, final)
-        finals.append((final, view.allowed_formats))
-    if [final for final, _ in finals] != editor.outputs():
-        editor.set_outputs([final for final, _ in finals])
-        for final, formats in finals:
-            _allow_formats(editor.own(final), formats)
+            finals[position] = editor.cast(outputs[position], dtypes[view.name])
+            editor.pass_name(outputs[position], finals[position])
+    editor.set_outputs(finals)
+    for final, allowed in zip(finals, formats):
+        _allow_formats(editor.own(final), allowed)
 
 
 def _allow_formats(tensor: Any, formats: int) -> None:

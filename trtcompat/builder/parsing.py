@@ -28,6 +28,7 @@ _OTHER_FORMATS = (
     ),
     (rb"(?i)\s*<(!doctype|html)", "is a web page. Download the file that the page offers"),
 )
+_NO_OPERATOR = r"Plugin not found|Op type \S+ is not supported"
 
 
 class Parsed(NamedTuple):
@@ -39,15 +40,20 @@ class Parsed(NamedTuple):
 def parse_model(library: Library, builder: Any, model: OnnxModel) -> Parsed:
     if not model.data:  # an empty message is valid protobuf
         raise BuildError(_explain_format(model))
-    flags = 0
-    if library.can.bindings:  # where implicit batch is still the default
-        flags = 1 << int(library.trt.NetworkDefinitionCreationFlag.EXPLICIT_BATCH)
-    network = library.own(builder).create_network(flags)
+    network = library.own(builder).create_network(_network_flags(library))
     parser = library.trt.OnnxParser(network, library.log.logger)
     with library.log.capture() as logged:
         if model.parse(library, parser):
             return Parsed(network, parser)
     raise BuildError(_explain_format(model) or _explain_errors(library, model, parser, logged))
+
+
+def _network_flags(library: Library) -> int:
+    if library.can.bindings:  # where implicit batch is still the default
+        return 1 << int(library.trt.NetworkDefinitionCreationFlag.EXPLICIT_BATCH)
+    if library.can.strongly_typed:  # implied, but TensorRT-RTX 1.4 warns unless it is said
+        return 1 << int(library.trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED)
+    return 0
 
 
 def _explain_format(model: OnnxModel) -> str:
@@ -88,7 +94,7 @@ def _cure(model: OnnxModel, plugins: list[str], said: str) -> str:
 
 
 def _missing_plugins(library: Library, model: OnnxModel, errors: list[Any]) -> list[str]:
-    missing = [library.own(error) for error in errors if "Plugin not found" in str(error)]
+    missing = [library.own(error) for error in errors if re.search(_NO_OPERATOR, str(error))]
     if not missing or library.has("ParserError.node_operator"):
         return list(dict.fromkeys(error.node_operator() for error in missing))
     try:  # TensorRT 8 gives only the node's number

@@ -10,7 +10,7 @@ from trtcompat.backends.library import Library
 from trtcompat.builder.editor import NetworkEditor
 from trtcompat.builder.half import convert_to_half
 from trtcompat.builder.half_choice import loop_layers
-from trtcompat.builder.io_types import retype_inputs, retype_outputs
+from trtcompat.builder.io_types import retype_inputs, retyping_outputs
 from trtcompat.builder.output_order import outputs_in_old_order
 
 Notify = Callable[[str], None]
@@ -104,9 +104,8 @@ def _edit(editor: NetworkEditor, translation: Translation, half_in_loops: bool) 
     outputs = outputs_in_old_order(editor) if translation.old_output_order else editor.outputs()
     dtypes = _io_types(editor, translation)
     retype_inputs(editor, dtypes)
-    has_half = converts and convert_to_half(editor, _pins(editor, translation, half_in_loops))
-    retype_outputs(editor, outputs, dtypes)
-    return has_half
+    with retyping_outputs(editor, outputs, dtypes):
+        return converts and convert_to_half(editor, _pins(editor, translation, half_in_loops))
 
 
 def _io_types(editor: NetworkEditor, translation: Translation) -> dict[str, Any]:
