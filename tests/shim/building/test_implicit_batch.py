@@ -7,43 +7,55 @@ from tests.shim.building.old_style import run, start
 from trtcompat.errors import BuildError
 
 BATCH = 3
+CASES_PER_BUILD = 14  # most of a small build is a fixed cost
 
 
-def define(trt, name):
-    """The case's network, with feeds for a batch and NumPy's answer to them."""
-    function, specs = CASES[name]
+def define(trt, names):
+    """One network for these cases, with feeds for a batch and NumPy's answers, by name."""
     builder, network, config = start(trt, flags=0)
     builder.max_batch_size = BATCH + 1
-    random = np.random.default_rng(0)
-    inputs, feeds = [], {}
-    for index, (shape, dtype) in enumerate(specs):
-        inputs.append(network.add_input(f"x{index}", getattr(trt, dtype), shape))
-        low, high, step = (0, 3, 1) if dtype == "int32" else (-16, 17, 1 / 8)
-        feeds[f"x{index}"] = (random.integers(low, high, (BATCH, *shape)) * step).astype(dtype)
-    layer, reference = function(trt, network, *inputs)
-    output = layer.get_output(0)
-    output.name = "y"
-    if not output.is_network_output:
-        network.mark_output(output)
-    expected = np.stack([reference(*item) for item in zip(*feeds.values())])
-    assert tuple(output.shape) == expected.shape[1:]
+    feeds, expected = {}, {}
+    for name in names:
+        function, specs = CASES[name]
+        arrays = {f"{name}:{i}": batch_of(*spec, seed=i) for i, spec in enumerate(specs)}
+        inputs = [
+            network.add_input(key, getattr(trt, array.dtype.name), array.shape[1:])
+            for key, array in arrays.items()
+        ]
+        layer, reference = function(trt, network, *inputs)
+        output = layer.get_output(0)
+        output.name = name
+        if not output.is_network_output:
+            network.mark_output(output)
+        feeds.update(arrays)
+        expected[name] = np.stack([reference(*item) for item in zip(*arrays.values())])
+        assert tuple(output.shape) == expected[name].shape[1:]
     return builder, network, config, feeds, expected
+
+
+def batch_of(shape, dtype, seed):
+    low, high, step = (0, 3, 1) if dtype == "int32" else (-16, 17, 1 / 8)
+    return (np.random.default_rng(seed).integers(low, high, (BATCH, *shape)) * step).astype(dtype)
 
 
 @pytest.mark.real_builder
 @pytest.mark.parametrize("name", CASES)
 def test_each_layer_has_its_old_shape_and_builds(written_for, name):
-    builder, network, config, _, _ = define(written_for(8), name)
+    builder, network, config, _, _ = define(written_for(8), [name])
     assert builder.build_serialized_network(network, config) is not None
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("name", CASES)
-def test_each_layer_computes_each_item(trt8, name):
-    builder, network, config, feeds, expected = define(trt8, name)
-    actual = run(builder.build_engine(network, config), feeds, BATCH)["y"]
-    assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
-    np.testing.assert_allclose(actual, expected, atol=2e-3)
+@pytest.mark.parametrize("first", range(0, len(CASES), CASES_PER_BUILD))
+def test_each_layer_computes_each_item(trt8, first):
+    builder, network, config, feeds, expected = define(trt8, list(CASES)[first:][:CASES_PER_BUILD])
+    arrays = run(builder.build_engine(network, config), feeds, BATCH)
+    wrong = {
+        name: (arrays[name].dtype, arrays[name].ravel().tolist())
+        for name, array in expected.items()
+        if arrays[name].dtype != array.dtype or not np.allclose(arrays[name], array, atol=2e-3)
+    }
+    assert not wrong
 
 
 @pytest.mark.real_builder
@@ -90,7 +102,7 @@ def test_what_cannot_be_shifted_raises(written_for):
 
 @pytest.mark.real_builder
 def test_a_batch_size_below_one_is_refused(written_for, capfd):
-    builder, network, config, _, _ = define(written_for(8), "flatten")
+    builder, network, config, _, _ = define(written_for(8), ["flatten"])
     builder.max_batch_size = 0
     assert builder.build_serialized_network(network, config) is None
     assert "max_batch_size is 0" in capfd.readouterr().err

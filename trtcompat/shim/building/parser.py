@@ -7,6 +7,7 @@ import re
 from pathlib import Path
 from typing import Any
 
+from trtcompat import catalog
 from trtcompat.backends.library import Library
 from trtcompat.backends.log import quote
 from trtcompat.builder.model import OnnxModel
@@ -38,8 +39,8 @@ def install(shim: Shim) -> None:
             (self.get_subgraph_nodes(i), self.is_subgraph_supported(i)) for i in parts
         ]
 
-    shim.restore(_OWNER, "parse_with_weight_descriptors", parse_with_weight_descriptors)
-    shim.restore(_OWNER, "supports_model", supports_model)
+    shim.restore_all(_OWNER, parse_with_weight_descriptors, supports_model)
+    shim.restore(catalog.MODULE, "SubGraphCollection", list)
 
 
 def _override_parsing(shim: Shim) -> None:
