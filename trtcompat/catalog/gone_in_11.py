@@ -82,8 +82,8 @@ _PRECISION = [
     *Group("ITensor", LAST).read_only(
         "dtype", "the type given to `add_input`, or `add_cast` before `mark_output`"
     ),
-    *Group("ITensor", LAST).impossible(
-        "dynamic_range set_dynamic_range reset_dynamic_range", _NO_RANGES
+    *Group("ITensor", LAST).approximate(
+        "dynamic_range set_dynamic_range reset_dynamic_range", "", _NO_RANGES
     ),
     *Group("Refitter", LAST).impossible(
         "get_dynamic_range get_tensors_with_dynamic_range set_dynamic_range", _NO_RANGES

@@ -47,7 +47,7 @@ def main(args: argparse.Namespace) -> int:
         out.diff(result.diff)
         _describe(report, result, "would rewrite" if args.diff else "rewrote")
         totals.update(
-            changed=bool(result.rewritten or result.added_line),
+            changed=int(bool(result.rewritten or result.added_line)),
             left=len(result.open_diagnostics),
             failed=result.failed,
             moved=result.moved_to_names,

@@ -58,6 +58,7 @@ class Analysis:
         causes = [finding for finding in self.findings if finding.remedy is Remedy.SHIM]
         if self.has_shim or not causes:
             return None
+        causes = [finding for finding in causes if not finding.is_held] or causes
         causes = [finding for finding in causes if finding.holds_file] or causes
         names = list(dict.fromkeys(_cause(finding) for finding in causes))
         why = ", ".join(names[:2]) + (" and more" if names[2:] else "")
@@ -78,9 +79,10 @@ class Analysis:
         module, change = self.module, use.change
         rule = rules.responsible_for(use.name)
         finding = rule.found(use.node, change.summary, change.cure, Remedy.SHIM)
-        if module.is_guarded(use.node, as_meant=False):
+        is_guarded = module.is_guarded(use.node)
+        if is_guarded and module.is_guarded(use.node, as_meant=False):
             finding.remedy = Remedy.HANDLED
-        elif module.is_guarded(use.node):
+        elif is_guarded:
             finding.help = "The version test above it is meant to skip this, and will once fixed."
             finding.remedy, finding.fix = Remedy.PORT, Fix(module, use.node)
         elif use.guessed:
@@ -157,7 +159,8 @@ def _is_old(use: Use) -> bool:
 
 
 def _held(finding: Finding, why: str) -> Finding:
-    return dataclasses.replace(finding, help=f"{finding.help} {why}", remedy=Remedy.SHIM, fix=None)
+    help = f"{finding.help} {why}"
+    return dataclasses.replace(finding, help=help, remedy=Remedy.SHIM, fix=None, is_held=True)
 
 
 def _cause(finding: Finding) -> str:

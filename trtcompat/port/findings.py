@@ -34,6 +34,8 @@ class Finding:
     subject: str = ""
     #: For the shim to keep the behaviour, none of the file's TensorRT calls may be rewritten.
     holds_file: bool = False
+    #: It has a fix, which another finding's need for the shim rules out.
+    is_held: bool = False
 
 
 Rewriter = Callable[[Use, Fix], None]

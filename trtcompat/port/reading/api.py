@@ -112,7 +112,8 @@ TELLING = {
         BUILDER,
     ),
     **_each(
-        "add_optimization_profile set_calibration_profile set_flag set_memory_pool_limit "
+        "add_optimization_profile get_calibration_profile get_flag get_memory_pool_limit "
+        "get_tactic_sources set_calibration_profile set_flag set_memory_pool_limit "
         "set_quantization_flag set_tactic_sources",
         CONFIG,
     ),

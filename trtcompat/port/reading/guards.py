@@ -12,7 +12,7 @@ from trtcompat.port.reading.tree import FUNCTIONS, Tree, end, last_name, start
 #: A branch is out of reach on a major version only if it is on its first and its last release.
 RELEASES = {10: ("10.0.1", "10.16.1"), 11: ("11.0.0", "11.4.0")}
 
-_EXITS = (ast.Return, ast.Raise, ast.Continue, ast.Break)
+_EXITS = (ast.Return, ast.Continue, ast.Break)
 
 
 class Guards:
@@ -28,8 +28,9 @@ class Guards:
 
     def is_unreachable(self, node: ast.AST) -> bool:
         """Whether version tests or feature tests keep the target from running the node."""
-        if any(self._outcome(test) is (not taken) for test, taken in conditions(self._tree, node)):
-            return True
+        for test, taken in conditions(self._tree, node):
+            if self._outcome(test) is (not taken) and not self.refuses(self._tree.parent(test)):
+                return True
         for child, parent in self._tree.ancestors(node):
             block = self._tree.block(child)
             if block and any(end(e) < start(child) for e in self._exits.get(block[0], ())):
@@ -37,6 +38,16 @@ class Guards:
             if isinstance(parent, FUNCTIONS) and self._is_never_called(parent):
                 return True
         return False
+
+    def refuses(self, node: ast.AST) -> bool:
+        """Whether an `if` or an `assert` stops the script for running on the target."""
+        if isinstance(node, ast.Assert):
+            return self._outcome(node.test) is False
+        if not isinstance(node, ast.If) or self._outcome(node.test) is None:
+            return False
+        arm = node.body if self._outcome(node.test) else node.orelse
+        called = getattr(getattr(arm[-1], "value", None), "func", None) if arm else None
+        return bool(arm) and (isinstance(arm[-1], ast.Raise) or last_name(called) == "exit")
 
     def _is_never_called(self, function: ast.FunctionDef | ast.AsyncFunctionDef) -> bool:
         """Whether a private function is mentioned only in code that is out of reach."""

@@ -69,7 +69,7 @@ class Inference:
 
     def _of_expression(self, node: ast.AST) -> Kinds:
         if isinstance(node, (ast.Name, ast.Attribute)):
-            return self._of_reference(node)
+            return _engine_or_context(self._of_reference(node), last_name(node))
         if isinstance(node, ast.Call):
             return self._refined(self._of_call(node), node)
         if isinstance(node, ast.Subscript):
@@ -271,6 +271,14 @@ class Inference:
         if implied and (not found or found >= UNKNOWN):
             return (found - UNKNOWN) | union(map(instance, implied))
         return found
+
+
+def _engine_or_context(found: Kinds, variable: str) -> Kinds:
+    """Where one parameter takes both, go by the name of the variable that it is stored in."""
+    both = instance(api.ENGINE) | instance(api.CONTEXT)
+    if both <= found and variable.strip("_") in ("engine", "context"):
+        return (found - both) | instance(api.class_suggested_by(variable))
+    return found
 
 
 def _is_index(node: ast.AST) -> bool:

@@ -8,9 +8,10 @@ from functools import cached_property
 from typing import Iterator
 
 from trtcompat import catalog
-from trtcompat.port.reading import api, guards, imports
+from trtcompat.port.reading import api, imports
 from trtcompat.port.reading.constants import Constants
 from trtcompat.port.reading.flow import Flow
+from trtcompat.port.reading.guards import RELEASES, Guards, fallbacks, is_probed
 from trtcompat.port.reading.inference import Inference
 from trtcompat.port.reading.text import Span, Text
 from trtcompat.port.reading.tree import FUNCTIONS, Tree, end, last_name, start
@@ -34,7 +35,7 @@ class Module:
         self.tree = Tree(root)
         self.flow = Flow(self.tree)
         self.types = Inference(self.flow)
-        self.constants = Constants(self.types, guards.RELEASES[target][-1], as_meant=True)
+        self.constants = Constants(self.types, RELEASES[target][-1], as_meant=True)
         self._located: set[ast.AST] = set()
 
     @cached_property
@@ -67,7 +68,8 @@ class Module:
     def newest_possible(self) -> int | None:
         """The last major version that has every name used, or None if the newest does."""
         removed = (u.change for u in self.live_uses if u.change.kind is not catalog.Kind.CHANGED)
-        return min((change.last[0] for change in removed), default=None)
+        # Scripts for 5 to 7 went on calling `destroy`, on paths that they seldom took.
+        return min((7 if c.name == "destroy" else c.last[0] for c in removed), default=None)
 
     @cached_property
     def oldest_possible(self) -> catalog.Version:
@@ -97,9 +99,9 @@ class Module:
         """Whether the module has its own way round a name that the target lacks."""
         error = "ImportError" if isinstance(node, ast.alias) else "AttributeError"
         return (
-            any(map(self._works_on_target, guards.fallbacks(self.tree, node, error)))
-            or guards.is_probed(self.tree, node, last_name(node))
-            or (self._guards if as_meant else self._literal_guards).is_unreachable(node)
+            any(map(self._works_on_target, fallbacks(self.tree, node, error)))
+            or is_probed(self.tree, node, last_name(node))
+            or (self.guards if as_meant else self._literal_guards).is_unreachable(node)
         )
 
     def span(self, node: ast.AST) -> Span:
@@ -128,14 +130,8 @@ class Module:
 
     @cached_property
     def identifiers(self) -> frozenset[str]:
-        """Every variable, function, class and import name in the module."""
-        tree = self.tree
-        return frozenset(
-            [node.id for node in tree.all(ast.Name)]
-            + [node.arg for node in tree.all(ast.arg)]
-            + [node.asname or node.name for node in tree.all(ast.alias)]
-            + [node.name for kind in (*FUNCTIONS, ast.ClassDef) for node in tree.all(kind)]  # type: ignore[attr-defined]
-        )
+        """Every name that a new variable or function could hide, or be hidden by."""
+        return frozenset({*(node.id for node in self.tree.all(ast.Name)), *self.tree.variables()})
 
     @cached_property
     def indent_unit(self) -> str:
@@ -147,12 +143,12 @@ class Module:
         return "    "
 
     @cached_property
-    def _guards(self) -> guards.Guards:
-        return guards.Guards(self.types, self.target, as_meant=True)
+    def guards(self) -> Guards:
+        return Guards(self.types, self.target, as_meant=True)
 
     @cached_property
-    def _literal_guards(self) -> guards.Guards:
-        return guards.Guards(self.types, self.target, as_meant=False)
+    def _literal_guards(self) -> Guards:
+        return Guards(self.types, self.target, as_meant=False)
 
     def _works_on_target(self, block: list[ast.stmt]) -> bool:
         return not any(

@@ -99,6 +99,10 @@ class Tree:
                 return None
             scope = self.scope(scope)
 
+    def variables(self) -> set[str]:
+        """The names that are defined anywhere but directly in a class."""
+        return {name for scope, name in self._definitions if not isinstance(scope, ast.ClassDef)}
+
     def defined_in(self, scope: ast.AST, name: str) -> list[ast.AST]:
         return self._definitions.get((scope, name), [])
 

@@ -6,7 +6,7 @@ import ast
 
 from trtcompat.port.reading import api, kinds
 from trtcompat.port.reading.module import Module
-from trtcompat.port.reading.tree import last_name
+from trtcompat.port.reading.tree import end, last_name, start
 from trtcompat.port.writing import syntax
 from trtcompat.port.writing.fix import CannotRewriteError, Fix
 from trtcompat.port.writing.helpers import Helper
@@ -46,6 +46,9 @@ def tensor_name(fix: Fix, holder: ast.expr, binding: ast.expr) -> str:
     name = _looked_up(fix, binding)
     if name:
         return fix.quote(name)
+    variable = _variable_with_name(fix.module, holder, binding)
+    if variable:
+        return variable
     if kind == kinds.INDEX:
         return f"{engine_of(fix, holder)}.get_tensor_name({fix.quote(binding)})"
     return f"{fix.helper(TENSOR_NAME)}({engine_of(fix, holder)}, {fix.quote(binding)})"
@@ -72,8 +75,56 @@ def is_per_profile(module: Module, node: ast.BinOp) -> bool:
 
 def _looked_up(fix: Fix, index: ast.expr) -> ast.expr | None:
     """`name`, if the index is `engine.get_binding_index(name)`."""
-    if isinstance(index, ast.Call) and isinstance(index.func, ast.Attribute):
-        on_engine = api.ENGINE in fix.module.types.classes(index.func.value)
-        if on_engine and last_name(index.func) == "get_binding_index":
-            return syntax.argument(index, 0, "name")
+    if isinstance(index, ast.Call) and _engine_asked(fix.module, index, "get_binding_index"):
+        return syntax.argument(index, 0, "name")
     return None
+
+
+def _variable_with_name(module: Module, holder: ast.expr, index: ast.expr) -> str | None:
+    """A variable that is sure to hold the name already, as `name = engine.get_binding_name(i)`."""
+    if not isinstance(index, ast.Name):
+        return None
+    statement = module.tree.statement(index)
+    for call in module.flow.calls_named("get_binding_name", "get_tensor_name"):
+        assignment = module.tree.parent(call)
+        engine = _engine_asked(module, call, last_name(call.func))
+        if not (engine and isinstance(assignment, ast.Assign) and len(call.args) == 1):
+            continue
+        target = assignment.targets[0]
+        if (
+            isinstance(target, ast.Name)
+            and end(assignment) <= start(statement) < end(module.tree.block(assignment)[-1])
+            and module.tree.scope(target) is module.tree.scope(index)
+            and module.tree.definitions(target.id, index) == [target]
+            and _is_same_variable(module, call.args[0], index)
+            and _is_engine_of(module, engine, holder)
+        ):
+            return target.id
+    return None
+
+
+def _engine_asked(module: Module, call: ast.Call, method: str) -> ast.expr | None:
+    function = call.func
+    if isinstance(function, ast.Attribute) and function.attr == method:
+        return function.value if api.ENGINE in module.types.classes(function.value) else None
+    return None
+
+
+def _is_same_variable(module: Module, first: ast.expr, second: ast.expr) -> bool:
+    flow = module.flow
+    same_place = flow.place(first) == flow.place(second)
+    return same_place and set(flow.definitions(first)) == set(flow.definitions(second))
+
+
+def _is_engine_of(module: Module, engine: ast.expr, holder: ast.expr) -> bool:
+    """Whether the holder is that engine, or a context made from it."""
+    if isinstance(engine, ast.Attribute) and _is_same_variable(module, engine.value, holder):
+        return True
+    makers = [
+        _engine_asked(module, origin, "create_execution_context")
+        if isinstance(origin, ast.Call)
+        else None
+        for origin in module.flow.origins(holder)
+    ]
+    candidates = makers if api.CONTEXT in module.types.classes(holder) else [holder]
+    return bool(candidates) and all(c and _is_same_variable(module, engine, c) for c in candidates)

@@ -34,7 +34,7 @@ def moved_modules(module: Module) -> Iterator[Finding]:
 @rule.inspects
 def changed_calls(module: Module) -> Iterator[Finding]:
     for call in module.flow.calls_named("cuCtxCreate"):
-        if _is_cuda(module, call, 2) and module.types.path(call.func).startswith("cuda.cuda."):
+        if _is_cuda(module, call, 2):
             message = "`cuCtxCreate` takes a new first argument from cuda-python 13"
             help = "Pass None first there, or use `cuDevicePrimaryCtxRetain` on every version."
             yield rule.found(call.func, message, help, Remedy.PERSON)

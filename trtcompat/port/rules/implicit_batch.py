@@ -27,6 +27,9 @@ def networks(module: Module) -> Iterator[Finding]:
         parsed = bool(module.flow.calls_named("OnnxParser")) and not _reads_other_formats(module)
         if module.predates_10 and (not parsed or _is_for_early_parser(module)):
             yield rule.found(call.func, _NO_FLAGS, _ADD_AN_AXIS, Remedy.SHIM, holds_file=True)
+        elif module.predates_10:
+            help = "The ONNX parser refused such a network then, and takes it now."
+            yield rule.found(call.func, _NO_FLAGS, help, Remedy.REVIEW)
         elif not (parsed or call.args or call.keywords or _is_for_10(module)):
             help = f"If this is for 10 or later, pass 0 to say so. If not: {_ADD_AN_AXIS}"
             yield rule.found(call.func, _NO_FLAGS, help, Remedy.REVIEW)

@@ -77,6 +77,8 @@ def _ingredients(module: Module, node: ast.AST) -> list[ast.AST]:
         dtypes: list[ast.AST] = [given.value for given in node.keywords if given.arg == "dtype"]
         if dtypes or last_name(node.func) == "astype":
             return [*dtypes] or [*node.args[:1]]
+    if isinstance(node, ast.Dict) and "int64" in map(last_name, node.values):
+        return []  # A table that knows both widths.
     definitions = module.flow.definitions(node)
     sources = [source for target in definitions for source in module.flow.sources(target)]
     return [*sources] or list(ast.iter_child_nodes(node))

@@ -7,12 +7,14 @@ import functools
 from typing import Iterator
 
 from trtcompat.port.findings import Finding, Rule
+from trtcompat.port.reading import guards
 from trtcompat.port.reading.module import Module
 from trtcompat.port.writing.fix import CannotRewriteError, Fix
 
 rule = Rule("TRT303", "numpy-alias", "An alias that NumPy removed", about_api=False)
 
 _BUILTINS = frozenset({"bool", "complex", "float", "int", "object", "str"})
+_NUMPY_VERSION = ("numpy.__version__", "numpy.version")
 _GONE_IN_2 = {
     "Inf": "inf",
     "NaN": "nan",
@@ -35,11 +37,17 @@ def inspect(module: Module) -> Iterator[Finding]:
     ]
     restored = {node.attr for node in aliases if isinstance(node.ctx, ast.Store)}
     for node in aliases:
-        if node.attr not in restored and not module.is_guarded(node):
+        if node.attr not in restored and not _is_guarded(module, node):
             new = _GONE_IN_2.get(node.attr)
             message = f"`np.{node.attr}` was removed in NumPy {'2.0' if new else '1.24'}"
             help = f"Use `np.{new}`." if new else f"Use `{node.attr}`."
             yield rule.fixable(module, node, message, help, functools.partial(_replace, node))
+
+
+def _is_guarded(module: Module, node: ast.Attribute) -> bool:
+    tested = (part for test, _ in guards.conditions(module.tree, node) for part in ast.walk(test))
+    asks_numpy = any(module.types.path(part) in _NUMPY_VERSION for part in tested)
+    return asks_numpy or module.is_guarded(node)
 
 
 def _replace(node: ast.Attribute, fix: Fix) -> None:

@@ -33,7 +33,7 @@ def _selections(module: Module) -> Iterator[ast.expr]:
     setters = module.uses_of("IExecutionContext.active_optimization_profile")
     chosen += [module.flow.assigned(use.node) for use in setters]
     for profile in filter(None, chosen):
-        if any(module.constants.get(origin) != 0 for origin in module.flow.origins(profile)):
+        if module.constants.get(profile) != 0:
             yield profile
 
 
@@ -46,8 +46,14 @@ def _suffixes(module: Module) -> Iterator[ast.AST]:
 
 
 def _counts(module: Module) -> Iterator[ast.expr]:
-    """Divisions by the number of profiles that `port` cannot cancel against `num_bindings`."""
+    """Offsets of a profile's run, and divisions that `port` cannot cancel."""
     totals = {use.node for use in module.uses_of("ICudaEngine.num_bindings")}
-    for node in module.tree.all(ast.BinOp):
-        if is_per_profile(module, node) and node.left not in totals:
+    operations = module.tree.all(ast.BinOp)
+    divisions = [node for node in operations if is_per_profile(module, node)]
+    yield from (node for node in divisions if node.left not in totals)
+    for node in operations if divisions else ():
+        factors = (node.left, node.right)
+        is_list = any(isinstance(factor, ast.List) for factor in factors)
+        origins = (origin for factor in factors for origin in module.flow.origins(factor))
+        if isinstance(node.op, ast.Mult) and not is_list and any(o in divisions for o in origins):
             yield node

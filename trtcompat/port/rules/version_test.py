@@ -7,13 +7,15 @@ import functools
 import re
 from typing import Iterator
 
-from trtcompat.port.findings import Finding, Rule
+from trtcompat.port.findings import Finding, Remedy, Rule
 from trtcompat.port.reading.constants import VersionText, is_text_ordering, numbers_in
 from trtcompat.port.reading.module import Module
 from trtcompat.port.reading.tree import literal
 from trtcompat.port.writing.fix import CannotRewriteError, Fix
 
-rule = Rule("TRT206", "version-test", "A version test that misreads 10", about_api=False)
+rule = Rule(
+    "TRT206", "version-test", "A version test that misreads or refuses the target", about_api=False
+)
 
 _HELP = "Compare numbers, as in `int(trt.__version__.split('.')[0]) >= 8`."
 #: The characters that used to be the major and the minor version, and the part each meant.
@@ -34,6 +36,20 @@ def inspect(module: Module) -> Iterator[Finding]:
             message = "Versions are compared as text, which puts 10 before 7"
             write = functools.partial(_compare_numbers, comparison)
             yield rule.fixable(module, comparison, message, _HELP, write)
+
+
+@rule.inspects
+def refusals(module: Module) -> Iterator[Finding]:
+    """Whatever `port` rewrites, a script that turns the target away is not going to run on it."""
+    if not module.uses_tensorrt:
+        return
+    statements: list[ast.If | ast.Assert] = [*module.tree.all(ast.If), *module.tree.all(ast.Assert)]
+    for statement in statements:
+        if module.guards.refuses(statement) and not module.is_guarded(statement):
+            message = f"This test stops the script on TensorRT {module.target}"
+            yield rule.found(
+                statement.test, message, "Relax it once the rest is ported.", Remedy.PERSON
+            )
 
 
 def _is_whole_version(module: Module, node: ast.expr) -> bool:

@@ -56,9 +56,7 @@ def _helper_edits(module: Module, fixes: Sequence[Fix]) -> Iterator[Edit]:
     present = {
         text.of(statement) for statement in tree.root.body if isinstance(statement, _IMPORTS)
     }
-    lines = [
-        line for line in sorted({i for h in helpers for i in h.imports}) if line not in present
-    ]
+    lines = sorted({line for helper in helpers for line in helper.imports} - present, key=len)
     code = "".join(f"{line}\n" for line in lines)
     code += "".join(f"\n\n{helper.code(module, tensorrt)}\n" for helper in helpers)
     offset = _end_of_imports(module, first_use)

@@ -1,0 +1,44 @@
+"""There is no simulated TensorRT 7, so the old code runs on 8.5 through the shim."""
+
+from tests.port.support import IMPORTS, PARSED, port, reports, same_results
+
+SETTINGS = """
+    half = len(MODEL) > 0
+    builder.max_workspace_size = 1 << 28
+    builder.fp16_mode = half
+    builder.refittable = False
+    engine = builder.build_cuda_engine(network)
+    result = list(engine), builder.fp16_mode, builder.refittable
+"""
+
+
+def test_settings_move_to_a_config():
+    assert same_results(SETTINGS, PARSED, written_for=7) == (["x", "y"], True, False)
+
+
+def test_config_is_made_inside_the_with():
+    code = """
+        with trt.Builder(logger) as builder, builder.create_network(flags) as network:
+            builder.max_workspace_size = 1 << 28
+            engine = builder.build_cuda_engine(network)
+    """
+    assert port(code, IMPORTS).splitlines()[-3:] == [
+        "    config = builder.create_builder_config()",
+        "    config.set_memory_pool_limit(trt.MemoryPoolType.WORKSPACE, 1 << 28)",
+        "    engine = _build_engine(builder, network, config)",
+    ]
+
+
+def test_settings_stay_together_when_one_needs_the_shim():
+    assert {remedy for _, remedy in reports(SETTINGS, PARSED, target=11)} == {"shim"}
+    result = same_results(SETTINGS, PARSED, written_for=7, target=11, shim=True)
+    assert result == (["x", "y"], True, False)
+
+
+def test_builder_from_elsewhere_needs_the_shim():
+    code = """
+        def build(builder, network):
+            builder.max_workspace_size = 1 << 28
+            return builder.build_cuda_engine(network)
+    """
+    assert {remedy for _, remedy in reports(code)} == {"shim"}

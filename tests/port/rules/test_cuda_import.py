@@ -1,0 +1,45 @@
+import pytest
+
+from tests.port.support import assert_left_alone, port, reports, run_on
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "from cuda import cudart",
+        "from cuda import cuda, cudart",
+        "from cuda import (\n    cuda as cu,  # cudart\n    cudart,\n)",
+        "import cuda.cudart as cudart",
+        "from cuda.cudart import cudaGetDeviceCount\nfrom cuda import cudart",
+    ],
+)
+def test_imports_work_on_cuda_python_13(statement):
+    code = f"{statement}\nresult = cudart.cudaGetDeviceCount()[1]\n"
+    assert (
+        run_on("8.5", code, cuda_python="11.8")
+        == run_on("10.16", port(code), cuda_python="13")
+        == 1
+    )
+    with pytest.raises(ImportError):
+        run_on("10.16", code, cuda_python="13")
+
+
+def test_fallback_import_and_namesakes_are_left_alone():
+    assert_left_alone("""
+        try:
+            from cuda.bindings import runtime as cudart
+        except ImportError:
+            from cuda import cudart
+        from numba import cuda
+        from .cuda import cudart
+    """)
+
+
+def test_changed_signatures_need_a_person():
+    code = """
+        from cuda import cuda, cudart
+        cuda.cuCtxCreate(0, device)
+        cudart.cudaGraphInstantiate(graph, b"", 0)
+    """
+    assert [remedy for _, remedy in reports(code)] == ["port", "person", "person"]
+    assert [remedy for _, remedy in reports(port(code))] == ["person", "person"]

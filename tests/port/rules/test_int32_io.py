@@ -1,0 +1,44 @@
+import pytest
+
+from tests.port.support import (
+    IMPORTS,
+    LOADED,
+    assert_left_alone,
+    notes,
+    port,
+    reports,
+    run_on,
+    snippet,
+)
+
+RUNS = LOADED + "context.execute_v2(bindings)\n"
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "dtype = trt.nptype(trt.int32)\nhost = cuda.pagelocked_empty(size, dtype=dtype)",
+        "ids = tokens.astype(np.int32)\ncuda.memcpy_htod(device, ids)",
+        "address = torch.empty(shape, dtype=torch.int32).data_ptr()",
+        "types = {trt.float32: np.float32, trt.int32: np.int32}",
+    ],
+)
+def test_int32_is_reported(code):
+    assert reports(code, RUNS) == [("int32-io", "review")]
+
+
+def test_int32_that_never_meets_a_tensor_is_left_alone():
+    assert_left_alone("boxes = output.astype(np.int32)", RUNS)
+    assert_left_alone("cuda.memcpy_htod(device, pixels.astype(np.int32).astype('f4'))", RUNS)
+    assert_left_alone("types = {trt.int32: np.int32, trt.int64: np.int64}", RUNS)
+
+
+def test_port_says_so_when_the_buffer_really_is_too_small():
+    code = """
+        engine = trt.Runtime(logger).deserialize_cuda_engine(make_plan(models.lookup(), ()))
+        ids = cuda.pagelocked_empty(3, np.int32)
+        result = ids.dtype == trt.nptype(engine.get_binding_dtype(0))
+    """
+    assert run_on("8.6", snippet(code, IMPORTS))
+    assert not run_on("10.16", port(code, IMPORTS))
+    assert "A buffer is int32" in notes(code, IMPORTS)[0]

@@ -1,0 +1,39 @@
+import pytest
+
+from tests.port.support import (
+    IMPORTS,
+    LOADED,
+    assert_left_alone,
+    notes,
+    port,
+    reports,
+    run_on,
+    snippet,
+)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "shape = engine.get_binding_shape(2)",
+        "context.execute_v2([image, boxes, scores])",
+        "context.execute_v2(bindings)\nscores = self.outputs[1]",
+        "context.execute_v2(bindings)\nboxes, scores = [out.host for out in outputs]",
+    ],
+)
+def test_positions_are_reported(code):
+    assert ("output-position", "review") in reports(code, LOADED)
+
+
+def test_one_input_and_one_output_cannot_swap():
+    assert_left_alone("context.execute_v2([x, y])\nprint(outputs[0])", LOADED)
+
+
+def test_port_says_so_when_the_answer_really_changes():
+    code = """
+        engine = trt.Runtime(logger).deserialize_cuda_engine(make_plan(models.subtract(), ()))
+        result = engine.get_binding_name(2)
+    """
+    assert run_on("8.5", snippet(code, IMPORTS)) == "difference"
+    assert run_on("10.16", port(code, IMPORTS)) == "positive"
+    assert "another order" in notes(code, IMPORTS)[0]

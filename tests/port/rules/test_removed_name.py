@@ -1,0 +1,55 @@
+import pytest
+
+from tests.port.support import IMPORTS, PARSED, check, port, reports, run_on, same_results
+from trtcompat import catalog
+
+REMOVED = [change for change in catalog.CHANGES if change.kind is catalog.Kind.REMOVED]
+
+
+def test_every_removed_name_is_reported_with_its_cure():
+    lines = []
+    for change in REMOVED:
+        on_instance = change.owner[:1].isupper() and not change.name.isupper()
+        owner = ".".join(filter(None, ["trt", change.owner]))
+        lines.append(f"{owner}{'()' if on_instance else ''}.{change.name}")
+    found = {d.name: d for d in check("\n".join(lines), "import tensorrt as trt\n", target=11)}
+    for change in REMOVED:
+        # The namespaces of TensorRT 4 are reported as a whole.
+        if change.owner not in ("infer", "utils", "parsers"):
+            assert change.cure in found[change.qualified_name].help
+
+
+def test_name_that_only_11_lacks_is_fine_on_10():
+    assert reports("flag = trt.BuilderFlag.FP16", IMPORTS) == []
+
+
+def test_impossible_name_needs_a_person_and_no_shim():
+    code = "parser = trt.UffParser()\n"
+    assert reports(code, IMPORTS) == [("trt.UffParser", "person")]
+    assert port(code, IMPORTS) == IMPORTS + code
+
+
+def test_calibrator_gets_the_shim():
+    code = """
+        class Calibrator(trt.IInt8EntropyCalibrator2):
+            pass
+
+        result = builder.build_engine(network, builder.create_builder_config()).num_bindings
+    """
+    assert same_results(code, PARSED, target=11, shim=True) == 2
+
+
+@pytest.mark.parametrize(
+    "imports",
+    [
+        "from tensorrt import IInt8Calibrator\nimport tensorrt as trt",
+        "try:\n    import tensorrt as trt\nexcept ImportError:\n    trt = None",
+        "if True: import tensorrt as trt",
+        "import sys; import tensorrt as trt",
+        "def load():\n    global trt\n    import tensorrt as trt  # late\nload()",
+    ],
+)
+def test_shim_is_installed_wherever_tensorrt_is_imported(imports):
+    ported = port(f"{imports}\nresult = trt.BuilderFlag.FP16.name\n", target=11)
+    assert ported.count("trtcompat.install(") == 1
+    assert run_on("11.4", ported) == "FP16"
