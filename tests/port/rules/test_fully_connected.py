@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import trtcompat
-from tests.port.support import IMPORTS, port, reports
+from tests.port.support import IMPORTS, port, reports, snippet
 
 NETWORK = """
     import numpy as np
@@ -29,22 +29,23 @@ NETWORK = """
 """
 
 
-def build_ported(module):
+def build(code, module):
     namespace = {}
-    exec(port(NETWORK).replace("import tensorrt", f"import {module}"), namespace)
+    exec(code.replace("import tensorrt", f"import {module}"), namespace)
     return namespace
 
 
 @pytest.mark.real_builder
 def test_ported_layers_build_with_the_old_shapes():
-    built = build_ported("tensorrt_rtx")
+    built = build(port(NETWORK), "tensorrt_rtx")
     assert built["shapes"] == [(2, 3, 1, 1), (2, 1, 1, 1)]
     assert built["plan"].nbytes > 0
 
 
 @pytest.mark.gpu
-def test_ported_layers_give_the_old_values(trt):
-    built = build_ported(trt.__name__)
+def test_old_layers_and_ported_ones_give_the_same_values(trt):
+    is_old = hasattr(trt.INetworkDefinition, "add_fully_connected")
+    built = build(snippet(NETWORK) if is_old else port(NETWORK), trt.__name__)
     x = np.arange(32, dtype="f4").reshape(2, 1, 4, 4) - 10
     padded = np.pad(np.concatenate([x, -x], axis=1), [(0, 0), (0, 0), (1, 1), (1, 1)])
     pooled = padded.reshape(2, 2, 2, 3, 2, 3).max(axis=(3, 5)).reshape(2, 8)
