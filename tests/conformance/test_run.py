@@ -68,7 +68,7 @@ def test_profiles_that_each_fix_one_size(stack, sizes):
     for feed, outputs in zip(feeds, engine.map(feeds)):
         assert_array_equal(outputs["y"], np.maximum(feed["x"], 0))
     if len(sizes) > 1:
-        assert engine.inputs[0].shape == engine.outputs[0].shape == (-1, 3)
+        assert (engine.inputs[0].shape, engine.outputs[0].shape[0]) == ((-1, 3), -1)
 
 
 def test_the_values_of_a_shape_tensor_set_the_output_shape(stack):

@@ -1,6 +1,8 @@
 """One choice of TensorRT, API and memory provider, simulated or real."""
 
 import contextlib
+import hashlib
+import os
 import subprocess
 import sys
 import textwrap
@@ -9,10 +11,11 @@ from pathlib import Path
 import trtcompat
 from trtcompat.backends.library import find_tensorrt
 from trtcompat.builder import build_plan
+from trtcompat.files import write_atomically
 from trtcompat.memory import find_provider
 
 ROOT = Path(__file__).parents[2]
-_plans = {}  # a real build takes seconds, and a plan serves every API and provider
+_plans = {}
 _until_exit = contextlib.ExitStack()
 
 
@@ -43,13 +46,18 @@ class Stack:
         return current_machine()
 
     def plan(self, model, *profiles, precision="fp32"):
-        key = self.version, model, repr(profiles), precision
+        """Built once, since a real build takes seconds. $TRTCOMPAT_PLANS keeps them on disk."""
+        recipe = repr((self.simulated, str(self.library), profiles, precision)).encode() + model
+        key = hashlib.sha256(recipe).hexdigest()[:16]
+        folder = os.environ.get("TRTCOMPAT_PLANS")
+        if key not in _plans and folder and Path(folder, key).exists():
+            _plans[key] = Path(folder, key).read_bytes()
         if key not in _plans:
             with self.provider.context.active():
-                plan = build_plan(
-                    self.library, model, profiles=list(profiles) or None, precision=precision
-                )
-            _plans[key] = bytes(plan)
+                options = {"profiles": list(profiles) or None, "precision": precision}
+                _plans[key] = bytes(build_plan(self.library, model, **options))
+            if folder:
+                write_atomically(Path(folder, key), _plans[key])
         return _plans[key]
 
     def load(self, plan, **options):

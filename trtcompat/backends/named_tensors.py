@@ -19,22 +19,35 @@ class NamedTensorEngine:
         self.exclusive_profiles = not library.can.shared_profiles
         names = [own.get_tensor_name(index) for index in range(own.num_io_tensors)]
         self.tensors = tuple(self._describe(name) for name in names)
+        if self.profile_count > 1:
+            self._widen_to_every_profile()
 
     def _describe(self, name: str) -> Tensor:
         engine = self._engine
         is_input = engine.get_tensor_mode(name).name == "INPUT"
         sets_shapes = is_input and engine.is_shape_inference_io(name)
-        shapes = [tuple(engine.get_tensor_shape(name))]
-        if is_input and self.profile_count > 1:  # TensorRT 8 answers for the first profile only
-            for profile in range(self.profile_count):
-                shapes += as_range(engine.get_tensor_profile_shape(name, profile))
         return Tensor(
             name=name,
             dtype=numpy_dtype(engine.get_tensor_dtype(name)),
-            shape=common_shape(shapes),
+            shape=tuple(engine.get_tensor_shape(name)),
             is_input=is_input,
             sets_shapes=sets_shapes,
             on_host=sets_shapes or engine.get_tensor_location(name).name == "HOST",
+        )
+
+    def _widen_to_every_profile(self) -> None:
+        """TensorRT reports the shapes of the first profile, which may fix what others vary."""
+        shapes, outputs_known = {}, True
+        for index, tensor in enumerate(self.tensors):
+            if tensor.is_input:
+                ranges = [self.shape_range(profile, index) for profile in range(self.profile_count)]
+                shapes[index] = common_shape([shape for limits in ranges for shape in limits])
+                outputs_known &= shapes[index] == common_shape(list(ranges[0]))
+        self.tensors = tuple(
+            tensor._replace(shape=shapes.get(index, (-1,) * len(tensor.shape)))
+            if tensor.is_input or not outputs_known
+            else tensor
+            for index, tensor in enumerate(self.tensors)
         )
 
     def shape_range(self, profile: int, tensor: int) -> Range:

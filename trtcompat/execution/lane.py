@@ -6,6 +6,8 @@ import contextlib
 import weakref
 from typing import Any, Callable, NamedTuple
 
+import numpy as np
+
 from trtcompat.arrays.device_array import DeviceArray
 from trtcompat.arrays.device_view import DeviceView
 from trtcompat.backends.loaded import LoadedEngine
@@ -29,6 +31,7 @@ class Frame(NamedTuple):
     data_sized: list[Slot]
     """Outputs whose shape is known only after the run."""
     all_staged: tuple[Route, ...]
+    has_large_output: bool
 
 
 class Lane:
@@ -134,7 +137,7 @@ class Lane:
             routes += (port.feed(value, call.detached),)
         if frame.data_sized:
             self._launch_data_sized(call, frame, routes)
-        elif call.targets or call.on_device:
+        elif call.targets or call.on_device or frame.has_large_output:
             self._deliveries = deliveries = [self._route(call, port) for port in frame.outputs]
             self._launch(layout, frame, routes + tuple(route for _, _, route in deliveries))
             for output, target, route in deliveries:
@@ -158,6 +161,8 @@ class Lane:
             array = DeviceArray(self._provider, self._blocks, port.host.shape, port.host.dtype)
             target = DeviceView(array, array._loan.address, array.shape, array.dtype, None)
             may_bind = False  # a new address would need a new graph; a copy costs less
+        elif target is None and port.large and not call.detached:  # that download would block
+            target = np.empty_like(port.host)
         elif isinstance(target, DeviceView) and may_bind:
             # TensorRT may write an output before it has read every input.
             may_bind = not any(target.overlaps(value) for value in call.inputs)
@@ -222,11 +227,13 @@ class Lane:
         shapes = list(zip(self._output_slots, self.context.output_shapes(layout)))
         known = [(slot, shape) for slot, shape in shapes if -1 not in shape]
         self._drop_frames_if_growing(known)
+        outputs = [OutputPort(slot, shape) for slot, shape in known]
         frame = self._frames[layout] = Frame(
             inputs=inputs,
-            outputs=[OutputPort(slot, shape) for slot, shape in known],
+            outputs=outputs,
             data_sized=[slot for slot, shape in shapes if -1 in shape],
             all_staged=(STAGED,) * len(known),
+            has_large_output=any(port.large for port in outputs),
         )
         return frame
 

@@ -23,6 +23,7 @@ Route = Optional[int]
 STAGED: Route = None
 _ALIGNMENT = 256  # what TensorRT asks of every address
 _SMALL = 128 << 10  # up to here, a host copy costs less than one more call into the driver
+_LARGE = 2 << 20  # from here, the driver downloads to pageable memory faster than we stage it
 
 
 class Buffer:
@@ -82,6 +83,7 @@ class Port:
         self.host = array_at(pinned.address, shape, slot.tensor.dtype, owner=pinned)
         self.staged_address = pinned.address if slot.tensor.on_host else self.device
         self.always_staged = self.nbytes <= _SMALL or slot.tensor.on_host
+        self.large = self.nbytes >= _LARGE
         self._has_staged_copy = bool(self.nbytes) and not slot.tensor.on_host
 
     def _is_pinned(self, array: Array) -> bool:
@@ -133,9 +135,9 @@ class OutputPort(Port):
         if isinstance(target, DeviceView):
             target.wait(self._provider, self._stream)
             return target.address if may_bind and self._can_bind(target) else self.staged_address
-        if self.always_staged or not target.flags.c_contiguous or not self._is_pinned(target):
+        if self.always_staged or not target.flags.c_contiguous:
             return STAGED
-        return self.device
+        return self.device if self.large or self._is_pinned(target) else STAGED
 
     def download_staged(self) -> None:
         if self._has_staged_copy:

@@ -1,52 +1,82 @@
-"""Uploading a large pageable array. One core copies memory more slowly than the GPU reads it."""
+"""Uploading a large pageable array. One core copies memory more slowly than the GPU reads it.
+
+The threads are our own because the futures of ThreadPoolExecutor add about half to the time.
+"""
 
 from __future__ import annotations
 
 import functools
 import os
-from typing import TYPE_CHECKING
+import threading
+from queue import SimpleQueue
 
 import numpy as np
 
 from trtcompat.dtypes import Array
 from trtcompat.memory.protocol import Stream
 
-if TYPE_CHECKING:
-    from concurrent.futures import ThreadPoolExecutor
-
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 _MOST_PARTS = min(8, _CORES)
 _SMALLEST_PART = 2 << 20
+
+
+class _Copy:
+    __slots__ = ("cancelled", "done", "running", "source", "target")
+
+    def __init__(self, target: Array, source: Array) -> None:
+        self.target = target
+        self.source = source
+        self.cancelled = False
+        self.running = threading.Lock()
+        self.done = threading.Lock()
+        self.done.acquire()
+
+    def run(self) -> None:
+        with self.running:
+            if not self.cancelled:
+                self.target[...] = self.source
+        del self.target, self.source  # an idle worker must not keep the memory alive
+        self.done.release()
+
+    def cancel(self) -> None:
+        with self.running:
+            self.cancelled = True
 
 
 def part_count(nbytes: int) -> int:
     return max(1, min(_MOST_PARTS, nbytes // _SMALLEST_PART))
 
 
-@functools.lru_cache(maxsize=None)
-def _workers() -> ThreadPoolExecutor:
-    from concurrent.futures import ThreadPoolExecutor
-
-    return ThreadPoolExecutor(_MOST_PARTS, thread_name_prefix="trtcompat-copy")
-
-
 def upload_in_parts(stream: Stream, device: int, pinned: Array, source: Array) -> None:
     """Copy a C-contiguous array to pinned memory in several threads, uploading each part."""
     count = part_count(source.nbytes)
-    targets = np.array_split(pinned.reshape(-1).view(np.uint8), count)
-    sources = np.array_split(source.reshape(-1).view(np.uint8), count)
-    host = pinned.ctypes.data
-    copies = []
+    edges = [source.nbytes * part // count for part in range(count + 1)]
+    spans = list(zip(edges, edges[1:]))
+    targets, sources = (array.reshape(-1).view(np.uint8) for array in (pinned, source))
+    copies = [_Copy(targets[start:end], sources[start:end]) for start, end in spans]
+    queue = _worker_queue()
     try:
-        for target, part in zip(targets[1:], sources[1:]):
-            copies.append(_workers().submit(np.copyto, target, part))
-        np.copyto(targets[0], sources[0])
-        offset = 0
-        for copy, target in zip([None, *copies], targets):
-            if copy is not None:
-                copy.result()
-            stream.upload(device + offset, host + offset, target.nbytes)
-            offset += target.nbytes
-    finally:
+        for copy in copies[1:]:
+            queue.put(copy)
+        copies[0].run()
+        host = pinned.ctypes.data
+        for copy, (start, end) in zip(copies, spans):
+            copy.done.acquire()
+            stream.upload(device + start, host + start, end - start)
+    except BaseException:
         for copy in copies:  # after Ctrl-C, a late copy would spoil the next call's input
-            copy.result()
+            copy.cancel()
+        raise
+
+
+@functools.lru_cache(maxsize=None)
+def _worker_queue() -> SimpleQueue[_Copy]:
+    queue: SimpleQueue[_Copy] = SimpleQueue()
+
+    def work() -> None:
+        while True:
+            queue.get().run()
+
+    for _ in range(_MOST_PARTS - 1):
+        threading.Thread(target=work, name="trtcompat-copy", daemon=True).start()
+    return queue

@@ -53,8 +53,11 @@ class Driver:
                 ended = api.cuStreamEndCapture(stream)
                 recording = None if ended[0] else ended[1]
             self.check(ended, "capturing a graph")
-            instantiated = api.cuGraphInstantiateWithFlags(recording, 0)
-            return Graph(self, self.check(instantiated, "preparing a graph"), stream)
+            # cuda-python 12 gave this call the shorter name, which in 11 takes other arguments.
+            instantiate = (
+                getattr(api, "cuGraphInstantiateWithFlags", None) or api.cuGraphInstantiate
+            )
+            return Graph(self, self.check(instantiate(recording, 0), "preparing a graph"), stream)
         finally:
             if recording is not None:
                 self.check(api.cuGraphDestroy(recording), "destroying a graph")
