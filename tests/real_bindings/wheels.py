@@ -18,6 +18,7 @@ REQUIREMENTS = {
     "10.0": "tensorrt_cu12_bindings==10.0.1",
     "10.16": "tensorrt_cu13_bindings==10.16.1.11",
     "11.4": "tensorrt_cu13_bindings==11.4.0.106",
+    "lean": "tensorrt_lean_cu13_bindings==11.4.0.106",
 }
 
 _NVIDIA_LIBRARY = re.compile(r"lib(nv|tensorrt|cudnn|cublas|cudart|myelin)")

@@ -78,8 +78,8 @@ class _Installation:
         return None
 
     def _is_tensorrt(self, name: str) -> bool:
-        if hasattr(sys.modules.get(name), "ICudaEngine"):
-            return True
+        if name in sys.modules:
+            return hasattr(sys.modules[name], "ICudaEngine")
         spec = self.hook.real_spec(name)
         # Many projects have a plain folder named "tensorrt", which is found without an origin.
         return spec is not None and spec.origin is not None

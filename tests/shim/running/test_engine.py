@@ -13,6 +13,7 @@ def test_getters_take_an_index_or_a_name(trt8):
             assert engine.get_binding_dtype(binding) == trt8.float32
             assert engine.binding_is_input(binding) is (name == "x")
     assert tuple(engine.get_binding_shape(index=0)) == tuple(engine.get_binding_shape(name="x"))
+    assert not engine.is_shape_binding(binding=0)
     assert engine.max_batch_size == 1
     assert engine.has_implicit_batch_dimension is False
 
@@ -66,3 +67,13 @@ def test_an_unknown_binding_is_explained_once(trt8, said):
     (line,) = said().splitlines()
     assert line.startswith(f"trtcompat: {__file__}:")
     assert line.endswith("The engine has no binding 'z'. It has ['x', 'y'].")
+
+
+@pytest.mark.versions("10.16", "11.4")
+def test_a_profile_that_fixes_an_axis_shows_it_on_inputs_and_outputs(trt8):
+    engine = engines.relu(trt8, (1, 1), (4, 4), (2, 8))
+    assert [engine.get_binding_shape(index)[0] for index in range(2, 6)] == [4, 4, -1, -1]
+    context = engine.create_execution_context()
+    context.active_optimization_profile = 1
+    assert context.all_binding_shapes_specified
+    assert tuple(context.get_binding_shape(3)) == (4, 3)

@@ -69,6 +69,7 @@ def test_a_shape_input_needs_no_address(trt8, execute):
     config.add_optimization_profile(profile)
     context = builder.build_engine(network, config).create_execution_context()
     x, y = filled(7), blank(2, 3)
+    assert not context.set_shape_input(0, (9, 9))
     assert context.set_shape_input(0, (2, 3))
     assert context.get_shape(0) == [2, 3]
     assert execute(context, [0, *addresses(x, y)])

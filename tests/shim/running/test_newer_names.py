@@ -7,6 +7,7 @@ from tests.shim.building.old_style import parse
 from tests.shim.running import engines
 from tests.shim.running.engines import addresses, blank, filled
 from tests.support import models
+from trtcompat.backends.library import find_tensorrt
 
 pytestmark = pytest.mark.versions("8.4", "8.6", "10.16", "11.4")
 
@@ -31,7 +32,7 @@ def test_tensors_are_described_by_name(trt10):
 @pytest.mark.parametrize("profile", [0, 1])
 def test_tensors_are_bound_by_name_in_any_profile(trt10, profile):
     context = engines.relu(trt10, (1, 2), (1, 8)).create_execution_context()
-    x, y, by_list = filled(-1, 2, 3), blank(3), blank(3)
+    x, y = filled(-1, 2, 3), blank(3)
     context.set_optimization_profile_async(profile, 0)
     assert context.infer_shapes() == ["x"]
     assert context.set_input_shape("x", (1, 3))
@@ -40,8 +41,19 @@ def test_tensors_are_bound_by_name_in_any_profile(trt10, profile):
     assert not context.execute_async_v3(0)
     assert context.set_tensor_address("y", int(y))
     assert context.execute_async_v3(stream_handle=0)
-    assert context.execute_v2(addresses(x, by_list))
-    assert y.read() == by_list.read() == [0, 2, 3]
+    assert y.read() == [0, 2, 3]
+
+
+@pytest.mark.versions("8.4", "8.6")
+def test_execute_v2_takes_one_address_a_tensor_in_any_profile(trt10):
+    if not find_tensorrt().can.bindings:
+        pytest.skip("the shim leaves this TensorRT's execute_v2 alone")
+    context = engines.relu(trt10, (1, 2), (1, 8)).create_execution_context()
+    x, y = filled(-1, 2, 3), blank(3)
+    context.set_optimization_profile_async(1, 0)
+    assert context.set_input_shape("x", (1, 3))
+    assert context.execute_v2(addresses(x, y))
+    assert y.read() == [0, 2, 3]
 
 
 def test_a_shape_input_is_read_from_host_memory(trt10):
@@ -56,7 +68,7 @@ def test_a_shape_input_is_read_from_host_memory(trt10):
     x, y = filled(7), blank(2, 3)
     for name, address in zip(engine, [to.ctypes.data, *addresses(x, y)]):
         assert context.set_tensor_address(name, address)
-    assert context.all_shape_inputs_specified or context.infer_shapes() == []
+    assert context.infer_shapes() == []
     assert context.execute_async_v3(0)
     assert y.read() == [[7] * 3] * 2
 

@@ -77,5 +77,5 @@ def test_tensorrt_5_had_the_old_modules_under_legacy(trt, written_for):
     written_for(5)
     from tensorrt.legacy import infer
 
-    assert infer.ConsoleLogger is trt.Logger
+    assert isinstance(infer.ConsoleLogger(), trt.Logger)
     assert not hasattr(trt, "infer")

@@ -44,6 +44,9 @@ class Bindings:
         self.on_host = {
             t for t in self.tensors if own.get_tensor_location(t) == trt.TensorLocation.HOST
         }
+        self.shape_inputs = [tensor for tensor in self.inputs if tensor in self.on_host]
+        #: By profile, as `profile_shapes` comes to need them.
+        self.output_shapes: dict[int, dict[str, tuple[int, ...]]] = {}
         if plans.is_ready_made(engine):
             self._warn_of_widths(own)
             if pinned is None:

@@ -14,9 +14,10 @@ from trtcompat.shim import report
 from trtcompat.shim.core import Shim
 from trtcompat.shim.messages import say_once
 from trtcompat.shim.running import default_stream
-from trtcompat.shim.running.bindings import UNKNOWN
+from trtcompat.shim.running.bindings import UNKNOWN, Binding
 from trtcompat.shim.running.context_state import ContextState, state_of, states
 from trtcompat.shim.running.engine import is_old
+from trtcompat.shim.running.profile_shapes import dims_in_profile, input_shape
 
 OWNER = "IExecutionContext"
 
@@ -66,10 +67,12 @@ def _restore_shapes(shim: Shim) -> None:
 
     def get_binding_shape(self: Any, binding: int) -> Any:
         state = state_of(library, self)
-        tensor = state.bindings.find(binding).tensor
-        if tensor in state.stale or (state.stale and tensor not in state.bindings.inputs):
-            return library.own(library.own(self).engine).get_tensor_shape(tensor)
-        return get_tensor_shape(self, tensor)
+        found = state.bindings.find(binding)
+        is_input = found.tensor in state.bindings.inputs
+        is_unset = found.tensor in state.stale if is_input else bool(state.stale)
+        if is_unset or found.profile != state.profile:
+            return dims_in_profile(library, library.own(self).engine, found)
+        return get_tensor_shape(self, found.tensor)
 
     def get_strides(self: Any, binding: int) -> Any:
         return native.get_tensor_strides(
@@ -99,7 +102,6 @@ def _restore_shape_tensors(shim: Shim) -> None:
         if tensor is None or not _suits_shape_input(library, self, tensor, list(shape)):
             return False
         state.hold_on_host(library, self, tensor)[:] = list(shape)
-        state.stale.discard(tensor)
         return True
 
     def get_shape(self: Any, binding: int) -> Any:
@@ -123,10 +125,16 @@ def _suits_shape_input(library: Library, context: Any, tensor: str, values: list
         say_once(f"{tensor!r} is not a shape tensor. Use set_binding_shape to give its shape.")
         return False
     engine = library.own(library.own(context).engine)
-    count = math.prod(engine.get_tensor_shape(tensor))
-    if len(values) != count:
-        say_once(f"set_shape_input returned False: {tensor!r} takes {count} values, not {values}.")
-    return len(values) == count
+    smallest, _, largest = engine.get_tensor_profile_values(state.profile, tensor)
+    suits = len(values) == len(smallest) and all(
+        low <= value <= high for low, value, high in zip(smallest, values, largest)
+    )
+    if not suits:
+        say_once(
+            f"set_shape_input returned False: {tensor!r} cannot be {values}. In profile "
+            f"{state.profile} the engine takes {list(smallest)} to {list(largest)}."
+        )
+    return suits
 
 
 def host_values_of(library: Library, context: Any, tensor: str) -> Array:
@@ -143,8 +151,8 @@ def unset_inputs(library: Library, context: Any) -> list[str]:
     own, state = library.own(context), state_of(library, context)
 
     def is_unset(tensor: str) -> bool:
-        if tensor in state.bindings.on_host:
-            return not own.get_tensor_address(tensor)
+        if tensor in state.bindings.on_host and not own.get_tensor_address(tensor):
+            return True
         return tensor in state.stale or -1 in tuple(own.get_tensor_shape(tensor))
 
     return list(filter(is_unset, state.bindings.inputs))
@@ -160,7 +168,7 @@ def _override_profiles(shim: Shim) -> None:
         selected = native.set_optimization_profile_async(context, profile, stream)
         if selected and profile != state.profile:
             state.select(profile)
-            state.stale.update(state.bindings.dynamic_inputs)
+            _forget_shapes(library, context, state)
         return selected
 
     def set_optimization_profile_async(self: Any, profile_index: int, stream_handle: Any) -> Any:
@@ -188,6 +196,20 @@ def _override_profiles(shim: Shim) -> None:
     )
     shim.override(OWNER, "active_optimization_profile", profile)
     shim.override_all(OWNER, set_optimization_profile_async, set_input_shape)
+
+
+def _forget_shapes(library: Library, context: Any, state: ContextState) -> None:
+    """TensorRT 8 started each profile afresh, with only the shapes that the profile fixes."""
+    own = library.own(context)
+    state.stale.clear()
+    for tensor in state.bindings.dynamic_inputs:
+        shape = input_shape(library, own.engine, Binding(tensor, state.profile))
+        if -1 in shape:
+            state.stale.add(tensor)
+        else:
+            own.set_input_shape(tensor, shape)
+    for tensor in state.host_values.keys() & state.bindings.shape_inputs:
+        own.set_tensor_address(tensor, 0)
 
 
 def _override_readiness(shim: Shim) -> None:

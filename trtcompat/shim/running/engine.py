@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 from typing import Any, Callable
 
@@ -10,6 +11,7 @@ from trtcompat.shim import eras, objects, report
 from trtcompat.shim.core import Shim
 from trtcompat.shim.messages import say
 from trtcompat.shim.running.bindings import UNKNOWN, Binding, bindings_of, forget_engines
+from trtcompat.shim.running.profile_shapes import dims_in_profile
 
 OWNER = "ICudaEngine"
 
@@ -59,8 +61,11 @@ def _restore_descriptions(shim: Shim) -> None:
     library, trt = shim.library, shim.library.trt
 
     def restore(name: str, describe: Callable[[Any, Binding], Any]) -> None:
-        def method(self: Any, index: Any = None, *, name: Any = None) -> Any:
-            return describe(self, bindings_of(library, self).find(name if index is None else index))
+        def method(self: Any, index: Any = None, *, name: Any = None, binding: Any = None) -> Any:
+            given = [key for key in (index, name, binding) if key is not None]
+            if len(given) != 1:
+                raise TypeError(f"{method.__name__}() takes one binding, as an index or a name")
+            return describe(self, bindings_of(library, self).find(given[0]))
 
         method.__name__ = name
         shim.restore(OWNER, name, method)
@@ -80,7 +85,7 @@ def _restore_descriptions(shim: Shim) -> None:
     describers = {old: by_name(new) for old, new in catalog.BY_NAME[OWNER].items()}
     describers.update(
         get_binding_dtype=dtype,
-        get_binding_shape=lambda engine, binding: _shape_in_profile(shim, engine, binding),
+        get_binding_shape=functools.partial(dims_in_profile, library),
         get_location=lambda engine, binding: trt.TensorLocation.DEVICE,
         binding_is_input=lambda engine, binding: (
             binding.tensor in bindings_of(library, engine).inputs
@@ -90,15 +95,6 @@ def _restore_descriptions(shim: Shim) -> None:
     )
     for name, describe in describers.items():
         restore(name, describe)
-
-
-def _shape_in_profile(shim: Shim, engine: Any, binding: Binding) -> Any:
-    """An axis that a profile holds to one length was a number in that profile's bindings."""
-    own = shim.library.own(engine)
-    if binding.tensor not in bindings_of(shim.library, engine).dynamic_inputs:
-        return own.get_tensor_shape(binding.tensor)
-    smallest, _, largest = own.get_tensor_profile_shape(*binding)
-    return shim.trt.Dims([low if low == high else -1 for low, high in zip(smallest, largest)])
 
 
 def _restore_profile_queries(shim: Shim) -> None:
@@ -111,7 +107,7 @@ def _restore_profile_queries(shim: Shim) -> None:
     def get_profile_shape_input(self: Any, profile_index: int, binding: Any) -> Any:
         bindings = bindings_of(library, self)
         tensor = bindings.find(binding).tensor
-        if tensor not in bindings.on_host or tensor not in bindings.inputs:
+        if tensor not in bindings.shape_inputs:
             raise RuntimeError(f"Binding {binding!r} is not an input shape tensor.")
         # By position: TensorRT has the two keywords the wrong way round.
         return library.own(self).get_tensor_profile_values(profile_index, tensor)

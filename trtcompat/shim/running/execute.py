@@ -76,7 +76,9 @@ def _restore_blocking(shim: Shim) -> None:
         for tensor in state.bindings.on_host:
             addresses[tensor] = native.get_tensor_address(context, tensor)
         in_native_order = [addresses[tensor] for tensor in state.bindings.native]
-        return execute_natively(context, in_native_order) or _fail(library, context, bindings)
+        # TensorRT-RTX 1.4 still reads the active profile's run of slots, past a shorter list's end.
+        for_any_profile = in_native_order * len(state.bindings.profiles)
+        return execute_natively(context, for_any_profile) or _fail(library, context, bindings)
 
     def execute(self: Any, batch_size: int = 1, bindings: Addresses | None = None) -> Any:
         if bindings is None:

@@ -31,13 +31,12 @@ def install(shim: Shim) -> None:
         if era is None:
             return deserialize(self, *args, **kwargs)
         source = _source_of(era, *args, **kwargs)
-        try:
-            data = memoryview(source).cast("B")
-        except TypeError:  # a reader of TensorRT's own, or a mistake that it will name
-            if source is None:
-                say_once("The plan is None: the build before this call failed, and logged why.")
-            return _adopt(library, deserialize(self, source), era, None)
-        return _adopt(library, _load(library, self, data), era, data)
+        data = _as_bytes(source)
+        if data is not None:
+            return _adopt(library, _load(library, self, data), era, data)
+        if source is None:
+            say_once("The plan is None: the build before this call failed, and logged why.")
+        return _adopt(library, deserialize(self, source), era, None)
 
     def serialize(self: Any) -> Any:
         serialized = serialize_natively(self)
@@ -66,6 +65,14 @@ def _source_of(era: int, serialized_engine: Any = None, *more: Any, **keywords: 
     if isinstance(source, IStreamReader):
         return b"".join(iter(lambda: bytes(source.read(_CHUNK_BYTES)), b""))  # type: ignore[attr-defined]
     return source
+
+
+def _as_bytes(source: Any) -> memoryview | None:
+    """None for a reader of TensorRT's own, and for a mistake that TensorRT will name."""
+    try:
+        return memoryview(source).cast("B")
+    except TypeError:
+        return None
 
 
 def _load(library: Library, runtime: Any, data: memoryview) -> Any:

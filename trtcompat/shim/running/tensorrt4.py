@@ -45,8 +45,13 @@ def _restore_top_level_modules(shim: Shim) -> None:
 
 
 def _modules(shim: Shim, prefix: str) -> dict[str, Any]:
-    onnxparser = _module(shim, f"{prefix}parsers.onnxparser", tensorrt4_onnx.names(shim))
-    contents = {"infer": _infer(shim), "utils": _utils(shim), "parsers": {"onnxparser": onnxparser}}
+    loggers: list[Any] = []
+    onnxparser = _module(shim, f"{prefix}parsers.onnxparser", tensorrt4_onnx.names(shim, loggers))
+    contents = {
+        "infer": _infer(shim, loggers),
+        "utils": _utils(shim),
+        "parsers": {"onnxparser": onnxparser},
+    }
     for change in catalog.CHANGES:
         if change.owner in contents and change.fit is catalog.Fit.IMPOSSIBLE:
             contents[change.owner][change.name] = impossible(change)
@@ -62,8 +67,12 @@ def _module(shim: Shim, name: str, names: dict[str, Any]) -> ModuleType:
     return module
 
 
-def _infer(shim: Shim) -> dict[str, Any]:
+def _infer(shim: Shim, loggers: list[Any]) -> dict[str, Any]:
     trt = shim.trt
+
+    def console_logger(logger: Any, *args: Any, **kwargs: Any) -> None:
+        trt.Logger.__init__(logger, *args, **kwargs)
+        loggers.append(logger)
 
     def create_infer_builder(logger: Any) -> Any:
         report.hit("infer", "create_infer_builder")
@@ -74,7 +83,7 @@ def _infer(shim: Shim) -> dict[str, Any]:
         return trt.Runtime(logger)
 
     return {
-        "ConsoleLogger": trt.Logger,
+        "ConsoleLogger": type("ConsoleLogger", (trt.Logger,), {"__init__": console_logger}),
         "Logger": trt.ILogger,
         "LogSeverity": trt.ILogger.Severity,
         "Profiler": trt.Profiler,

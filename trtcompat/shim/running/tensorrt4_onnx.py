@@ -31,13 +31,14 @@ class OnnxConfig:
 
 
 class OnnxParser:
-    def __init__(self, shim: Shim) -> None:
+    def __init__(self, shim: Shim, logger: Any) -> None:
         self._shim = shim
+        self._logger = logger
         self._network: Any = None
 
     def parse(self, file_name: str, dtype: Any = None) -> bool:
         """The weights keep the model's type; the builder's modes choose the precision."""
-        builder = self._shim.trt.Builder(self._shim.library.log.logger)
+        builder = self._shim.trt.Builder(self._logger)
         self._network = building.parse_onnx_implicitly(self._shim, builder, file_name)
         return True
 
@@ -61,10 +62,12 @@ class OnnxParser:
         """Do nothing: the object is freed with its last reference."""
 
 
-def names(shim: Shim) -> dict[str, Any]:
+def names(shim: Shim, loggers: list[Any]) -> dict[str, Any]:
+    """This parser took no logger. TensorRT keeps the first it is given, so use the script's."""
+
     def create_onnxparser(config: OnnxConfig) -> OnnxParser:
         report.hit("parsers", "onnxparser")
-        return OnnxParser(shim)
+        return OnnxParser(shim, loggers[0] if loggers else shim.trt.Logger())
 
     return {
         "create_onnxconfig": lambda: OnnxConfig(shim.trt.float32),
