@@ -9,7 +9,7 @@ from trtcompat.shim.building import (
     config,
     flags,
     fully_connected,
-    implicit_batch,
+    implicit_properties,
     layers,
     network,
     newer,
@@ -35,7 +35,7 @@ _PARTS = (
     tensors,
     precision,
     fully_connected,
-    implicit_batch,
+    implicit_properties,
 )
 
 
