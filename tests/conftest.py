@@ -13,6 +13,11 @@ def pytest_addoption(parser):
     parser.addoption("--gpu", action="store_true", help="run on the real TensorRT and GPU")
 
 
+def pytest_configure(config):
+    if config.getoption("trtcompat", None) == "real":
+        config.option.gpu = True
+
+
 def pytest_generate_tests(metafunc):
     if "trt" not in metafunc.fixturenames:
         return

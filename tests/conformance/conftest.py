@@ -1,11 +1,12 @@
 """The conformance tests run on every API and provider: simulated, or real with --gpu."""
 
-import importlib.util
+from importlib.util import find_spec
 
 import pytest
 
 from tests.support.stack import Stack
 from trtcompat.backends.library import find_tensorrt
+from trtcompat.testing.matrix import PROVIDERS
 
 SIMULATED_APIS = {
     "8.4": ["bindings"],
@@ -19,21 +20,33 @@ PROVIDER_PACKAGES = {"cuda-python": "cuda", "pycuda": "pycuda"}
 
 
 def pytest_generate_tests(metafunc):
-    if "stack" not in metafunc.fixturenames:
-        return
-    if metafunc.config.getoption("gpu"):
-        can = find_tensorrt().can
-        apis = {"real": [api for api in ("bindings", "tensors") if getattr(can, api)]}
-        providers = [p for p, name in PROVIDER_PACKAGES.items() if importlib.util.find_spec(name)]
-    else:
-        marker = metafunc.definition.get_closest_marker("versions")
-        apis = {v: SIMULATED_APIS[v] for v in (marker.args if marker else SIMULATED_APIS)}
-        providers = list(PROVIDER_PACKAGES)
-    choices = [(v, api, memory) for v in apis for api in apis[v] for memory in providers]
-    metafunc.parametrize("stack", choices, ids="-".join, indirect=True)
+    if "stack" in metafunc.fixturenames:
+        choices = real_stacks() if metafunc.config.getoption("gpu") else simulated_stacks(metafunc)
+        metafunc.parametrize("stack", choices, ids="-".join, indirect=True)
+
+
+def real_stacks():
+    can = find_tensorrt().can
+    apis = [api for api in ("bindings", "tensors") if getattr(can, api)]
+    providers = [name for name, package in PROVIDER_PACKAGES.items() if find_spec(package)]
+    return [("real", api, memory) for api in apis for memory in providers]
+
+
+def simulated_stacks(metafunc):
+    """A cell of the nox matrix runs every test on its one version and provider."""
+    marker = metafunc.definition.get_closest_marker("versions")
+    version, provider = metafunc.config.getoption("trtcompat", None), cell_provider(metafunc.config)
+    versions = [version] if version else marker.args if marker else SIMULATED_APIS
+    providers = [provider.memory] if provider else PROVIDER_PACKAGES
+    return [(v, api, memory) for v in versions for api in SIMULATED_APIS[v] for memory in providers]
+
+
+def cell_provider(config):
+    return PROVIDERS.get(config.getoption("trtcompat_provider", None))
 
 
 @pytest.fixture
 def stack(request):
-    with Stack(*request.param) as stack:
+    provider = cell_provider(request.config)
+    with Stack(*request.param, machine=provider.alone if provider else {}) as stack:
         yield stack

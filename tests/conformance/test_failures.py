@@ -175,10 +175,11 @@ def test_nothing_is_left_behind(stack, ending):
 
 
 def test_the_callers_context_is_left_alone(stack, engine):
-    from trtcompat.memory.cuda_python import import_driver
-
     def current():
-        return int(import_driver().cuCtxGetCurrent()[1])
+        driver = stack.provider.driver
+        if driver is None:
+            return stack.provider.api.Context.get_current() or 0
+        return int(driver.api.cuCtxGetCurrent()[1] or 0)
 
     seen = []
 

@@ -20,7 +20,8 @@ _until_exit = contextlib.ExitStack()
 
 
 class Stack:
-    def __init__(self, version, api, memory):
+    def __init__(self, version, api, memory, machine=None):
+        self._machine = machine or {}
         self.version = version
         self.simulated = version != "real"
         self.options = {"api": api, "memory": memory}
@@ -30,7 +31,7 @@ class Stack:
 
     def __enter__(self):
         if self.simulated:
-            self._exits.enter_context(trtcompat.testing.simulate(self.version))
+            self._exits.enter_context(trtcompat.testing.simulate(self.version, **self._machine))
         self.library = find_tensorrt()
         self.provider = find_provider(self.memory)
         return self
@@ -68,7 +69,7 @@ class Stack:
         return self.load(self.plan(model, *profiles), **options)
 
     def python(self, source, *arguments):
-        """Run a script in a new process on this stack, where OPTIONS holds its choices."""
+        """Run a script in a new process with both CUDA libraries. OPTIONS holds our choices."""
         prelude = (
             "import trtcompat, tests.support.stack\n"
             f"tests.support.stack.enter_simulation({self.version!r})\n"

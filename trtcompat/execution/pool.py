@@ -51,8 +51,8 @@ class LanePool:
         self._loaded: LoadedEngine | None = loaded
         self._provider = provider
         self._blocks = BlockCache(provider)
-        self._dynamic = dynamic
-        self._exclusive = dynamic and loaded.adapter.exclusive_profiles
+        self._may_be_exclusive = loaded.adapter.exclusive_profiles
+        self._exclusive = dynamic and self._may_be_exclusive
         self._cuda_graphs = cuda_graphs
         self._closed = ""
         self._start_empty()
@@ -206,8 +206,17 @@ class LanePool:
         if found is None and not own and len(lanes) < self.limit:
             found = self._add_lane(ticket, others=len(lanes))
         found = found or claim_one(lanes)
-        if found is not None and found.profile != profile:
+        if found is None or found.profile == profile:
+            return found
+        try:
             self._select_profile(found, profile)
+        except ExecutionError:
+            if self._exclusive or not self._may_be_exclusive or not self._lanes:
+                raise
+            # A profile whose minimum is its maximum looks static, but still has one owner.
+            self._exclusive = True
+            self.release(found)
+            return None
         return found
 
     def _add_lane(self, ticket: Ticket, others: int) -> Lane | None:
@@ -225,9 +234,6 @@ class LanePool:
         return lane
 
     def _select_profile(self, lane: Lane, profile: int) -> None:
-        if not self._dynamic:
-            lane.profile = profile
-            return
         try:
             with self._provider.context.active():
                 lane.select_profile(profile)
