@@ -42,9 +42,9 @@ def outcome(done):
 @pytest.mark.parametrize("target", [["tool/main.py"], ["-m", "tool.main"], ["tool"]])
 def test_a_script_sees_what_python_would_show_it(write, python, run, target):
     source = """
-        import atexit, sys
+        import atexit, os, sys
         atexit.register(lambda: print(sys.modules["__main__"].__dict__ is globals()))
-        print(sys.argv, __name__, __package__, sys.path[0])
+        print(sys.argv, __name__, __package__, os.path.abspath(sys.path[0]))
         sys.exit(7)
     """
     write("tool/main.py", source)
@@ -108,7 +108,7 @@ def test_children_have_the_shim_and_join_the_report(write, run, tmp_path, method
         """,
     )
     done = run("--simulate", "11.4", "--report", "main.py")
-    assert done.stdout == "8.6.1 InterpolationMode\n"
+    assert done.stdout == "8.6.1 InterpolationMode\n", done.stderr
     first, second = done.stderr.splitlines()[-2:]
     assert first.startswith(f"{tmp_path / 'main.py'}:5: `trt.ResizeMode` was removed")
     assert "InterpolationMode" in first

@@ -14,7 +14,8 @@ from trtcompat.shim.eras import era_of_library
 def snapshot(trt):
     classes = {name: dict(vars(cls)) for name, cls in vars(trt).items() if isinstance(cls, type)}
     members = {name: [*getattr(trt, name).__members__] for name in ("BuilderFlag", "DataType")}
-    return type(trt), dict(vars(trt)), classes, members
+    names = {**vars(trt), "nptype": None}  # mended on any version where NumPy broke it
+    return type(trt), names, classes, members
 
 
 @pytest.mark.simulated

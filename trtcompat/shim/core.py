@@ -96,7 +96,7 @@ class Shim:
             return
         self.patcher.set_item(vars(self.trt), name, value)
         if watched is not None:
-            self.add_module_descriptor(name, report.Watched(owner, name, staticmethod(value)))
+            self.add_module_descriptor(name, report.watched_module_name(name))
 
     def restore_member(self, enum: str, name: str, number: int | None = None) -> None:
         """Bring back an enum member, if it is wanted and missing. Its default number is free."""

@@ -15,6 +15,8 @@ def say_once(message: str) -> None:
         return
     _said.add(message)
     frame = coverage.calling_frame()
+    while coverage.is_our_own(frame) and frame.f_back is not None:  # a callback of a build pass
+        frame = frame.f_back
     say(f"{frame.f_code.co_filename}:{frame.f_lineno}: {message}")
 
 

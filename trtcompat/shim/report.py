@@ -49,7 +49,7 @@ def hit(owner: str, name: str) -> None:
 
 def _hit_if_by_user(owner: str, name: str) -> None:
     """One old call may be made of others, which the user did not write."""
-    frame = sys._getframe(2)  # above this function and `Watched`
+    frame = sys._getframe(2)  # above this function and the descriptor
     # `list(engine)` and `if engine:` ask for the length too, and work without it.
     is_incidental = name == "__len__" and "len" not in frame.f_code.co_names
     if not (is_incidental or coverage.is_our_own(frame)):
@@ -73,6 +73,16 @@ class Watched:
         if not hasattr(type(self._attribute), "__set__"):
             raise AttributeError("can't set attribute")
         self._attribute.__set__(instance, value)
+
+
+def watched_module_name(name: str) -> property:
+    """The same for a name in the `tensorrt` module, which scripts may also assign."""
+
+    def get(module: Any) -> Any:
+        _hit_if_by_user(catalog.MODULE, name)
+        return vars(module)[name]
+
+    return property(get, lambda module, value: vars(module).update({name: value}))
 
 
 def summarize(journal: str) -> str:
