@@ -1,12 +1,15 @@
 """One suite for two places: the simulator by default, and real TensorRT with --gpu."""
 
 import importlib.util
+import os
 
 import pytest
 
 from trtcompat.backends.library import find_tensorrt
 
 DEFAULT_VERSIONS = ("8.5", "11.4")
+
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # before any test imports onnxruntime
 
 
 def pytest_addoption(parser):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import os
 from typing import Any
 
 from trtcompat.errors import SetupError
@@ -17,6 +18,12 @@ def require(module: str, *, extra: str, purpose: str) -> Any:
             f"{purpose} needs {module}, which cannot be imported ({error}). "
             f"Install it with: {install_command(extra)}"
         ) from error
+
+
+def require_onnxruntime(purpose: str) -> Any:
+    # Recent releases send usage reports to Microsoft, which our users have not asked for.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    return require("onnxruntime", extra="onnx", purpose=purpose)
 
 
 def install_command(extra: str) -> str:

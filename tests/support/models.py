@@ -1,9 +1,10 @@
 """Small ONNX models, as bytes."""
 
 import numpy as np
-import onnxruntime
 from onnx import TensorProto as T
 from onnx import helper, numpy_helper
+
+from trtcompat.extras import require_onnxruntime
 
 node = helper.make_node
 
@@ -23,6 +24,7 @@ def onnx_model(nodes, inputs, outputs, opset=13, **constants):
 
 def reference(model, feeds):
     """What onnxruntime answers, by output name."""
+    onnxruntime = require_onnxruntime("The reference")
     session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
     return dict(zip((output.name for output in session.get_outputs()), session.run(None, feeds)))
 

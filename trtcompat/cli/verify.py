@@ -10,7 +10,7 @@ from trtcompat.cli.feeds import add_feed_options, chosen_feeds
 from trtcompat.cli.options import add_plan_options, loaded_engine
 from trtcompat.cli.tables import print_table
 from trtcompat.errors import InputError
-from trtcompat.extras import require
+from trtcompat.extras import require_onnxruntime
 
 if TYPE_CHECKING:
     from trtcompat.dtypes import Array
@@ -78,7 +78,7 @@ def compare(actual: Array | None, expected: Array | None, tolerance: float) -> V
 
 
 def _run_onnxruntime(model: Path, feeds: dict[str, Array]) -> dict[str, Array]:
-    onnxruntime = require("onnxruntime", extra="onnx", purpose="`trtcompat verify`")
+    onnxruntime = require_onnxruntime("`trtcompat verify`")
     try:
         session = onnxruntime.InferenceSession(str(model), providers=["CPUExecutionProvider"])
         # TensorRT 8 narrows int64, and a file may hold any type that `run` converts.
