@@ -19,14 +19,15 @@ def test_an_unknown_operator_is_a_missing_plugin(trt):
     model = models.onnx_model(
         [node("Mystery", ["x"], ["y"])], [("x", T.FLOAT, [1])], [("y", T.FLOAT, [1])]
     )
-    error = parse(trt, model)[2].get_error(0)
-    assert "Plugin not found" in error.desc()
+    _builder, _network, parser = parse(trt, model)
+    error = parser.get_error(0)
+    assert ("not supported" if trt.__name__ == "tensorrt_rtx" else "Plugin not") in error.desc()
     assert error.node() == 0
 
 
 def test_junk_does_not_parse(trt):
-    error = parse(trt, b"junk")[2].get_error(0)
-    assert error.code() == trt.ErrorCode.MODEL_DESERIALIZE_FAILED
+    _builder, _network, parser = parse(trt, b"junk")
+    assert parser.get_error(0).code() == trt.ErrorCode.MODEL_DESERIALIZE_FAILED
 
 
 @pytest.mark.simulated
@@ -138,7 +139,7 @@ def test_int8_needs_a_calibrator_and_drives_it(trt):
 )
 def test_a_damaged_plan_is_refused_in_tensorrts_words(trt, damage, words):
     plan = bytes(build_plan(trt, models.relu((1, 3))))
-    assert plan[:4] == (b"ptrt" if trt.__version__.startswith("8.5") else b"ftrt")
+    assert plan[:4] == {"8.5": b"ptrt", "1.4": b"vtrt"}.get(trt.__version__[:3], b"ftrt")
     with errors_of(trt) as errors:
         assert load(trt, damage(plan)) is None
     assert words in " ".join(errors).lower()
@@ -147,7 +148,7 @@ def test_a_damaged_plan_is_refused_in_tensorrts_words(trt, damage, words):
 @pytest.mark.simulated
 @pytest.mark.parametrize(
     ("built", "loaded", "words"),
-    [("8.4", "8.5", "Version tag"), ("8.5", "8.6", "Magic tag"), ("10.16", "11.4", "rebuild")],
+    [("8.4", "8.5", "Version tag"), ("8.5", "8.6", "magicTag"), ("10.16", "11.4", "rebuild")],
 )
 def test_a_plan_of_another_version_is_refused(built, loaded, words):
     with simulate(built) as trt:

@@ -122,7 +122,7 @@ def test_a_graph_replays_what_was_captured(cuda, driver):
     cuda.memcpy_htod_async(buffer, source, stream)
     cuda.memcpy_dtoh_async(result, buffer, stream)
     _, graph = driver.cuStreamEndCapture(stream.handle)
-    _, executable = driver.cuGraphInstantiateWithFlags(graph, 0)
+    _, executable = driver.cuGraphInstantiate(graph, 0)
     driver.cuGraphDestroy(graph)
     for value in (1, 2):
         source[:] = value

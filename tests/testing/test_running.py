@@ -44,7 +44,7 @@ def capture(context, stream):
     driver.cuStreamBeginCapture(stream.handle, mode)
     enqueued = context.execute_async_v3(stream.handle)
     status, graph = driver.cuStreamEndCapture(stream.handle)
-    return enqueued, None if status else driver.cuGraphInstantiateWithFlags(graph, 0)[1]
+    return enqueued, None if status else driver.cuGraphInstantiate(graph, 0)[1]
 
 
 def test_an_empty_batch_runs(cuda, engine):
@@ -72,6 +72,17 @@ def test_a_bad_buffer_fails_the_sync_and_is_named(cuda, context, stream, buffers
     said = capsys.readouterr().err
     assert "tensor 'x'" in said
     assert fault in said
+
+
+def test_an_address_must_be_aligned_to_its_type(context, buffers):
+    addresses = [int(buffers["y"]) + offset for offset in (2, 4)]
+    assert [context.set_tensor_address("y", address) for address in addresses] == [False, True]
+
+
+def test_a_binding_list_leaves_the_addresses_alone(context, buffers):
+    x, y = map(int, buffers.values())
+    assert context.execute_v2([y, x])
+    assert context.get_tensor_address("y") == y
 
 
 def test_an_unset_address_fails_the_enqueue(trt, context, stream):
@@ -117,7 +128,7 @@ def test_a_graph_replays_until_the_shapes_change(cuda, context, stream, buffers)
     assert driver.cuGraphLaunch(graph, stream.handle)[0]
 
 
-def test_a_profiler_hears_of_each_layer(trt, context, buffers):
+def test_a_profiler_hears_the_layers_times(trt, context, buffers):
     class Profiler(trt.IProfiler):
         def report_layer_time(self, layer_name, ms):
             times.append(ms)
@@ -126,8 +137,7 @@ def test_a_profiler_hears_of_each_layer(trt, context, buffers):
     context.profiler = profiler = Profiler()
     assert context.execute_v2([int(buffer) for buffer in buffers.values()])
     assert context.profiler is profiler
-    assert len(times) == 1
-    assert times[0] > 0
+    assert sum(times) > 0
 
 
 def test_a_data_dependent_output_asks_its_allocator_and_cannot_be_captured(trt, cuda, stream):

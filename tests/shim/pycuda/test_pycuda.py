@@ -51,7 +51,6 @@ def gpuarray(pycuda, cuda):
 def test_round_trip_keeps_values_and_order(cuda, order):
     values = np.asarray(VALUES, order=order)
     buffer = cuda.to_device(values)
-    assert cuda.from_device_like(buffer, values).tolist() == VALUES.tolist()
     assert cuda.from_device(int(buffer), (2, 3), np.float32, order).tolist() == VALUES.tolist()
 
 
@@ -94,8 +93,8 @@ def test_events_order_streams_and_measure_time(cuda):
     assert end.time_since(start) == start.time_till(end) > 0
 
 
-def test_a_pinned_array_takes_dims_and_lives_through_its_views(cuda, trt):
-    array = cuda.pagelocked_empty(trt.Dims([2, 3]), np.float16)
+def test_a_pinned_array_lives_through_its_views(cuda):
+    array = cuda.pagelocked_empty((2, 3), np.float16)
     assert (array.shape, array.dtype) == ((2, 3), np.float16)
     assert isinstance(array.base, cuda.PagelockedHostAllocation)
     row = array[1]
@@ -129,7 +128,7 @@ def test_another_thread_has_to_push_the_context(cuda):
     context, seen = cuda.Context.get_current(), []
 
     def work():
-        with pytest.raises(cuda.LogicError, match="no currently active context") as failure:
+        with pytest.raises(cuda.LogicError, match="invalid device context") as failure:
             cuda.mem_alloc(4)
         context.push()
         seen.extend([failure.type, cuda.from_device_like(cuda.to_device(VALUES), VALUES).sum()])

@@ -274,7 +274,7 @@ class Graphs(Devices):
             raise CudaError("STREAM_CAPTURE_INVALIDATED")
         return DRIVER["CUgraph"](self.machine.register(capture))
 
-    def cuGraphInstantiateWithFlags(self, hGraph: SupportsInt, flags: int) -> Any:
+    def instantiate(self, hGraph: SupportsInt, flags: int) -> Any:
         work = tuple(self.machine.lookup(hGraph, Capture).work)
         return DRIVER["CUgraphExec"](self.machine.register(work))
 
@@ -291,12 +291,15 @@ class Graphs(Devices):
 
 
 class Driver(Contexts, Allocations, Streams, Graphs):
-    """CUDA 11."""
+    """What every release has."""
+
+
+class Driver11(Driver):
+    cuGraphInstantiateWithFlags = Graphs.instantiate
 
 
 class Driver12(Driver):
-    def cuGraphInstantiate(self, hGraph: SupportsInt, flags: int) -> Any:
-        return self.cuGraphInstantiateWithFlags(hGraph, flags)
+    cuGraphInstantiate = Graphs.instantiate
 
 
 class Driver13(Driver12):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from types import ModuleType
 from typing import Any, Callable, NamedTuple
 
-from trtcompat.testing.gpu.driver import Driver, Driver12, Driver13
+from trtcompat.testing.gpu.driver import Driver, Driver11, Driver12, Driver13
 from trtcompat.testing.gpu.machine import Machine
 from trtcompat.testing.gpu.runtime import Runtime, Runtime12
 from trtcompat.testing.gpu.status import CudaError
@@ -23,7 +23,7 @@ class Release(NamedTuple):
 
 
 RELEASES = {
-    "11.8": Release("11.8.2", 11080, Driver, Runtime, old_paths=True, new_paths=False),
+    "11.8": Release("11.8.2", 11080, Driver11, Runtime, old_paths=True, new_paths=False),
     "12": Release("12.9.0", 12090, Driver12, Runtime12, old_paths=True, new_paths=True),
     "13": Release("13.0.0", 13000, Driver13, Runtime12, old_paths=False, new_paths=True),
 }

@@ -95,7 +95,7 @@ class Runtime:
         return RUNTIME["cudaGraph_t"](self.driver.cuStreamEndCapture(stream))
 
     def cudaGraphInstantiateWithFlags(self, graph: Any, flags: int) -> Any:
-        return RUNTIME["cudaGraphExec_t"](self.driver.cuGraphInstantiateWithFlags(graph, flags))
+        return RUNTIME["cudaGraphExec_t"](self.driver.instantiate(graph, flags))
 
     def cudaGraphInstantiate(
         self, graph: Any, pLogBuffer: bytes, bufferSize: int

@@ -29,6 +29,7 @@ def compile_plan(network: INetworkDefinition, config: IBuilderConfig) -> Plan:
     outputs = [Tensor(t.name, t.key, t.dtype, (), is_input=False) for t in _ordered(network)]
     model = graphs.assemble(network.header, nodes, declared, [tensor.key for tensor in outputs])
     graphs.widen_floats(model.graph)
+    dependent = graphs.data_dependent_tensors(nodes)
     plan = Plan(
         version=world.version,
         name=network.name,
@@ -36,12 +37,13 @@ def compile_plan(network: INetworkDefinition, config: IBuilderConfig) -> Plan:
         layers=[layer.name for layer in network.layers if layer.type != "CONSTANT"],
         profiles=len(config.profiles) or 1,
         shares_profiles=world.major >= 10 or "PROFILE_SHARING_0806" in config.previews,
+        data_dependent=bool(dependent),
         model=model.SerializeToString(),
     )
     try:
         plan.session  # noqa: B018
         inferred = graphs.infer(network.header, nodes, declared)
-        _find_output_shapes(plan, inferred, graphs.data_dependent_tensors(nodes))
+        _find_output_shapes(plan, inferred, dependent)
     except Exception as error:  # onnxruntime's exceptions share no base
         raise BuildFailure(str(error)) from None
     return plan

@@ -181,7 +181,7 @@ class IBuilderConfig:
         lines = serialized_timing_cache[len(CACHE_MAGIC) :].split(b"\n")
         if not serialized_timing_cache.startswith(CACHE_MAGIC) or lines[-1] != b"end":
             self.log.error("IBuilderConfig::createTimingCache", "Bad header", 1, "Serialization")
-            return None
+            return None if self.world.major < 10 else ITimingCache(self.world.version, set())
         return ITimingCache(lines[0].decode(), set(lines[1:-1]))
 
     def set_timing_cache(self, cache: ITimingCache, ignore_mismatch: bool) -> bool:

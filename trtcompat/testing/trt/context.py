@@ -6,6 +6,7 @@ import math
 import weakref
 from typing import TYPE_CHECKING, Any
 
+from trtcompat.testing.gpu.memory import ALIGNMENT
 from trtcompat.testing.gpu.status import CudaError
 from trtcompat.testing.gpu.streams import Event, Work
 from trtcompat.testing.trt.launching import Launch
@@ -16,7 +17,6 @@ if TYPE_CHECKING:
     from trtcompat.testing.trt.engine import ICudaEngine
 
 ENQUEUE = "IExecutionContext::enqueue"
-ALLOCATION_ALIGNMENT = 512
 
 
 class IExecutionContext(ShapeState):
@@ -41,10 +41,14 @@ class IExecutionContext(ShapeState):
         return self.engine.device_memory_size
 
     def set_tensor_address(self, name: str, memory: Address) -> bool:
-        known = self.engine.tensor(name) is not None
-        if known:
-            self.addresses[name] = memory
-        return known
+        tensor = self.engine.tensor(name)
+        if tensor is None:
+            return False
+        if memory % tensor.numpy_dtype.itemsize:
+            text = f"{name}: data must be aligned on {tensor.numpy_dtype.itemsize} boundary."
+            return self.log.error("IExecutionContext::setTensorAddress", text)
+        self.addresses[name] = memory
+        return True
 
     def get_tensor_address(self, name: str) -> int:
         return self.addresses.get(name, 0)
@@ -83,9 +87,15 @@ class IExecutionContext(ShapeState):
 
     def execute_v2(self, bindings: list[Address]) -> bool:
         addresses = self._addresses_in(bindings)
-        if addresses is not None and self.world.major >= 10:
-            self.addresses.update(addresses)  # which is where shape tensors are read from
-        return addresses is not None and self._enqueue(addresses, 0, None, wait=True)
+        if addresses is None:
+            return False
+        kept = self.addresses
+        if self.world.major >= 10:
+            self.addresses = addresses  # shape tensors are read from the list too
+        try:
+            return self._enqueue(addresses, 0, None, wait=True)
+        finally:
+            self.addresses = kept
 
     def execute_async(
         self,
@@ -105,9 +115,7 @@ class IExecutionContext(ShapeState):
 
     def _addresses_in(self, bindings: list[Address]) -> dict[str, int] | None:
         names = [tensor.name for tensor in self.plan.tensors]
-        first = (
-            max(self.active_optimization_profile, 0) * len(names) if self.world.major < 10 else 0
-        )
+        first = max(self.active_optimization_profile, 0) * len(names)  # TensorRT-RTX too
         if len(bindings) < first + len(names):
             self.log.error(
                 ENQUEUE, "Too few bindings; real TensorRT would read past the list's end"
@@ -158,7 +166,7 @@ class IExecutionContext(ShapeState):
             if self.machine.runtime_context() is not self.engine.cuda_context:
                 raise CudaError("INVALID_HANDLE", "the engine belongs to another CUDA context")
             stream = self.machine.stream(handle)
-            data_dependent = any(-1 in shape for shape in shapes.values())
+            data_dependent = self.plan.data_dependent
             if data_dependent:  # the host has to wait for the shapes, so this cannot be captured
                 stream.synchronize()
                 launch.compute()
@@ -183,7 +191,7 @@ class IExecutionContext(ShapeState):
             if allocator is None:
                 continue
             size = math.prod(shapes[name]) * tensor.numpy_dtype.itemsize
-            request = (name, launch.addresses.get(name, 0), size, ALLOCATION_ALIGNMENT)
+            request = (name, launch.addresses.get(name, 0), size, ALIGNMENT)
             if self.world.major >= 10 and hasattr(allocator, "reallocate_output_async"):
                 address = allocator.reallocate_output_async(*request, stream)
             else:

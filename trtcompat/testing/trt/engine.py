@@ -62,14 +62,14 @@ class NamedEngine:
             self.log.error("ICudaEngine::getTensorIndex", f"Given invalid tensor name: {name}")
         return found
 
-    def profile_range(self, tensor: Tensor | None, profile: int, *, is_shape: bool) -> list[Shape]:
+    def profile_range(self, tensor: Tensor | None, profile: int, *, is_shape: bool) -> list[Any]:
         if tensor and tensor.is_input and 0 <= profile < self.plan.profiles:
             if tensor.is_shape == is_shape:
                 return tensor.ranges[profile]
             if tensor.is_shape:
                 return [tensor.shape] * 3
         self.log.error("ICudaEngine::getProfileShape", f"No such input in profile {profile}")
-        return []
+        return [] if is_shape else [None] * 3
 
     @property
     def name(self) -> str:
@@ -153,13 +153,17 @@ class NamedEngine:
         bounds = self.profile_range(self.tensor(profile_index), name, is_shape=True)
         return [list(values) for values in bounds]
 
-    def get_tensor_format(self, name: str, profile_index: int = 0) -> TensorFormat:
+    def get_tensor_format(self, name: str, profile_index: int | None = None) -> TensorFormat:
+        if profile_index is not None and self.world.release < (8, 6):
+            raise TypeError("incompatible function arguments: formats go by profile from 8.6")
         return "LINEAR"
 
-    def get_tensor_format_desc(self, name: str, profile_index: int = 0) -> str:
-        return f"Row major linear {self.get_tensor_dtype(name)} format (kLINEAR)"
+    def get_tensor_format_desc(self, name: str, profile_index: int | None = None) -> str:
+        self.get_tensor_format(name, profile_index)
+        return _describe_format(self.get_tensor_dtype(name))
 
-    def get_tensor_vectorized_dim(self, name: str, profile_index: int = 0) -> int:
+    def get_tensor_vectorized_dim(self, name: str, profile_index: int | None = None) -> int:
+        self.get_tensor_format(name, profile_index)
         return -1
 
     get_tensor_bytes_per_component = get_tensor_components_per_element = get_tensor_vectorized_dim
@@ -221,11 +225,11 @@ class ICudaEngine(NamedEngine):
         tensor, _ = self.slot(name or index)
         return bool(tensor and tensor.is_input)
 
-    def get_binding_shape(self, index: int | str = -1, name: str = "") -> Shape:
+    def get_binding_shape(self, index: int | str = -1, name: str = "") -> Shape | None:
         tensor, profile = self.slot(name or index)
         if tensor and tensor.is_input and not tensor.is_shape:
             return common_shape(tensor.ranges[profile])
-        return tensor.shape if tensor else ()
+        return tensor.shape if tensor else None
 
     def get_binding_dtype(self, index: int | str = -1, name: str = "") -> DataType:
         tensor, _ = self.slot(name or index)
@@ -254,7 +258,7 @@ class ICudaEngine(NamedEngine):
         return "LINEAR"
 
     def get_binding_format_desc(self, index: int) -> str:
-        return f"Row major linear {self.get_binding_dtype(index)} format (kLINEAR)"
+        return _describe_format(self.get_binding_dtype(index))
 
     def get_binding_vectorized_dim(self, index: int) -> int:
         return -1
@@ -262,3 +266,8 @@ class ICudaEngine(NamedEngine):
     get_binding_bytes_per_component = get_binding_components_per_element = (
         get_binding_vectorized_dim
     )
+
+
+def _describe_format(dtype: DataType) -> str:
+    name = {"FLOAT": "FP32", "HALF": "FP16"}.get(dtype, dtype)
+    return f"Row major linear {name} format (kLINEAR)"

@@ -130,7 +130,9 @@ class OnnxParser:
             if not (self.supports_operator(node.op_type) or node.op_type in functions):
                 code = "UNSUPPORTED_NODE" if self.world.major < 10 else "INVALID_NODE"
                 self.log.send("INFO", f"No importer registered for op: {node.op_type}.")
-                errors.append(ParserError(code, f'creator && "{NO_PLUGIN}"', index, node))
+                errors.append(
+                    ParserError(code, f'Assertion failed: creator && "{NO_PLUGIN}"', index, node)
+                )
             for name in set(node.input) - known:
                 errors.append(
                     ParserError("INVALID_GRAPH", f"Node input {name} was not registered.")

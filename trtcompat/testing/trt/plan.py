@@ -21,6 +21,15 @@ MARK, FORMAT = b"\0sim", 1
 ML_TYPES = {"BF16": "bfloat16", "FP8": "float8_e4m3fn"}
 RUNTIME_TYPES = {"float": "float32", "double": "float64"}
 
+# The assertions that fail in TensorRT 8.5.3 and in TensorRT-RTX 1.4, and the text after each.
+OLD_BAD_MAGIC = "magicTagRead == kMAGIC_TAG", "Magic tag does not match"
+OLD_BAD_SIZE = "sizeRead == mEnd - mCurrent", "Size specified in header does not match archive size"
+BAD_MAGIC = (
+    "header.magicTag == kEXPECTED_MAGIC_TAG",
+    "Trying to load an engine created with incompatible serialization version.",
+)
+BAD_SIZE = "plan.header.size == blobSize", ""
+
 
 class BadPlanError(Exception):
     """Its arguments are those of `Log.error` after the place."""
@@ -56,6 +65,7 @@ class Plan:
     layers: list[str]
     profiles: int
     shares_profiles: bool
+    data_dependent: bool  # some tensor's shape is, even if no output's
     model: bytes
 
     @property
@@ -116,12 +126,15 @@ class Plan:
 
 def deserialize(data: bytes, world: World) -> Plan:
     magic, mark, plan_format, size, length = HEADER.unpack(data[: HEADER.size].ljust(HEADER.size))
+    old = world.release < (8, 6)
+    if not data:
+        raise BadPlanError("Cannot deserialize with an empty memory buffer.")
     if magic != _magic(world):
-        raise _assertion("magicTagRead == kMAGIC_TAG", "Magic tag does not match")
+        raise _assertion(*(OLD_BAD_MAGIC if old else BAD_MAGIC))
     if len(data) >= HEADER.size and (mark, plan_format) != (MARK, FORMAT):
         raise BadPlanError("The simulator loads only plans that it built.", 1, "Serialization")
     if size != len(data):
-        raise _assertion("sizeRead == size", "Size specified in header does not match archive size")
+        raise _assertion(*(OLD_BAD_SIZE if old else BAD_SIZE))
     try:
         fields = json.loads(data[HEADER.size :][:length])
         fields["tensors"] = [_tensor(**tensor) for tensor in fields["tensors"]]

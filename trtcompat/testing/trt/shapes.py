@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
+from trtcompat.testing.gpu.memory import ALIGNMENT
 from trtcompat.testing.gpu.status import CudaError
 from trtcompat.testing.trt.plan import ModelError, Tensor
 from trtcompat.testing.trt.world import Address, Shape
@@ -24,12 +25,7 @@ class ShapeState:
         self._output_shapes: dict[tuple[Shape, ...], dict[str, Shape]] = {}
         self._profile = -1
         self.changes = 0  # of shape or profile; each spoils the graphs captured before it
-        if not self._claim(0):
-            self.log.send(
-                "WARNING",
-                "Could not set default profile 0 for execution context. Profile index must be set "
-                "explicitly.",
-            )
+        self._claim(0)
 
     @property
     def engine(self) -> ICudaEngine:
@@ -88,7 +84,7 @@ class ShapeState:
     def _fits(self, tensor: Tensor, setting: Shape) -> bool:
         where = "IExecutionContext::setInputShape"
         if self._profile < 0:
-            return self.log.error(where, "mOptimizationProfile >= 0")
+            return self.log.error(where, "The context has no profile; real TensorRT may crash")
         low, _, high = tensor.ranges[self._profile]
         if len(setting) == len(low) and all(a <= n <= b for a, n, b in zip(low, setting, high)):
             return True
@@ -148,8 +144,10 @@ class ShapeState:
             return tensor.shape if tensor else None
         if tensor.is_input:
             return self._setting(tensor) or tensor.shape
+        if self.unspecified():
+            return tensor.shape
         resolved = self.resolve()
-        return resolved[1][tensor.name] if resolved else tensor.shape
+        return resolved[1][tensor.name] if resolved else None
 
     def strides_of(self, tensor: Tensor | None) -> Shape | None:
         shape = self.shape_of(tensor)
@@ -187,7 +185,8 @@ class ShapeState:
             return -1
         longest = max(map(math.prod, resolved[0].values()), default=1)
         lengths = (longest if length < 0 else length for length in resolved[1][name])
-        return math.prod(lengths) * tensor.numpy_dtype.itemsize
+        size = math.prod(lengths) * tensor.numpy_dtype.itemsize
+        return size + -size % ALIGNMENT
 
     def _bound(self, binding: int) -> Tensor | None:
         tensor, profile = self._engine.slot(binding)
@@ -202,11 +201,11 @@ class ShapeState:
     def set_shape_input(self, binding: int, shape: Shape) -> bool:
         return self.give(self._bound(binding), shape, is_shape=True)
 
-    def get_binding_shape(self, binding: int) -> Shape:
-        return self.shape_of(self._bound(binding)) or ()
+    def get_binding_shape(self, binding: int) -> Shape | None:
+        return self.shape_of(self._bound(binding))
 
-    def get_strides(self, binding: int) -> Shape:
-        return self.strides_of(self._bound(binding)) or ()
+    def get_strides(self, binding: int) -> Shape | None:
+        return self.strides_of(self._bound(binding))
 
     def get_shape(self, binding: int) -> list[int]:
         tensor = self._bound(binding)

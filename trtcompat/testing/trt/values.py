@@ -27,6 +27,8 @@ class Dims:
     rank: int | None = None
 
     def __init__(self, world: World, *shape: Any) -> None:
+        if self.rank is None and len(shape) > 1:
+            raise TypeError("__init__(): incompatible constructor arguments. Give one sequence.")
         lengths = shape[0] if len(shape) == 1 else shape or [0] * (self.rank or 0)
         self.lengths = [operator.index(length) for length in lengths]
         self.valid = True  # False stands for the rank of -1 that failed calls return
