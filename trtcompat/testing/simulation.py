@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import sys
-from importlib.util import find_spec
-from typing import Any, Iterator
+from typing import TYPE_CHECKING, Any, Iterator
 
-from trtcompat.errors import TrtCompatError
-from trtcompat.shim.pycuda import make_pycuda
+from trtcompat.extras import require
 from trtcompat.testing import surfaces
-from trtcompat.testing.gpu.machine import Machine
-from trtcompat.testing.gpu.modules import RELEASES, cuda_modules, driver_module
+from trtcompat.testing.matrix import check_choices
 from trtcompat.testing.standins import swapped_in
+
+if TYPE_CHECKING:
+    from trtcompat.testing.gpu.machine import Machine
 
 PACKAGES = frozenset(
     {"tensorrt", "tensorrt_rtx", "tensorrt_lean", "tensorrt_dispatch", "pycuda", "cuda"}
@@ -41,11 +41,16 @@ def simulate(
         devices: how many GPUs it has.
         device_memory: the size of each in bytes.
     """
-    _check_choice("TensorRT", version, list(surfaces.VERSIONS))
-    _check_choice("cuda-python", cuda_python, [*RELEASES, None])
-    _check_requirements()
-    from trtcompat.testing.trt.module import tensorrt_module  # needs onnx
+    for needed in ("onnx", "onnxruntime"):
+        require(needed, extra="onnx", purpose="The simulator")
+    # Imported here, since pytest imports this module on every start.
+    from trtcompat.shim.pycuda import make_pycuda
+    from trtcompat.testing.gpu.machine import Machine
+    from trtcompat.testing.gpu.modules import RELEASES, cuda_modules, driver_module
+    from trtcompat.testing.trt.module import tensorrt_module
 
+    check_choices("simulated TensorRT", [version], surfaces.VERSIONS)
+    check_choices("simulated cuda-python", [cuda_python], [*RELEASES, None])
     machine = Machine(devices, device_memory)
     tensorrt = tensorrt_module(surfaces.load(version), machine)
     modules = [tensorrt]
@@ -65,17 +70,3 @@ def simulate(
 def current_machine() -> Machine:
     """The innermost simulation's machine, for tests that inject faults or count calls."""
     return _machines[-1]
-
-
-def _check_choice(library: str, choice: str | None, choices: list[Any]) -> None:
-    if choice not in choices:
-        known = ", ".join(map(repr, choices))
-        raise TrtCompatError(f"{library} {choice!r} is not simulated. Choose one of {known}.")
-
-
-def _check_requirements() -> None:
-    missing = [name for name in ("onnx", "onnxruntime") if not find_spec(name)]
-    if missing:
-        raise TrtCompatError(
-            f'The simulator needs {" and ".join(missing)}: pip install "trtcompat[onnx]"'
-        )

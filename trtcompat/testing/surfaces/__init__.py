@@ -16,6 +16,11 @@ class Surface(NamedTuple):
     classes: dict[str, list[str]]  # with inherited members
     enums: dict[str, dict[str, int]]  # nested ones have dotted names
 
+    def has(self, dotted_name: str) -> bool:
+        owner, _, name = dotted_name.rpartition(".")
+        owners = {"": self.module, **self.classes, **self.enums}
+        return name in owners.get(owner, ())
+
 
 @functools.lru_cache(maxsize=None)
 def load(version: str) -> Surface:

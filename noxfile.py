@@ -1,0 +1,138 @@
+"""Every check of the project. Plain `nox` runs a cross-section; `nox --list` shows them all."""
+
+import itertools
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import nox
+
+sys.path.insert(0, str(Path(__file__).parent))
+
+from tests.real_bindings import wheels
+from trtcompat.testing import matrix, nox_matrix, sessions
+
+TEST_TOOLS = ["pytest", "pytest-timeout", "pytest-xdist", "hypothesis"]
+PARALLEL = ["-q", "-n", "auto", "--timeout=300"]
+# These have sessions of their own.
+ELSEWHERE = ["--ignore=tests/real_bindings", "--ignore=tests/test_package.py"]
+NO_REAL_BUILDER = ["-m", "not real_builder"]
+BINDINGS_PYTHON = "3.11"  # the newest that every release has a wheel for
+
+
+def is_installed(python):
+    command = shutil.which(f"python{python}")
+    # pyenv has shims that are found and then fail.
+    return bool(command) and not subprocess.run([command, "-V"], capture_output=True).returncode
+
+
+CURRENT = "{}.{}".format(*sys.version_info)
+INSTALLED = [python for python in matrix.PYTHONS if python == CURRENT or is_installed(python)]
+OLDEST, NEWEST = matrix.PYTHONS[0], (INSTALLED or [CURRENT])[-1]
+
+nox.options.default_venv_backend = sessions.BACKEND
+
+
+@nox.session
+def lint(session):
+    """Check the style."""
+    session.install("ruff~=0.17.8")
+    session.run("ruff", "check")
+    session.run("ruff", "format", "--check")
+
+
+@nox.session
+def types(session):
+    """Check the types, strictly."""
+    session.install("mypy~=2.5", "pytest", "-e", ".[onnx,nox]")
+    session.run("mypy")
+
+
+@nox.session
+def docs(session):
+    """Build the manual into site/. The tests run its samples."""
+    session.install("mkdocs>=1.6,<2")
+    session.run("mkdocs", "build", "--strict")
+
+
+@nox.session(python=matrix.PYTHONS)
+def tests(session):
+    """Run the tests that need neither a real TensorRT nor a place in the matrix."""
+    session.install(*TEST_TOOLS, "-e", ".[onnx,nox]")
+    selection = session.posargs or ["--ignore=tests/conformance"]
+    session.run("pytest", *PARALLEL, *ELSEWHERE, *NO_REAL_BUILDER, *selection)
+
+
+@nox.session
+@nox.parametrize(
+    "python,floors",
+    [
+        nox.param(OLDEST, [], id="numpy1"),
+        nox.param(
+            "3.10",
+            ["numpy>=2", "onnx>=1.17", "onnxruntime>=1.19", "ml_dtypes>=0.4"],
+            id="numpy2",
+        ),
+    ],
+)
+def lowest(session, floors):
+    """Run the tests on the oldest dependencies that are supported."""
+    session.install("uv", *TEST_TOOLS)
+    oldest = ["--resolution=lowest-direct", "--upgrade", "-e", ".[onnx]", *floors]
+    session.run_install("uv", "pip", "install", "--quiet", *oldest)
+    selection = session.posargs or ["--ignore=tests/conformance"]
+    session.run("pytest", *PARALLEL, *ELSEWHERE, *NO_REAL_BUILDER, *selection)
+
+
+@nox.session(python=matrix.PYTHONS)
+def package(session):
+    """Install the wheel, the sdist and the repository elsewhere, and use them."""
+    session.install("pytest", "pip", "uv", "-e", ".")
+    environment = {"TRTCOMPAT_TEST_PACKAGE": "1"}
+    session.run("pytest", "-q", "tests/test_package.py", *session.posargs, env=environment)
+
+
+def real_module(session, cell):
+    """Test on NVIDIA's own Python module, without a GPU."""
+    if cell.tensorrt == "rtx":
+        session.install(*TEST_TOOLS, "-e", ".[onnx,cuda13]")
+        sessions.install_or_skip(session, cell, matrix.RELEASES["rtx"].requirement)
+        sessions.run_pytest(session, cell, *PARALLEL, "-m", "real_builder")
+        return
+    if sys.platform != "linux" or not all(map(shutil.which, ("cc", "nm", "readelf"))):
+        sessions.skip(session, cell, "the stand-in libraries need Linux, cc and binutils")
+    session.install("pytest", "pip", "-e", ".")
+    folder = str(Path(session.create_tmp()).resolve())
+    wheel = wheels.REQUIREMENTS[cell.tensorrt]
+    session.run("pip", "download", "--quiet", "--no-deps", "--dest", folder, wheel)
+    arguments = "-q", "tests/real_bindings", "-k", cell.tensorrt
+    sessions.run_pytest(session, cell, *arguments, env={"TRTCOMPAT_BINDINGS_WHEELS": folder})
+
+
+sessions.add_sessions(real_module, matrix.cells(matrix.REAL_MODULE))
+nox_matrix(install=TEST_TOOLS, args=["-q", "tests/conformance"], pythons=matrix.PYTHONS)
+
+
+def cross_section():
+    """Each release with pycuda and its newest cuda-python, the Pythons taking turns."""
+    pythons = itertools.cycle(INSTALLED)
+    for version, release in matrix.RELEASES.items():
+        providers = release.providers[0], release.providers[-1]
+        for provider in providers if matrix.SIMULATED in release.tiers else ():
+            yield f"simulated({matrix.Cell(matrix.SIMULATED, next(pythons), version, provider)})"
+        for cell in matrix.cells(matrix.REAL_MODULE, [BINDINGS_PYTHON], [version]):
+            yield f"real_module({cell})"
+        for cell in matrix.cells(matrix.REAL_GPU, INSTALLED, [version], providers[-1:])[-1:]:
+            yield f"gpu({cell})"
+
+
+nox.options.sessions = [
+    "lint",
+    "types",
+    "docs",
+    *cross_section(),
+    *(f"package-{python}" for python in dict.fromkeys([OLDEST, NEWEST])),
+    "lowest(numpy1)",
+    f"tests-{NEWEST}",
+]

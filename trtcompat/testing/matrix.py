@@ -1,0 +1,108 @@
+"""The one table of TensorRT releases, memory providers and Pythons, and what goes with what."""
+
+from __future__ import annotations
+
+import re
+from typing import Any, Collection, Iterable, NamedTuple
+
+from trtcompat.errors import InputError
+
+PYTHONS = ("3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.15")
+
+# The tiers of evidence.
+SIMULATED = "simulated"
+REAL_MODULE = "real module"
+REAL_GPU = "real GPU"
+
+
+class Provider(NamedTuple):
+    extra: str  # of trtcompat, which installs the real one
+    cuda_python: str | None  # the release, or None for pycuda
+    oldest_python: str = PYTHONS[0]
+
+    @property
+    def memory(self) -> str:
+        """As `trtcompat.load` calls it."""
+        return "cuda-python" if self.cuda_python else "pycuda"
+
+    @property
+    def alone(self) -> dict[str, Any]:
+        """Keywords that make it the only library of a simulated machine."""
+        return {"cuda_python": self.cuda_python, "pycuda": self.cuda_python is None}
+
+
+class Release(NamedTuple):
+    requirement: str
+    newest_python: str  # that NVIDIA has wheels for
+    providers: tuple[str, ...]
+    tiers: tuple[str, ...] = (SIMULATED, REAL_MODULE, REAL_GPU)
+
+
+PROVIDERS = {
+    "pycuda": Provider("pycuda", None),
+    "cuda11": Provider("cuda11", "11.8"),
+    "cuda12": Provider("cuda12", "12"),
+    "cuda13": Provider("cuda13", "13", oldest_python="3.10"),
+}
+RELEASES = {
+    # 8.4 and 8.5 have no small wheel of bindings alone.
+    "8.4": Release("nvidia-tensorrt==8.4.1.5", "3.10", ("pycuda", "cuda11"), (SIMULATED, REAL_GPU)),
+    "8.5": Release("tensorrt==8.5.3.1", "3.10", ("pycuda", "cuda11"), (SIMULATED, REAL_GPU)),
+    "8.6": Release("tensorrt==8.6.1", "3.11", ("pycuda", "cuda11", "cuda12")),
+    "10.0": Release("tensorrt-cu12==10.0.1", "3.12", ("pycuda", "cuda12")),
+    "10.16": Release("tensorrt-cu13==10.16.1.11", "3.13", ("pycuda", "cuda12", "cuda13")),
+    "11.4": Release("tensorrt-cu13==11.4.0.106", "3.14", ("pycuda", "cuda12", "cuda13")),
+    "rtx": Release(
+        "tensorrt-rtx-cu13==1.7.1.116", "3.14", ("pycuda", "cuda13"), (REAL_MODULE, REAL_GPU)
+    ),
+}
+
+
+class Cell(NamedTuple):
+    tier: str
+    python: str
+    tensorrt: str
+    provider: str | None
+
+    def __str__(self) -> str:
+        tensorrt = f"trt{self.tensorrt}" if self.tensorrt[0].isdigit() else self.tensorrt
+        return "-".join(filter(None, (f"py{self.python}", tensorrt, self.provider)))
+
+
+def cells(
+    tier: str,
+    pythons: Collection[str] = PYTHONS,
+    versions: Collection[str] = tuple(RELEASES),
+    providers: Collection[str] = tuple(PROVIDERS),
+) -> list[Cell]:
+    """The combinations that can be installed. A simulated release runs on any Python."""
+    check_choices("TensorRT", versions, RELEASES)
+    check_choices("provider", providers, PROVIDERS)
+    for python in pythons:
+        if not re.fullmatch(r"3\.\d+", python):
+            raise InputError(f"Name a Python by its version, such as '3.10', not {python!r}.")
+    found = []
+    for version in versions:
+        release = RELEASES[version]
+        if tier not in release.tiers:
+            continue
+        chosen = [name for name in release.providers if name in providers]
+        for provider in [None] if tier == REAL_MODULE else chosen:
+            candidates = (Cell(tier, python, version, provider) for python in pythons)
+            found += [cell for cell in candidates if tier == SIMULATED or _has_wheels(cell)]
+    return found
+
+
+def check_choices(what: str, given: Iterable[object], known: Collection[object]) -> None:
+    for choice in given:
+        if choice not in known:
+            raise InputError(f"Unknown {what} {choice!r}. Choose {', '.join(map(repr, known))}.")
+
+
+def _has_wheels(cell: Cell) -> bool:
+    oldest = PROVIDERS[cell.provider].oldest_python if cell.provider else PYTHONS[0]
+    return _minor(oldest) <= _minor(cell.python) <= _minor(RELEASES[cell.tensorrt].newest_python)
+
+
+def _minor(python: str) -> int:
+    return int(python.split(".")[1])
