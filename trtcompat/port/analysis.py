@@ -114,6 +114,8 @@ class Analysis:
                 finding = _held(finding, f"It stays, since the shim needs it for {_cause(holder)}.")
             elif finding.fix and finding.fix.changes_meaning_under_shim and shimmed:
                 finding = _held(finding, "It stays, since the shim reads it.")
+                if not finding.subject:  # No removed name, so it runs as it is.
+                    finding.remedy = Remedy.HANDLED
             settled.append(finding)
         return settled
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import gc
 import os
 from concurrent.futures import ProcessPoolExecutor
 from typing import Iterator, Sequence
@@ -20,7 +21,8 @@ def run(jobs: Sequence[Job], mode: Mode) -> Iterator[FileResult]:
     """Yield results in order, except for files whose fixes wait on what the others need."""
     deferred = []
     shim_nearby = False
-    for job, result in zip(jobs, _map(jobs, mode, may_defer=len(jobs) > 1)):
+    may_defer = len(jobs) > 1 and mode is not Mode.CHECK
+    for result, job in zip(_map(jobs, mode, may_defer=may_defer), jobs):
         shim_nearby |= result.uses_shim
         if result.is_deferred:
             deferred.append(job)
@@ -35,15 +37,21 @@ def run(jobs: Sequence[Job], mode: Mode) -> Iterator[FileResult]:
 
 def _map(jobs: Sequence[Job], mode: Mode, *, may_defer: bool) -> Iterator[FileResult]:
     work = functools.partial(process, mode=mode, may_defer=may_defer)
+    _collect_seldom()
     workers = min(len(jobs) // _FILES_PER_WORKER, _usable_cores(), _MOST_WORKERS)
     if workers < 2:
         yield from map(work, jobs)
         return
     # A slice at a time, so that an interruption does not wait for every file in the queue.
     step = workers * _FILES_PER_WORKER * 2
-    with ProcessPoolExecutor(workers) as pool:
+    with ProcessPoolExecutor(workers, initializer=_collect_seldom) as pool:
         for start in range(0, len(jobs), step):
             yield from pool.map(work, jobs[start : start + step], chunksize=5)
+
+
+def _collect_seldom() -> None:
+    """A syntax tree is thousands of objects, which the collector would go over again and again."""
+    gc.set_threshold(50_000, 2, 5)
 
 
 def _usable_cores() -> int:

@@ -6,7 +6,7 @@ import ast
 from collections import defaultdict
 from typing import Hashable, Iterator
 
-from trtcompat.port.reading.tree import FUNCTIONS, Tree, last_name
+from trtcompat.port.reading.tree import FUNCTIONS, Tree, last_name, literal
 
 
 class Flow:
@@ -32,7 +32,7 @@ class Flow:
         if isinstance(node, ast.Attribute):
             return self.place(node.value), node.attr
         if isinstance(node, ast.Subscript):
-            return self.place(node.value), ast.dump(node.slice)
+            return self.place(node.value), "[]", literal(node.slice)
         return node
 
     def class_of_self(self, name: ast.Name) -> ast.ClassDef | None:

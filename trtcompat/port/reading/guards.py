@@ -20,6 +20,10 @@ class Guards:
         self._tree = inference.tree
         self._flow = inference.flow
         self._releases = [Constants(inference, r, as_meant=as_meant) for r in RELEASES[target]]
+        names = (node.attr for node in self._tree.all(ast.Attribute))
+        imported = (alias.name for alias in self._tree.all(ast.alias))
+        probes = self._flow.calls_named("hasattr")
+        self._asks_anything = bool(probes) or "__version__" in names or "__version__" in imported
         self._exits: dict[ast.AST, list[ast.If]] = {}
         for node in self._tree.all(ast.If):
             if isinstance(node.body[-1], _EXITS) and self._outcome(node.test) is True:
@@ -28,6 +32,8 @@ class Guards:
 
     def is_unreachable(self, node: ast.AST) -> bool:
         """Whether version tests or feature tests keep the target from running the node."""
+        if not self._asks_anything:
+            return False
         for test, taken in conditions(self._tree, node):
             if self._outcome(test) is (not taken) and not self.refuses(self._tree.parent(test)):
                 return True
@@ -61,6 +67,8 @@ class Guards:
 
     def _outcome(self, test: ast.expr) -> bool | None:
         """The test's value on the target. One that is constant for other reasons has none."""
+        if not self._asks_anything:
+            return None
         first, last = (constants.get(test) for constants in self._releases)
         settled = isinstance(first, bool) and first is last
         return first if settled and self._asks_about_tensorrt(test, set()) else None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass
 from typing import FrozenSet, Iterable, Union
 
@@ -52,6 +53,7 @@ def one(kind: Kind) -> Kinds:
     return frozenset({kind})
 
 
+@functools.lru_cache(maxsize=1024)
 def instance(class_name: str | None) -> Kinds:
     return one(Instance(class_name)) if class_name else UNKNOWN
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import bisect
+import functools
 from collections import defaultdict
 from typing import Any, Iterator, Tuple, TypeVar
 
@@ -13,6 +14,7 @@ MAX_NESTING = 200
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+_OWNERS = (*FUNCTIONS, ast.ClassDef, ast.Lambda)
 _LOOPS = (ast.For, ast.AsyncFor, ast.While)
 _NOT_NODES = frozenset({"ctx", "op", "ops", "id", "attr", "kind", "type_comment"})
 
@@ -42,6 +44,11 @@ def literal(node: ast.AST | None) -> Any:
 
 def bound_name(alias: ast.alias) -> str:
     return alias.asname or alias.name.partition(".")[0]
+
+
+@functools.lru_cache(maxsize=None)
+def _child_fields(kind: type[ast.AST]) -> tuple[str, ...]:
+    return () if kind is ast.Constant else tuple(f for f in kind._fields if f not in _NOT_NODES)
 
 
 class Tree:
@@ -76,6 +83,10 @@ class Tree:
 
     def block(self, statement: ast.AST) -> list[ast.stmt]:
         """The statement and its siblings. Empty for a node that is no statement."""
+        if isinstance(statement, ast.stmt) and statement not in self._blocks:
+            for field in ("body", "orelse", "finalbody"):
+                siblings = getattr(self._parents[statement], field, [])
+                self._blocks.update(dict.fromkeys(siblings, siblings))
         return self._blocks.get(statement, [])
 
     def call_of(self, function: ast.AST) -> ast.Call | None:
@@ -156,16 +167,20 @@ class Tree:
         return start(use) < end(self.block(statement)[-1])
 
     def _find_scope(self, node: ast.AST) -> ast.AST:
-        child = grandchild = node
-        for child, parent in self.ancestors(node):
-            if isinstance(parent, (*FUNCTIONS, ast.ClassDef, ast.Lambda)):
-                inside = isinstance(child, ast.stmt) or child is parent.body
-                if inside or isinstance(node, ast.arg):
-                    return parent
-            elif isinstance(parent, COMPREHENSIONS) and grandchild is not parent.generators[0].iter:
-                return parent
-            grandchild = child
-        return self.root
+        if node is self.root:
+            return node
+        parent = self._parents[node]
+        if isinstance(node, ast.arg):
+            return self._parents[parent]
+        if isinstance(parent, _OWNERS) and (isinstance(node, ast.stmt) or node is parent.body):
+            return parent
+        if isinstance(parent, COMPREHENSIONS):
+            return parent
+        # Only the first iterable of a comprehension is evaluated outside it.
+        if isinstance(parent, ast.comprehension) and node is parent.iter:
+            whole: Any = self._parents[parent]
+            return self.scope(whole) if parent is whole.generators[0] else whole
+        return self.scope(parent)
 
     def _index_nodes(self) -> None:
         parents, by_type = self._parents, self._by_type
@@ -174,30 +189,18 @@ class Tree:
             below: list[ast.AST] = []
             for node in level:
                 by_type[type(node)].append(node)
-                for child in self._children(node):
-                    parents[child] = node
-                    below.append(child)
+                for field in _child_fields(type(node)):
+                    value = getattr(node, field)
+                    if type(value).__name__ == "Index":  # Python 3.8 wraps each subscript.
+                        value = node.slice = value.value  # type: ignore[attr-defined]
+                    for child in value if type(value) is list else (value,):
+                        if isinstance(child, ast.AST):
+                            parents[child] = node
+                            below.append(child)
             if not below:
                 return
             level = below
         raise UnreadableError(f"is nested more than {MAX_NESTING} levels deep")
-
-    def _children(self, node: Any) -> list[ast.AST]:
-        kind = type(node)
-        if kind is ast.Name or kind is ast.Constant:
-            return []
-        if kind is ast.Subscript and type(node.slice).__name__ == "Index":  # Python 3.8
-            node.slice = node.slice.value
-        children = []
-        for field in node._fields:
-            value = None if field in _NOT_NODES else getattr(node, field, None)
-            if isinstance(value, ast.AST):
-                children.append(value)
-            elif value and isinstance(value, list):
-                children += [item for item in value if isinstance(item, ast.AST)]
-                if isinstance(value[0], ast.stmt):
-                    self._blocks.update(dict.fromkeys(value, value))
-        return children
 
     def _index_definitions(self) -> None:
         found: list[tuple[str, ast.AST]] = []

@@ -33,8 +33,8 @@ def network_flags(module: Module) -> Iterator[Finding]:
     for call in module.calls_of("Builder.create_network"):
         flags = syntax.argument(call, 0, "flags")
         for number in _numbers(module, flags) if flags else ():
-            write = functools.partial(_name_network_flags, number, number is flags)
-            help = "Make the mask from the members of `NetworkDefinitionCreationFlag`."
+            write = functools.partial(_clear_network_flags, number, number is flags)
+            help = "Pass 0 for explicit batch, or members of `NetworkDefinitionCreationFlag`."
             yield rule.fixable(module, number, _MESSAGE, help, write)
 
 
@@ -73,16 +73,15 @@ def _numbers(module: Module, mask: ast.expr) -> Iterator[ast.expr]:
         yield from _numbers(module, mask.right)
 
 
-def _name_network_flags(number: ast.expr, is_whole_mask: bool, fix: Fix) -> None:
+def _clear_network_flags(number: ast.expr, is_whole_mask: bool, fix: Fix) -> None:
     module = fix.module
     value = module.constants.get(number)
     if module.predates_10:
         value &= ~_EXPLICIT_PRECISION
     if value != _EXPLICIT_BATCH or not is_whole_mask:
         raise CannotRewriteError(_WHOSE_BITS)
-    fix.changes_meaning_under_shim = module.target >= 11
-    flag = "NetworkDefinitionCreationFlag.EXPLICIT_BATCH"
-    fix.replace(number, "0" if module.target >= 11 else f"1 << int({fix.tensorrt()}.{flag})")
+    fix.changes_meaning_under_shim = True
+    fix.replace(number, "0")
 
 
 def _name_builder_flags(number: ast.expr, fix: Fix) -> None:
