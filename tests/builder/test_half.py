@@ -7,7 +7,7 @@ from benchmarks.models import resnet18, transformer
 from tests.builder import models
 from tests.builder.models import after_product, normal
 from tests.builder.workbench import Workbench
-from tests.support.models import node, relu
+from tests.support.models import node, onnx_model, relu
 from trtcompat.builder import build_plan
 from trtcompat.errors import BuildError
 
@@ -66,6 +66,17 @@ def test_only_what_cannot_overflow_follows_a_product(rtx, operator, inputs, cons
     bench = Workbench(rtx, model)
     assert bench.build(half=True) is not None
     assert (bench.built_types["product"], bench.built_types["next"]) == ("HALF", expected)
+
+
+def test_fused_attention_is_converted(rtx):
+    model = onnx_model(
+        [node("Attention", ["x", "x", "x", "mask"], ["y"])],
+        [("x", models.F, [1, 2, 8, 16])],
+        [("y", models.F, None)],
+        opset=23,
+        mask=np.triu(np.full((8, 8), -np.inf, np.float32), 1),
+    )
+    assert build_plan(rtx, model, precision="fp16").nbytes > 0
 
 
 def test_pins(rtx):

@@ -38,12 +38,19 @@ def test_results_are_rounded_but_close(converting, make):
 
 
 @pytest.mark.versions("11.4")
-def test_squares_beyond_fp16_are_right(converting):
-    model = after_product(
-        node("Mul", ["product", "product"], ["squares"]),
-        node("ReduceSum", ["squares"], ["y"]),
-        weights=np.eye(4) * 1000,
-    )
+@pytest.mark.parametrize(
+    ("operator", "inputs"),
+    [
+        ("Mul", ["product", "product"]),
+        ("ReduceL2", ["product"]),
+        ("LayerNormalization", ["product", "ones"]),
+        ("Softplus", ["product"]),
+        ("Elu", ["product"]),
+    ],
+)
+def test_large_values_do_not_overflow_inside_a_layer(converting, operator, inputs):
+    last = node(operator, inputs, ["y"])
+    model = after_product(last, weights=np.eye(4) * 1000, opset=17, ones=np.ones(4, np.float32))
     assert half_errors(model, feeds_for(model)) < 5e-3
 
 

@@ -2,11 +2,10 @@
 
 import numpy as np
 import pytest
-from onnx import TensorProto as T
 
 from tests.builder import models
-from tests.support.models import linear, node, onnx_model, relu
-from trtcompat.builder.int8 import calibrate, find_scales, read_cache, write_cache
+from tests.support.models import linear, node, relu
+from trtcompat.builder.int8 import calibrate, find_scales, quantize, read_cache, write_cache
 from trtcompat.builder.model import OnnxModel
 from trtcompat.errors import BuildError, InputError
 
@@ -61,11 +60,19 @@ def test_bad_batches(batches, message):
         calibrate(LINEAR, batches)
 
 
-def test_a_model_that_onnxruntime_cannot_run():
-    shape = (T.FLOAT, [1, 3])
-    model = onnx_model([node("MyPlugin", ["x"], ["y"])], [("x", *shape)], [("y", *shape)])
-    with pytest.raises(BuildError, match=r"(?s)give the calibration cache.*MyPlugin"):
-        calibrate(OnnxModel(model), [BATCH])
+def test_everything_before_a_plugin_is_calibrated_and_quantized():
+    plugin = node("EfficientNMS_TRT", ["product"], ["boxes"], domain="TRT")
+    model = OnnxModel(models.after_product(plugin, node("Relu", ["boxes"], ["y"]), opset=12))
+    scales = calibrate(model, [models.normal(2, 4)])
+    assert set(scales) == {"x", "product"}
+    operators = [node.op_type for node in quantize(model, scales).decode("").graph.node]
+    assert operators[-4:] == ["DequantizeLinear", "MatMul", "EfficientNMS_TRT", "Relu"]
+
+
+def test_a_model_that_onnxruntime_cannot_load():
+    model = models.after_product(node("Add", ["product", "count"], ["y"]), count=np.int32(1))
+    with pytest.raises(BuildError, match=r"(?s)give the calibration cache.*onnxruntime said"):
+        calibrate(OnnxModel(model), [models.normal(2, 4)])
 
 
 CACHE = b"TRT-8503-EntropyCalibration2\ninput:0: 3f000000\n(Unnamed Layer* 1) [Shuffle]_output: 0\n"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import warnings
 from dataclasses import dataclass
 from typing import Any, Sequence
 
@@ -58,7 +59,9 @@ class NetworkEditor(contextlib.ExitStack):
         return [self.network.get_input(index) for index in range(self.network.num_inputs)]
 
     def outputs(self) -> list[Any]:
-        return [self.network.get_output(index) for index in range(self.network.num_outputs)]
+        """Without those that are marked only for shapes, which cannot be marked again."""
+        tensors = map(self.network.get_output, range(self.network.num_outputs))
+        return [tensor for tensor in tensors if self.own(tensor).is_execution_tensor]
 
     def properties(self, layer: Layer) -> Any:
         """The layer with the properties of its kind, such as `kernel`."""
@@ -81,8 +84,8 @@ class NetworkEditor(contextlib.ExitStack):
 
     def assign(self, view: Any, name: str, value: Any) -> None:
         before = getattr(view, name)
-        setattr(view, name, value)
-        self.callback(setattr, view, name, before)
+        _set_quietly(view, name, value)
+        self.callback(_set_quietly, view, name, before)
 
     def set_outputs(self, tensors: Sequence[Any]) -> None:
         self.callback(self._mark_only, self.outputs())
@@ -98,6 +101,13 @@ class NetworkEditor(contextlib.ExitStack):
         name = self.own(giver).name
         self.assign(self.own(giver), "name", spare_name(name))
         self.assign(self.own(taker), "name", name)
+
+
+def _set_quietly(view: Any, name: str, value: Any) -> None:
+    with warnings.catch_warnings():
+        # The dtype setter is deprecated, which the user can do nothing about.
+        warnings.simplefilter("ignore", DeprecationWarning)
+        setattr(view, name, value)
 
 
 def spare_name(name: str) -> str:

@@ -14,10 +14,11 @@ import numpy as np
 from trtcompat.builder.editor import Layer, NetworkEditor, readers
 from trtcompat.dtypes import Array
 
-_HEAVY = {"CONVOLUTION", "DECONVOLUTION", "MATRIX_MULTIPLY", "EINSUM"}
+_HEAVY = {"ATTENTION_INPUT", "CONVOLUTION", "DECONVOLUTION", "MATRIX_MULTIPLY", "EINSUM"}
 _REARRANGING = {"CONCATENATION", "IDENTITY", "SHUFFLE", "SLICE", "SQUEEZE", "UNSQUEEZE"}
 _FOLLOWING = _REARRANGING | {
     "ACTIVATION",
+    "ATTENTION_OUTPUT",
     "ELEMENTWISE",
     "GATHER",
     "NORMALIZATION",
@@ -48,7 +49,8 @@ class HalfChoice:
         self._pins = pins
         tensors = [*editor.inputs(), *(tensor for layer in layers for tensor in layer.outputs)]
         dtypes = {tensor: editor.own(tensor).dtype for tensor in tensors}
-        self.was_half = editor.types.HALF in dtypes.values()
+        heavy_results = (layer.outputs[0] for layer in layers if layer.kind in _HEAVY)
+        self.was_half = any(dtypes[tensor] == editor.types.HALF for tensor in heavy_results)
         self._floats = {tensor for tensor in tensors if dtypes[tensor] == editor.types.FLOAT}
         self._constants: dict[Any, list[Array]] = {}
         self._dequantized: set[Any] = set()
@@ -112,6 +114,8 @@ class HalfChoice:
             return False
         if layer.name in self._pins:
             return bool(self._pins[layer.name] == self._editor.types.HALF)
+        if layer.kind == "ATTENTION_INPUT":  # has no FP32 kernel, whatever its mask holds
+            return True
         if not (self._starts_half(layer, sources) or self._follows_half(layer, sources)):
             return False
         constants = [array for tensor in sources for array in self._constants.get(tensor, ())]

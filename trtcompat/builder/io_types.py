@@ -19,7 +19,7 @@ def retype_inputs(editor: NetworkEditor, dtypes: Mapping[str, Any]) -> None:
         if declared == wanted:
             continue
         _refuse_int8(editor, view.name, wanted)
-        with contextlib.suppress(AttributeError):  # only TensorRT-RTX 1.4 still has the setter
+        with contextlib.suppress(AttributeError):  # TensorRT 11 and RTX 1.5 dropped the setter
             editor.assign(view, "dtype", wanted)
         if view.dtype == wanted:
             for layer, index in readers(editor.layers(), tensor):
@@ -80,7 +80,10 @@ def retyping_outputs(
             editor.pass_name(outputs[position], finals[position])
     editor.set_outputs(finals)
     for final, allowed in zip(finals, formats):
-        _allow_formats(editor.own(final), allowed)
+        view = editor.own(final)
+        _allow_formats(view, allowed)
+        if not editor.library.can.strongly_typed:  # there an output's type is not inferred
+            editor.assign(view, "dtype", dtypes[view.name])
 
 
 def _allow_formats(tensor: Any, formats: int) -> None:

@@ -63,6 +63,7 @@ def _open_session(model: OnnxModel, proto: onnx.ModelProto) -> Any:
     onnxruntime = require("onnxruntime", extra="onnx", purpose=_PURPOSE)
     from onnx.external_data_helper import load_external_data_for_model
 
+    _drop_plugins(proto)
     declared = {value.name for value in proto.graph.output}
     for node in proto.graph.node:
         for name in node.output:
@@ -77,9 +78,25 @@ def _open_session(model: OnnxModel, proto: onnx.ModelProto) -> Any:
         return onnxruntime.InferenceSession(data, options, providers=["CPUExecutionProvider"])
     except Exception as error:  # onnxruntime's errors have no base of their own
         raise BuildError(
-            f"Calibration runs {model} in onnxruntime, which cannot load it (it has no TensorRT "
-            f"plugins, and takes up to 2 GiB here). {_CURE}\nonnxruntime said: {error}"
+            f"Calibration runs {model} in onnxruntime, which cannot load it (the limit on its "
+            f"size is 2 GiB). {_CURE}\nonnxruntime said: {error}"
         ) from error
+
+
+def _drop_plugins(proto: onnx.ModelProto) -> None:
+    """Remove what only TensorRT can run, such as a detector's NMS, and all that depends on it."""
+    from onnx import defs
+
+    functions = {function.name for function in proto.functions}
+    lost: set[str] = set()
+    for node in list(proto.graph.node):
+        known = defs.has(node.op_type) or node.op_type in functions
+        if not known or lost.intersection(node.input):
+            lost.update(filter(None, node.output))
+            proto.graph.node.remove(node)
+    for value in list(proto.graph.output):
+        if value.name in lost:
+            proto.graph.output.remove(value)
 
 
 def _run(session: Any, feeds: dict[str, Array], label: str) -> dict[str, Any]:

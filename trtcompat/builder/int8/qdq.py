@@ -5,6 +5,7 @@ That is symmetric, per tensor for data and per output channel for weights, and n
 
 from __future__ import annotations
 
+import contextlib
 import logging
 import math
 from typing import TYPE_CHECKING, Mapping
@@ -32,7 +33,7 @@ def quantize(model: OnnxModel, scales: Mapping[str, float]) -> OnnxModel:
     proto = model.decode("INT8 quantization")
     if any(node.op_type == "DequantizeLinear" for node in proto.graph.node):
         return model
-    proto = _with_per_channel_opset(model, proto)
+    proto = _with_per_channel_opset(proto)
     quantizer = _Quantizer(proto.graph, scales, model.folder)
     quantizer.run()
     if not quantizer.quantized and not quantizer.unscaled:
@@ -55,18 +56,15 @@ def quantize(model: OnnxModel, scales: Mapping[str, float]) -> OnnxModel:
     return model.edited(proto)
 
 
-def _with_per_channel_opset(model: OnnxModel, proto: onnx.ModelProto) -> onnx.ModelProto:
+def _with_per_channel_opset(proto: onnx.ModelProto) -> onnx.ModelProto:
     from onnx import version_converter
 
     opsets = [entry.version for entry in proto.opset_import if entry.domain in ("", "ai.onnx")]
     if max(opsets, default=0) < _PER_CHANNEL_OPSET:
-        try:
+        # It fails on plugins, with several unrelated errors. TensorRT's parser takes per-channel
+        # scales in any opset, so only other tools will object.
+        with contextlib.suppress(Exception):
             proto = version_converter.convert_version(proto, _PER_CHANNEL_OPSET)
-        except Exception as error:  # it raises several unrelated types
-            raise BuildError(
-                f"INT8 needs ONNX opset {_PER_CHANNEL_OPSET}, and {model} cannot be converted to "
-                f"it. Export it with a newer opset.\nonnx said: {error}"
-            ) from error
     proto.ir_version = max(proto.ir_version, 7)  # before 4, each initializer had to be an input
     return proto
 
