@@ -17,7 +17,6 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 
 import trtcompat
 from benchmarks import models
@@ -27,6 +26,7 @@ from trtcompat.builder.model import OnnxModel
 from trtcompat.builder.parsing import parse_model
 from trtcompat.builder.profiles import add_profiles
 from trtcompat.dtypes import numpy_dtype
+from trtcompat.extras import require_onnxruntime
 from trtcompat.memory import find_provider
 
 BATCH = 32
@@ -54,6 +54,7 @@ class Bench:
     def reference(self, name, make_model, feeds):
         path = self.folder / f"{name}.npy"
         if not path.exists():
+            onnxruntime = require_onnxruntime("The reference")
             session = onnxruntime.InferenceSession(make_model(), providers=["CPUExecutionProvider"])
             np.save(path, session.run(["y"], feeds)[0])
         return np.load(path)

@@ -2,11 +2,11 @@
 
 import numpy as np
 import onnx
-import onnxruntime
 from onnx import TensorProto as T
 from onnx import helper
 
 from tests.support.models import node, onnx_model
+from trtcompat.extras import require_onnxruntime
 
 F = T.FLOAT
 
@@ -21,6 +21,7 @@ def relative_error(actual, expected):
 
 def run_as_written(model, feeds):
     """The output y with no operator fused: onnxruntime's INT8 kernels saturate on some CPUs."""
+    onnxruntime = require_onnxruntime("The reference")
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])

@@ -96,6 +96,14 @@ def test_a_scale_is_found_through_a_reshape_and_missing_ones_are_named(caplog):
     assert "no usable scale for ['r1']" in caplog.text
 
 
+def test_skipped_layers_stay_in_floating_point(caplog):
+    model = OnnxModel(models.residual())
+    scales = dict.fromkeys(("x", "r1", "flat"), 0.1)
+    result = quantize(model, scales, skip={"node_of_c2", "node_of_y"})
+    assert quantized_tensors(result.data) == ["x", "w1"]
+    assert not caplog.text
+
+
 def test_another_models_scales_are_refused():
     with pytest.raises(BuildError, match="cache is another model's"):
         quantize(OnnxModel(models.perceptron()), {"images": 0.1})

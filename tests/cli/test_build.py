@@ -1,3 +1,5 @@
+import signal
+
 import numpy as np
 import pytest
 
@@ -79,6 +81,16 @@ def test_bad_arguments(capsys, arguments, message):
     with pytest.raises(SystemExit):
         build(f"model.onnx {arguments}")
     assert message in capsys.readouterr().err
+
+
+def test_ctrl_c_writes_no_plan(trt, folder, monkeypatch, capsys):
+    def press_ctrl_c(*arguments):
+        signal.raise_signal(signal.SIGINT)
+
+    monkeypatch.setattr("trtcompat.builder.plan.build_network", press_ctrl_c)
+    assert build("model.onnx --profile x=1x3") == 130
+    assert "cancelled" in capsys.readouterr().err
+    assert not (folder / "model.engine").exists()
 
 
 @pytest.mark.simulated

@@ -6,6 +6,7 @@ import argparse
 import contextlib
 import os
 import re
+import sys
 from pathlib import Path
 from typing import Any, Iterator
 
@@ -14,6 +15,7 @@ from trtcompat.errors import InputError, PlanError, SetupError
 
 HELP = "build a plan from an ONNX model"
 
+_INTERRUPTED = 130  # as a shell reports Ctrl-C
 _SHAPE = r"-?\d+(?:x-?\d+)*"
 _RANGE = re.compile(rf"([^=]+)=({_SHAPE}(?::{_SHAPE}:{_SHAPE})?)")
 
@@ -65,37 +67,45 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
+    output = args.output or args.model.parent / f"{args.model.stem}.engine"
+    _check_output(output, args.model)
+    try:
+        with simulation(args):
+            _write_plan(args, output)
+    except KeyboardInterrupt:
+        print("trtcompat: the build was cancelled.", file=sys.stderr)
+        return _INTERRUPTED
+    return 0
+
+
+def _write_plan(args: argparse.Namespace, output: Path) -> None:
     from trtcompat.backends.library import find_tensorrt
     from trtcompat.backends.plugins import load_plugins
     from trtcompat.builder import build_plan
     from trtcompat.files import write_atomically
 
-    output = args.output or args.model.parent / f"{args.model.stem}.engine"
-    _check_output(output, args.model)
-    with simulation(args):
-        library = find_tensorrt(args.tensorrt)
-        with _on_device(args):
-            load_plugins(library, args.plugins)
-            plan = build_plan(
-                library,
-                args.model,
-                precision=args.precision,
-                profiles=args.profiles,
-                workspace=args.workspace,
-                timing_cache=args.timing_cache,
-                calibration=args.calibration and _batches(args.calibration, args.calibration_batch),
-                calibration_cache=args.calibration_cache,
-                calibration_method=args.calibration_method,
-                progress=args.progress,
-            )
-        try:
-            write_atomically(output, plan)
-        except OSError as error:
-            raise PlanError(f"Cannot write the plan to {str(output)!r}: {error}.") from error
-        mebibytes = memoryview(plan).nbytes / 2**20
+    library = find_tensorrt(args.tensorrt)
+    with _on_device(args):
+        load_plugins(library, args.plugins)
+        plan = build_plan(
+            library,
+            args.model,
+            precision=args.precision,
+            profiles=args.profiles,
+            workspace=args.workspace,
+            timing_cache=args.timing_cache,
+            calibration=args.calibration and _batches(args.calibration, args.calibration_batch),
+            calibration_cache=args.calibration_cache,
+            calibration_method=args.calibration_method,
+            progress=args.progress,
+        )
+    try:
+        write_atomically(output, plan)
+    except OSError as error:
+        raise PlanError(f"Cannot write the plan to {str(output)!r}: {error}.") from error
+    mebibytes = memoryview(plan).nbytes / 2**20
     built_by = library if args.simulate is None else f"simulated {library}"
     print(f"Wrote {output} ({args.precision}, {mebibytes:.1f} MiB, for {built_by})")
-    return 0
 
 
 def _check_output(output: Path, model: Path) -> None:

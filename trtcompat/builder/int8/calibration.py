@@ -12,7 +12,7 @@ from trtcompat.builder.model import OnnxModel
 from trtcompat.builder.onnx_graph import fed_inputs
 from trtcompat.dtypes import Array, DType
 from trtcompat.errors import BuildError, InputError
-from trtcompat.extras import require
+from trtcompat.extras import require_onnxruntime
 
 if TYPE_CHECKING:
     import onnx
@@ -60,7 +60,7 @@ def _describe(value: onnx.ValueInfoProto) -> _Input:
 
 def _open_session(model: OnnxModel, proto: onnx.ModelProto) -> Any:
     """A session that returns every tensor of the main graph."""
-    onnxruntime = require("onnxruntime", extra="onnx", purpose=_PURPOSE)
+    onnxruntime = require_onnxruntime(_PURPOSE)
     from onnx.external_data_helper import load_external_data_for_model
 
     _drop_plugins(proto)

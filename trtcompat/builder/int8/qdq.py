@@ -8,7 +8,7 @@ from __future__ import annotations
 import contextlib
 import logging
 import math
-from typing import TYPE_CHECKING, Mapping
+from typing import TYPE_CHECKING, Container, Mapping
 
 import numpy as np
 
@@ -28,18 +28,22 @@ _KEEPING_VALUES = {"Flatten", "Identity", "Reshape", "Squeeze", "Transpose", "Un
 _log = logging.getLogger("trtcompat")
 
 
-def quantize(model: OnnxModel, scales: Mapping[str, float]) -> OnnxModel:
-    """The model in INT8, with the same inputs and outputs. One that is already comes back as is."""
+def quantize(model: OnnxModel, scales: Mapping[str, float], skip: Container[str] = ()) -> OnnxModel:
+    """The model in INT8, with the same inputs and outputs. One that is already comes back as is.
+
+    The nodes in `skip`, named as TensorRT names their layers, stay in floating point.
+    """
     proto = model.decode("INT8 quantization")
     if any(node.op_type == "DequantizeLinear" for node in proto.graph.node):
         return model
     proto = _with_per_channel_opset(proto)
     quantizer = _Quantizer(proto.graph, scales, model.folder)
-    quantizer.run()
+    quantizer.run(skip)
     if not quantizer.quantized and not quantizer.unscaled:
         raise BuildError(
             f"INT8 does not apply to {model}: outside loops and branches it has no convolution or "
-            "matrix product with constant FP32 weights. Build it in FP16 or FP32."
+            "matrix product with constant FP32 weights that may be quantized. "
+            "Build it in FP16 or FP32."
         )
     if not quantizer.quantized:
         raise BuildError(
@@ -82,11 +86,11 @@ class _Quantizer:
         """The operator of each quantized node, by the name of its output."""
         self.unscaled: list[str] = []
 
-    def run(self) -> None:
+    def run(self, skip: Container[str]) -> None:
         for node in self._graph.node:
-            if node.op_type in _WEIGHTED and node.domain in ("", "ai.onnx"):
+            if node.op_type in _WEIGHTED and _layer_name(node) not in skip:
                 self._quantize_weighted(node)
-            elif node.op_type == "Add":
+            elif node.op_type == "Add" and _layer_name(node) not in skip:
                 self._quantize_shortcut(node)
             self._nodes.append(node)
         self._graph.ClearField("node")
@@ -170,6 +174,10 @@ class _Quantizer:
         name = self._names.like(name)
         self._graph.initializer.append(numpy_helper.from_array(array, name))
         return name
+
+
+def _layer_name(node: onnx.NodeProto) -> str:
+    return str(node.name or f"node_of_{node.output[0]}")
 
 
 def _output_channel_axis(node: onnx.NodeProto, weights: Array) -> int:
