@@ -1,6 +1,7 @@
 """Every check of the project. Plain `nox` runs a cross-section; `nox --list` shows them all."""
 
 import itertools
+import os
 import shutil
 import subprocess
 import sys
@@ -14,11 +15,19 @@ from tests.real_bindings import wheels
 from trtcompat.testing import matrix, nox_matrix, sessions
 
 TEST_TOOLS = ["pytest", "pytest-timeout", "pytest-xdist", "hypothesis"]
-PARALLEL = ["-q", "-n", "auto", "--timeout=300"]
+PARALLEL = ["-q", "-n", "2", "--timeout=300"]
+REAL_CUDA_TESTS = "tests/testing/test_real_cuda.py"
+RAY_TESTS = "tests/test_ray_example.py"
 # These have sessions of their own.
-ELSEWHERE = ["--ignore=tests/real_bindings", "--ignore=tests/test_package.py"]
-NO_REAL_BUILDER = ["-m", "not real_builder"]
+ELSEWHERE = [
+    "tests/conformance",
+    "tests/real_bindings",
+    "tests/test_package.py",
+    RAY_TESTS,
+    REAL_CUDA_TESTS,
+]
 BINDINGS_PYTHON = "3.11"  # the newest that every release has a wheel for
+CUDA_EXTRAS = [provider.extra for provider in matrix.PROVIDERS.values() if provider.cuda_python]
 
 
 def is_installed(python):
@@ -31,7 +40,13 @@ CURRENT = "{}.{}".format(*sys.version_info)
 INSTALLED = [python for python in matrix.PYTHONS if python == CURRENT or is_installed(python)]
 OLDEST, NEWEST = matrix.PYTHONS[0], (INSTALLED or [CURRENT])[-1]
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 nox.options.default_venv_backend = sessions.BACKEND
+
+
+def run_the_rest(session):
+    selection = session.posargs or [f"--ignore={path}" for path in ELSEWHERE]
+    session.run("pytest", *PARALLEL, "-m", "not real_builder", *selection)
 
 
 @nox.session
@@ -60,8 +75,7 @@ def docs(session):
 def tests(session):
     """Run the tests that need neither a real TensorRT nor a place in the matrix."""
     session.install(*TEST_TOOLS, "-e", ".[onnx,nox]")
-    selection = session.posargs or ["--ignore=tests/conformance"]
-    session.run("pytest", *PARALLEL, *ELSEWHERE, *NO_REAL_BUILDER, *selection)
+    run_the_rest(session)
 
 
 @nox.session
@@ -81,8 +95,7 @@ def lowest(session, floors):
     session.install("uv", *TEST_TOOLS)
     oldest = ["--resolution=lowest-direct", "--upgrade", "-e", ".[onnx]", *floors]
     session.run_install("uv", "pip", "install", "--quiet", *oldest)
-    selection = session.posargs or ["--ignore=tests/conformance"]
-    session.run("pytest", *PARALLEL, *ELSEWHERE, *NO_REAL_BUILDER, *selection)
+    run_the_rest(session)
 
 
 @nox.session(python=matrix.PYTHONS)
@@ -91,6 +104,21 @@ def package(session):
     session.install("pytest", "pip", "uv", "-e", ".")
     environment = {"TRTCOMPAT_TEST_PACKAGE": "1"}
     session.run("pytest", "-q", "tests/test_package.py", *session.posargs, env=environment)
+
+
+@nox.session
+def ray(session):
+    """Run the Ray example on a local cluster."""
+    session.install("pytest", "ray", "-e", ".[onnx]")
+    session.run("pytest", "-q", RAY_TESTS, *session.posargs)
+
+
+@nox.session(python=BINDINGS_PYTHON)
+@nox.parametrize("extra", CUDA_EXTRAS, ids=CUDA_EXTRAS)
+def real_cuda(session, extra):
+    """Hold the simulator to NVIDIA's own cuda-python, without a GPU."""
+    session.install("pytest", "-e", f".[{extra}]")
+    session.run("pytest", "-q", REAL_CUDA_TESTS, *session.posargs)
 
 
 def real_module(session, cell):
@@ -111,7 +139,7 @@ def real_module(session, cell):
 
 
 sessions.add_sessions(real_module, matrix.cells(matrix.REAL_MODULE))
-nox_matrix(install=TEST_TOOLS, args=["-q", "tests/conformance"], pythons=matrix.PYTHONS)
+nox_matrix(install=TEST_TOOLS, args=[*PARALLEL, "tests/conformance"], pythons=matrix.PYTHONS)
 
 
 def cross_section():
@@ -132,6 +160,8 @@ nox.options.sessions = [
     "types",
     "docs",
     *cross_section(),
+    "real_cuda",
+    "ray",
     *(f"package-{python}" for python in dict.fromkeys([OLDEST, NEWEST])),
     "lowest(numpy1)",
     f"tests-{NEWEST}",

@@ -109,7 +109,7 @@ def test_the_example_project_needs_the_shim_or_a_port_on_11(environment):
 
     passed, failed = "2 passed, 1 skipped", "2 FAILED, 1 skipped"
     assert table(status=1) == {"8.6": passed, "11.4": failed}
-    assert table("-k", "11.4", SHIM="8") == {"11.4": passed}
+    assert table("-t", "11.4", SHIM="8") == {"11.4": passed}
     environment.run("trtcompat", "port", ".", cwd=project)
     assert table() == {"8.6": passed, "11.4": passed}
 

@@ -92,19 +92,6 @@ def test_cuda_13_changed_the_signature_of_context_creation():
         assert not driver.cuCtxCreate(None, 0, 0)[0]
 
 
-@pytest.mark.real_builder  # whose environment holds the real cuda-bindings too
-def test_simulated_cuda_has_only_real_names_and_values():
-    names = ("cuda.bindings.driver", "cuda.bindings.runtime")
-    real = [pytest.importorskip(name) for name in names]
-    with simulate("11.4", cuda_python="13"):
-        simulated = [sys.modules[name] for name in names]
-    for ours, theirs in zip(simulated, real):
-        assert set(public(ours)) - set(public(theirs)) == set()
-        for name in public(ours):
-            for member in getattr(getattr(ours, name), "__members__", {}).values():
-                assert getattr(getattr(theirs, name), member.name).value == member.value
-
-
 def test_the_machine_has_the_devices_and_memory_asked_for():
     with simulate("11.4", devices=2, device_memory=1000):
         from cuda.bindings import runtime

@@ -64,6 +64,11 @@ class Cell(NamedTuple):
     tensorrt: str
     provider: str | None
 
+    @property
+    def tags(self) -> list[str]:
+        """For `nox -t`, since `nox -k` takes a version for a number."""
+        return [self.tensorrt, self.provider] if self.provider else [self.tensorrt]
+
     def __str__(self) -> str:
         tensorrt = f"trt{self.tensorrt}" if self.tensorrt[0].isdigit() else self.tensorrt
         return "-".join(filter(None, (f"py{self.python}", tensorrt, self.provider)))

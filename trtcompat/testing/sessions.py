@@ -88,7 +88,7 @@ def add_sessions(test: Callable[[Session, Cell], None], cells: Sequence[Cell]) -
         test(session, cell)
 
     run.__doc__ = test.__doc__
-    parameters = [nox.param(cell.python, cell, id=str(cell)) for cell in cells]
+    parameters = [nox.param(cell.python, cell, id=str(cell), tags=cell.tags) for cell in cells]
     if parameters:
         parametrized = nox.parametrize("python,cell", parameters)(run)
         nox.session(parametrized, name=test.__name__, venv_backend=BACKEND)

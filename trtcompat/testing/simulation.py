@@ -6,7 +6,7 @@ import contextlib
 import sys
 from typing import TYPE_CHECKING, Any, Iterator
 
-from trtcompat.extras import require
+from trtcompat.extras import require, require_onnxruntime
 from trtcompat.testing import surfaces
 from trtcompat.testing.matrix import check_choices
 from trtcompat.testing.standins import swapped_in
@@ -41,8 +41,8 @@ def simulate(
         devices: how many GPUs it has.
         device_memory: the size of each in bytes.
     """
-    for needed in ("onnx", "onnxruntime"):
-        require(needed, extra="onnx", purpose="The simulator")
+    require("onnx", extra="onnx", purpose="The simulator")
+    require_onnxruntime("The simulator")
     # Imported here, since pytest imports this module on every start.
     from trtcompat.shim.pycuda import make_pycuda
     from trtcompat.testing.gpu.machine import Machine

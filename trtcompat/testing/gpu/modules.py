@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from types import ModuleType
 from typing import Any, Callable, NamedTuple
 
@@ -80,6 +81,7 @@ def _calls(api: Driver | Runtime, status: Any, prepare: Callable[[str], None]) -
         returns = method.__annotations__["return"]
         count = 0 if returns == "None" else returns.count(",") + 1
 
+        @functools.wraps(method)
         def call(*args: Any, **kwargs: Any) -> tuple[Any, ...]:
             try:
                 with machine.exclusive():
@@ -90,7 +92,6 @@ def _calls(api: Driver | Runtime, status: Any, prepare: Callable[[str], None]) -
                 return (status(error.code), *[None] * count)
             return (status(0), *(result if count > 1 else [result] * count))
 
-        call.__name__ = name
         return call
 
     return {name: with_status(name, getattr(api, name)) for name in dir(api) if name[:2] == "cu"}

@@ -75,7 +75,7 @@ class ITensor:
 
     @property
     def is_execution_tensor(self) -> bool:
-        return not self.is_shape_tensor
+        return self.is_network_output or not self.is_shape_tensor
 
     def get_dimension_name(self, index: int) -> str | None:
         return self.declared.type.tensor_type.shape.dim[index].dim_param or None

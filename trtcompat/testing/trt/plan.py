@@ -9,9 +9,9 @@ import struct
 from typing import Any, Mapping
 
 import numpy as np
-import onnxruntime
 
 from trtcompat.dtypes import Array, DType, ml_dtype
+from trtcompat.extras import require_onnxruntime
 from trtcompat.testing.trt.values import NUMPY_TYPES
 from trtcompat.testing.trt.world import Shape, World
 
@@ -78,6 +78,7 @@ class Plan:
 
     @functools.cached_property
     def session(self) -> Any:
+        onnxruntime = require_onnxruntime("The simulator")
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 4
         options.intra_op_num_threads = 1  # no pool to start, or to lose in a fork
