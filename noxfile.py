@@ -93,7 +93,7 @@ def tests(session):
 def lowest(session, floors):
     """Run the tests on the oldest dependencies that are supported."""
     session.install("uv", *TEST_TOOLS)
-    oldest = ["--resolution=lowest-direct", "--upgrade", "-e", ".[onnx]", *floors]
+    oldest = ["--resolution=lowest-direct", "--upgrade", "-e", ".[onnx,nox]", *floors]
     session.run_install("uv", "pip", "install", "--quiet", *oldest)
     run_the_rest(session)
 

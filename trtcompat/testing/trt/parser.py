@@ -94,7 +94,7 @@ class OnnxParser:
         except DecodeError:
             parsed = onnx.ModelProto()
         errors = self._check_model(parsed) or self._check_nodes(parsed)
-        errors = errors or _load_external_data(parsed, Path(path or "model").parent)
+        errors = errors or self._load_external_data(parsed, Path(path or "model").parent)
         for error in errors:
             self.log.send("ERROR", repr(error))
         self.errors += errors
@@ -142,6 +142,14 @@ class OnnxParser:
             errors.append(ParserError("INVALID_GRAPH", f"The output {name} was not registered."))
         return errors[:1] if self.world.major < 10 else errors  # TensorRT 8 stops at the first
 
+    def _load_external_data(self, model: onnx.ModelProto, folder: Path) -> list[ParserError]:
+        try:
+            external_data_helper.load_external_data_for_model(model, str(folder))
+        except (OSError, ValueError, onnx.checker.ValidationError) as error:
+            self.log.send("ERROR", f"Failed to open file: {error}")
+            return [ParserError("INVALID_GRAPH", "Failed to import initializer")]
+        return []
+
     def _import(self, model: onnx.ModelProto) -> None:
         network, graph = self.network, model.graph
         network.header = onnx.ModelProto(
@@ -164,11 +172,3 @@ class OnnxParser:
             layer = network.add_node(node, map(tensors.get, names))
             tensors.update((tensor.key, tensor) for tensor in layer.outputs if tensor.key)
         network.outputs = [tensors[value.name] for value in graph.output]
-
-
-def _load_external_data(model: onnx.ModelProto, folder: Path) -> list[ParserError]:
-    try:
-        external_data_helper.load_external_data_for_model(model, str(folder))
-    except (OSError, ValueError, onnx.checker.ValidationError) as error:
-        return [ParserError("UNSUPPORTED_NODE", f"Failed to import initializer: {error}")]
-    return []
