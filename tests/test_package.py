@@ -111,7 +111,8 @@ def test_the_example_project_needs_the_shim_or_a_port_on_11(environment):
     assert table(status=1) == {"8.6": passed, "11.4": failed}
     assert table("-t", "11.4", SHIM="8") == {"11.4": passed}
     environment.run("trtcompat", "port", ".", cwd=project)
-    assert table() == {"8.6": passed, "11.4": passed}
+    assert table("-t", "11.4") == {"11.4": passed}
+    assert table("-t", "8.6", SHIM="11") == {"8.6": passed}
 
 
 @pytest.mark.parametrize("source", ["wheel", "sdist", "git"])
