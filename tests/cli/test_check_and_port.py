@@ -1,5 +1,7 @@
 import json
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -198,3 +200,16 @@ def test_docs_describe_every_rule():
     page = (Path(__file__).parents[2] / "docs" / "rules.md").read_text("utf-8")
     described = re.findall(r"(?m)^### (TRT\d+) (\S+)$", page)
     assert described == [(rule.code, rule.name) for rule in rules.all_rules()]
+
+
+@pytest.mark.parametrize(("target", "version"), [(10, "10.16"), (11, "11.4")])
+@pytest.mark.parametrize("era", [7, 8])
+def test_ported_examples_run_by_themselves(cli, era, target, version):
+    examples = Path(__file__).parents[2] / "examples"
+    script = f"tensorrt{era}.py"
+    files = {name: (examples / name).read_text("utf-8") for name in (script, "colour_model.py")}
+    assert cli(f"port --target {target} {script}", files)[0] == 0
+    assert cli(f"check --target {target} {script}")[0] == 0
+    command = [sys.executable, "-m", "trtcompat", "run", "--no-shim", "--simulate", version, script]
+    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert printed.splitlines()[-2:] == ["blue 0.91", "red 0.91"]

@@ -28,7 +28,7 @@ EXPRESSIONS = [
     "context.execute(1, @)",
     "builder.build_engine(network, @)",
     "network.add_fully_connected(@, 2, w)",
-    "(1 << int(trt.TacticSource.CUDNN) | @)",
+    "(1 << int(trt.TacticSource.CUDNN) | (@))",
     "1 << int(trt.NetworkDefinitionCreationFlag.EXPLICIT_BATCH)",
     "trt.BuilderFlag.FP16",
     "trt.__version__[0] < '7'",

@@ -73,7 +73,8 @@ def test_star_import_is_followed():
     "code",
     [
         "args.max_batch_size, config.max_workspace_size, self.max_batch_size",
-        "cursor.execute(query, bindings)",
+        "cursor.execute(query, bindings), ctx.destroy()",
+        "if hasattr(pattern, 'flags'):\n    raise TypeError",
         "session.execute(query, bindings=bindings)",
         "import sqlalchemy\nengine = sqlalchemy.Engine()\nengine.max_batch_size",
         "conv = torch.nn.Conv2d(1, 1, 1)\nconv.stride = conv.padding",

@@ -43,7 +43,8 @@ class Notebook:
                 if cell["cell_type"] == "code" and _is_python(notebook)
             }
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
-            raise UnreadableError(f"is not a notebook of format 4 in UTF-8: {error!r}") from None
+            why = f"it has no {error}" if isinstance(error, KeyError) else error
+            raise UnreadableError(f"is not a notebook of format 4 in UTF-8: {why}") from None
         self.code = _SEPARATOR.join(self._sources.values())
         check_size(len(self.code))
         self.python = _SEPARATOR.join(itertools.starmap(_as_python, self._sources.items()))

@@ -71,6 +71,7 @@ def test_nested_uses_are_all_rewritten():
         context.set_binding_shape(engine.get_binding_index("x"), engine.get_profile_shape(0, 0)[2])
         result = tuple(context.get_binding_shape(engine.num_bindings - 1))
     """
+    assert "_tensor_index" not in port(code, LOADED)
     assert same_results(code, LOADED) == (4, 2)
 
 

@@ -47,3 +47,17 @@ def test_batch_size_for_an_explicit_engine_of_its_own_is_dropped():
         result = cuda.from_device(y, (4,), "f4").tolist()
     """
     assert same_results(code, PARSED) == ANSWER
+
+
+def test_flags_that_can_be_zero_are_for_review():
+    code = """
+        builder.max_batch_size = 4
+        flags = 0
+        if explicit:
+            flags |= 1 << int(trt.NetworkDefinitionCreationFlag.EXPLICIT_BATCH)
+        network = builder.create_network(flags)
+    """
+    assert ("implicit-batch", "review") in reports(code, BUILDER)
+    assert ("implicit-batch", "review") not in reports(
+        code.replace("if explicit", "with a"), BUILDER
+    )

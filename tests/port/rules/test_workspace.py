@@ -32,3 +32,19 @@ def test_tensorrt_is_imported_where_it_has_no_name():
         result = config.max_workspace_size
     """
     assert same_results(code) == 1 << 28
+
+
+def test_import_for_type_checking_is_no_name_at_run_time():
+    code = """
+        from typing import TYPE_CHECKING
+
+        from tensorrt import Builder, Logger
+
+        if TYPE_CHECKING:
+            import tensorrt as trt
+
+        config = Builder(Logger()).create_builder_config()
+        config.max_workspace_size = 1 << 28
+        result = config.max_workspace_size
+    """
+    assert same_results(code) == 1 << 28

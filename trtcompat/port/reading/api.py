@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 
+from trtcompat import catalog
+
 ENGINE = "ICudaEngine"
 CONTEXT = "IExecutionContext"
 BUILDER = "Builder"
@@ -18,6 +20,9 @@ NAME = "str"
 MODULES = frozenset(
     {"tensorrt", "tensorrt_bindings", "tensorrt_dispatch", "tensorrt_lean", "tensorrt_rtx"}
 )
+
+FIRST_RELEASE = {(arrival.owner, arrival.name): arrival.first for arrival in catalog.ARRIVALS}
+NEW_NAMES = frozenset(name for _, name in FIRST_RELEASE)
 
 
 def _each(names: str, value: str) -> dict[str, str]:

@@ -8,6 +8,7 @@ import re
 from typing import Any, Callable
 
 from trtcompat import catalog
+from trtcompat.port.reading import api
 from trtcompat.port.reading.inference import Inference
 from trtcompat.port.reading.tree import FUNCTIONS, last_name, literal
 
@@ -33,7 +34,6 @@ _CONVERSIONS: dict[str, Callable[..., Any]] = {
     "list": list,
 }
 _VERSION_PARSERS = frozenset({"parse", "Version", "LooseVersion", "StrictVersion", "parse_version"})
-FIRST_RELEASE = {arrival.name: arrival.first for arrival in catalog.ARRIVALS}
 
 
 class NotConstantError(Exception):
@@ -195,14 +195,16 @@ class Constants:
     def _has(self, holder: ast.expr, name: str) -> bool:
         release = numbers_in(self._release)[:2]
         path = self._inference.path(holder)
-        owners = self._inference.classes(holder)
+        owners: set[str | None] = {*self._inference.classes(holder)}
         if path.partition(".")[0] == "tensorrt":
             owners = {path.partition(".")[2]}
-        for change in catalog.named(name):
-            if change.kind is catalog.Kind.REMOVED and (change.owner in owners or not owners):
+        owners = owners or {api.TELLING.get(name) or api.class_suggested_by(last_name(holder))}
+        for owner in sorted(owner for owner in owners if owner is not None):
+            change = catalog.find(owner, name)
+            if change and change.kind is catalog.Kind.REMOVED:
                 return release <= change.last
-        if FIRST_RELEASE[name] <= release:
-            return True
+            if (owner, name) in api.FIRST_RELEASE and api.FIRST_RELEASE[owner, name] <= release:
+                return True
         raise NotConstantError
 
 

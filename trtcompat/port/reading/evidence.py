@@ -8,7 +8,7 @@ from typing import Hashable, Iterator
 
 from trtcompat.port.reading import api
 from trtcompat.port.reading.flow import Flow
-from trtcompat.port.reading.tree import last_name
+from trtcompat.port.reading.tree import last_name, literal
 
 
 def gather(flow: Flow) -> dict[Hashable, set[str]]:
@@ -68,5 +68,7 @@ def _passes_bindings(call: ast.Call, receiver: ast.expr) -> bool:
     keywords = {keyword.arg for keyword in call.keywords}
     if "stream_handle" in keywords or {"batch_size", "bindings"} <= keywords:
         return True
-    named = "bindings" in keywords or any("binding" in last_name(arg) for arg in call.args[1:2])
+    second = call.args[1] if len(call.args) > 1 else None
+    is_addresses = isinstance(second, ast.List) and isinstance(literal(call.args[0]), int)
+    named = "bindings" in keywords or "binding" in last_name(second) or is_addresses
     return named and api.class_suggested_by(last_name(receiver)) == api.CONTEXT

@@ -5,7 +5,8 @@ from __future__ import annotations
 import ast
 from typing import Iterator
 
-from trtcompat.port.reading.constants import FIRST_RELEASE, Constants, probed_name
+from trtcompat.port.reading import api
+from trtcompat.port.reading.constants import Constants, probed_name
 from trtcompat.port.reading.inference import Inference
 from trtcompat.port.reading.tree import FUNCTIONS, Tree, end, last_name, start
 
@@ -98,6 +99,10 @@ def conditions(tree: Tree, node: ast.AST) -> Iterator[tuple[ast.expr, bool]]:
                 yield earlier, isinstance(parent.op, ast.And)
 
 
+def is_for_type_checking(tree: Tree, node: ast.AST) -> bool:
+    return any(taken and last_name(t) == "TYPE_CHECKING" for t, taken in conditions(tree, node))
+
+
 def is_probed(tree: Tree, node: ast.AST, name: str) -> bool:
     """Whether a node runs only after `hasattr` has found `name`."""
     return any(taken and probed_name(test) == name for test, taken in conditions(tree, node))
@@ -124,7 +129,7 @@ def fallbacks(tree: Tree, node: ast.AST, error: str) -> Iterator[list[ast.stmt]]
 
 
 def _mentions_new_name(attempt: ast.Try) -> bool:
-    return any(last_name(node) in FIRST_RELEASE for node in ast.walk(attempt.body[0]))
+    return any(last_name(node) in api.NEW_NAMES for node in ast.walk(attempt.body[0]))
 
 
 def _recovers(handler: ast.ExceptHandler, error: str, attempt: ast.Try) -> bool:

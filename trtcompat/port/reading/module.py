@@ -19,8 +19,6 @@ from trtcompat.port.reading.uses import Use, find_uses
 
 _SIGNS = frozenset({*api.UNMISTAKABLE, api.SHARED_GETTER, "ICudaEngine", "IExecutionContext"})
 _WORTH_READING = re.compile("|".join([r"tensorrt|cuda|\btrt\b", *_SIGNS]))
-_ARRIVALS = {(arrival.owner, arrival.name): arrival.first for arrival in catalog.ARRIVALS}
-_ARRIVED_NAMES = frozenset(name for _, name in _ARRIVALS)
 
 
 def is_worth_reading(code: str) -> bool:
@@ -76,10 +74,10 @@ class Module:
         """The first release that has every name used, or (0, 0) if nothing shows one."""
         found = [(0, 0)]
         for node in self.tree.all(ast.Attribute):
-            if node.attr in _ARRIVED_NAMES:
+            if node.attr in api.NEW_NAMES:
                 package, _, owner = self.types.path(node.value).partition(".")
                 owners = {owner} if package == "tensorrt" else self.types.classes(node.value)
-                found += [_ARRIVALS.get((owner, node.attr), (0, 0)) for owner in owners]
+                found += [api.FIRST_RELEASE.get((owner, node.attr), (0, 0)) for owner in owners]
         return max(found)
 
     @property

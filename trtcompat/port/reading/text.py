@@ -10,7 +10,7 @@ import sys
 import tokenize
 import warnings
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Iterator, NamedTuple
 
 from trtcompat.errors import TrtCompatError
 
@@ -114,7 +114,7 @@ class Text:
             return
         cursor, limit = self.span(f_string)
         for field in _fields(f_string):
-            nodes = [node for node in ast.walk(field) if isinstance(node, ast.expr)]
+            nodes = list(_expressions(field))
             self._in_f_strings.update(dict.fromkeys(nodes))
             for brace in _FIELD_START.finditer(self.code, cursor, limit):
                 if self._locate(nodes, brace.end(), limit):
@@ -130,7 +130,7 @@ class Text:
                 twin = ast.parse(candidate.code, mode="eval").body
             except SyntaxError:
                 continue
-            twins = [node for node in ast.walk(twin) if isinstance(node, ast.expr)]
+            twins = list(_expressions(twin))
             if list(map(_label, twins)) == list(map(_label, nodes)):
                 for node, twin in zip(nodes, twins):
                     begin, end = candidate.span(twin)
@@ -154,6 +154,13 @@ def _fields(f_string: ast.JoinedStr) -> list[ast.expr]:
             if isinstance(part.format_spec, ast.JoinedStr):
                 found += _fields(part.format_spec)
     return found
+
+
+def _expressions(node: ast.AST) -> Iterator[ast.expr]:
+    if isinstance(node, ast.expr):
+        yield node
+    for child in ast.iter_child_nodes(node):
+        yield from _expressions(child)
 
 
 def _label(node: ast.expr) -> tuple[object, ...]:

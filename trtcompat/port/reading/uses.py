@@ -69,6 +69,8 @@ def _of_member(inference: Inference, node: ast.AST, holder: ast.expr, name: str)
 def _guess(node: ast.AST, holder: ast.expr, name: str) -> set[str]:
     if name == api.SHARED_GETTER:
         return {api.ENGINE, api.CONTEXT}
+    if name == "destroy":
+        return set()
     owner = api.class_suggested_by(last_name(holder))
     # Programs have a `config` of their own, from which they read the same settings.
     reads_config = owner == api.CONFIG and not _is_store(node)

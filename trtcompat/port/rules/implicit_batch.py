@@ -22,6 +22,9 @@ _ADD_AN_AXIS = "Give each input a batch axis, and shift the axis numbers of the 
 def networks(module: Module) -> Iterator[Finding]:
     for call in module.calls_of(_CREATE):
         if not _has_no_flags(module, call):
+            if module.predates_10 and _may_have_no_flags(module, call):
+                help = f"These flags can be 0. For that case: {_ADD_AN_AXIS}"
+                yield rule.found(call.func, _NO_FLAGS, help, Remedy.REVIEW)
             continue
         # From 7.0 the ONNX parser refused implicit batch, so its users are for 5, 6 or 10.
         parsed = bool(module.flow.calls_named("OnnxParser")) and not _reads_other_formats(module)
@@ -52,6 +55,12 @@ def _has_no_flags(module: Module, call: ast.Call) -> bool:
     if flags is None:
         return not syntax.unpacks(call)
     return bool(module.constants.get(flags) == 0)
+
+
+def _may_have_no_flags(module: Module, call: ast.Call) -> bool:
+    flags = syntax.argument(call, 0, "flags")
+    origins = module.flow.origins(flags) if flags else []
+    return any(module.constants.get(node) == 0 and not module.is_guarded(node) for node in origins)
 
 
 def _reads_other_formats(module: Module) -> bool:

@@ -6,6 +6,7 @@ import ast
 from typing import Sequence
 
 from trtcompat.port.reading import imports
+from trtcompat.port.reading.guards import is_for_type_checking
 from trtcompat.port.reading.module import Module
 from trtcompat.port.reading.text import Span
 from trtcompat.port.reading.tree import FUNCTIONS, bound_name, literal
@@ -169,6 +170,8 @@ def tensorrt_name(module: Module, at: ast.AST) -> str | None:
     names = []
     for alias in tree.all(ast.alias):
         name = bound_name(alias)
+        if is_for_type_checking(tree, alias):
+            continue
         if imports.bound_path(tree, alias) == "tensorrt" and tree.home(name, at) is tree.scope(
             alias
         ):

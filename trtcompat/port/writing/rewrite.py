@@ -6,6 +6,7 @@ import ast
 from typing import Iterator, Sequence
 
 from trtcompat.port.reading import imports
+from trtcompat.port.reading.guards import is_for_type_checking
 from trtcompat.port.reading.module import Module
 from trtcompat.port.reading.text import Span
 from trtcompat.port.reading.tree import FUNCTIONS, start
@@ -18,15 +19,15 @@ _IMPORTS = (ast.Import, ast.ImportFrom)
 
 def rewrite(module: Module, code: str, fixes: Sequence[Fix], install: str | None) -> str:
     """Return `code`, which is the module's text or one with the same offsets, rewritten."""
-    return edits.apply(
-        code,
-        [
-            *_helper_edits(module, fixes),
-            *(_install_edits(module, install) if install else ()),
-            *(edit for fix in fixes for edit in fix.edits),
-            *_removal_edits(module, {statement for fix in fixes for statement in fix.removals}),
-        ],
-    )
+    changes = [
+        *(_install_edits(module, install) if install else ()),
+        *(edit for fix in fixes for edit in fix.edits),
+        *_removal_edits(module, {statement for fix in fixes for statement in fix.removals}),
+    ]
+    # A fix that lay in text which another one dropped has no use for its helpers.
+    body = edits.apply(code, changes)
+    users = [fix for fix in fixes if fix.helpers and fix.helpers[-1].name_in(module) in body]
+    return edits.apply(code, [*_helper_edits(module, users), *changes]) if users else body
 
 
 def _removal_edits(module: Module, removed: set[ast.stmt]) -> Iterator[Edit]:
@@ -44,8 +45,7 @@ def _removal_edits(module: Module, removed: set[ast.stmt]) -> Iterator[Edit]:
             yield Edit(Span(text.line_start(span.start), text.line_end(span.end).end), "")
 
 
-def _helper_edits(module: Module, fixes: Sequence[Fix]) -> Iterator[Edit]:
-    users = [fix for fix in fixes if fix.helpers]
+def _helper_edits(module: Module, users: Sequence[Fix]) -> Iterator[Edit]:
     wanted = dict.fromkeys(helper for fix in users for helper in fix.helpers)
     helpers = [helper for helper in wanted if not helper.is_in(module)]
     if not helpers:
@@ -87,6 +87,7 @@ def _install_edits(module: Module, install: str) -> Iterator[Edit]:
     statements = sorted(
         {tree.statement(a) for a in imports.aliases_under(tree, "tensorrt")}, key=start
     )
+    statements = [s for s in statements if not is_for_type_checking(tree, s)]
     at_top = [statement for statement in statements if tree.parent(statement) is tree.root]
     if at_top and at_top[0] is statements[0]:
         statements = at_top[:1]
