@@ -40,7 +40,6 @@ def marker_of(library: Library, engine: Any) -> marker.Marker | None:
 def _wrap_engine(shim: Shim) -> None:
     library, engine_class = shim.library, shim.trt.ICudaEngine
     plain_limit = engine_class.max_batch_size
-    was_implicit = getattr(engine_class, "has_implicit_batch_dimension", None)
 
     def max_batch_size(self: Any) -> Any:
         mark = marker_of(library, self)
@@ -49,7 +48,7 @@ def _wrap_engine(shim: Shim) -> None:
     def has_implicit_batch_dimension(self: Any) -> bool:
         if is_old(self) and marker_of(library, self):
             return True
-        return was_implicit is not None and bool(was_implicit.__get__(self))
+        return library.can.bindings and bool(library.own(self).has_implicit_batch_dimension)
 
     def name(self: Any) -> Any:
         mark = marker_of(library, self) if is_old(self) else None

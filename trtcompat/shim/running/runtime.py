@@ -30,7 +30,7 @@ def install(shim: Shim) -> None:
         era = coverage.caller_era()
         if era is None:
             return deserialize(self, *args, **kwargs)
-        source = _source_of(era, *args, **kwargs)
+        source = _read_if_refused(shim, _source_of(era, *args, **kwargs))
         data = _as_bytes(source)
         if data is not None:
             return _adopt(library, _load(library, self, data), era, data)
@@ -62,8 +62,14 @@ def _source_of(era: int, serialized_engine: Any = None, *more: Any, **keywords: 
             extra is None or isinstance(extra, int) for extra in (*more, *keywords.values())
         ):
             refuse(catalog.named("IPluginFactory")[0])
-    if isinstance(source, IStreamReader):
-        return b"".join(iter(lambda: bytes(source.read(_CHUNK_BYTES)), b""))  # type: ignore[attr-defined]
+    return source
+
+
+def _read_if_refused(shim: Shim, source: Any) -> Any:
+    """Only TensorRT 10 takes an `IStreamReader`, though RTX 1.4 has the class."""
+    reader_class = vars(shim.trt).get("IStreamReader", ())
+    if isinstance(source, reader_class) and eras.era_of_library(shim.library) > 10:
+        return b"".join(iter(lambda: bytes(source.read(_CHUNK_BYTES)), b""))
     return source
 
 

@@ -86,12 +86,17 @@ def _infer(shim: Shim, loggers: list[Any]) -> dict[str, Any]:
         "ConsoleLogger": type("ConsoleLogger", (trt.Logger,), {"__init__": console_logger}),
         "Logger": trt.ILogger,
         "LogSeverity": trt.ILogger.Severity,
-        "Profiler": trt.Profiler,
+        # Not `trt.Profiler`: TensorRT never calls the methods of its subclasses.
+        "Profiler": type("Profiler", (trt.IProfiler,), {"report_layer_time": _print_layer_time}),
         "DataType": trt.DataType,
         **{f"DataType_k{name}": getattr(trt.DataType, name) for name in ("FLOAT", "HALF", "INT8")},
         "create_infer_builder": create_infer_builder,
         "create_infer_runtime": create_infer_runtime,
     }
+
+
+def _print_layer_time(profiler: Any, layer_name: str, ms: float) -> None:
+    print(f"{layer_name}: {ms:.4f}ms")
 
 
 def _utils(shim: Shim) -> dict[str, Any]:
