@@ -11,6 +11,15 @@ pytestmark = pytest.mark.versions("11.4")
 MODEL = perceptron()
 BATCHES = [noise(8, 64, seed=seed) for seed in range(1, 33)]
 FEEDS = {"x": BATCHES[0]}
+# What real TensorRT 8.5.3 wrote for this model and these batches.
+CACHE_OF_TENSORRT_8 = b"""TRT-8503-EntropyCalibration2
+x: 3d019dae
+(Unnamed Layer* 0) [Constant]_output: 3b4e649c
+product: 3ce040cb
+hidden: 3ce03a64
+(Unnamed Layer* 3) [Constant]_output: 3b53297e
+y: 3cb927ee
+"""
 
 
 def calibrator(trt, batches=BATCHES, cache=None, base="IInt8MinMaxCalibrator"):
@@ -79,6 +88,12 @@ def test_the_cache_is_written_and_then_read(trt8, base):
     assert second.asked == []
 
 
+def test_a_cache_of_tensorrt_8_is_used(trt8):
+    source = calibrator(trt8, cache=CACHE_OF_TENSORRT_8, base="IInt8EntropyCalibrator2")
+    assert_quantized(trt8, build(trt8, source))
+    assert source.asked == []
+
+
 @pytest.mark.parametrize("has_own_profile", [False, True])
 def test_a_dynamic_input_is_calibrated_in_its_optimal_shape(trt8, has_own_profile):
     def add_profiles(builder, network, config):
@@ -131,6 +146,7 @@ def test_a_layer_pinned_to_fp32_is_not_quantized(strongly_typed):
         lambda network: network.add_identity(network.get_output(0)),
         lambda network: network[-1].set_input(0, network.get_input(0)),
         lambda network: setattr(network.get_output(0), "name", "renamed"),
+        lambda network: setattr(network[-1], "name", "renamed"),
         lambda network: setattr(network.get_input(0), "shape", (4, 64)),
     ],
 )

@@ -66,6 +66,20 @@ def test_quantizing_needs_no_output_type(written_for):
 
 
 @pytest.mark.real_builder
+def test_a_fill_that_starts_at_an_integer_gives_integers(written_for):
+    trt = written_for(8)
+    builder, network, config = start(trt)
+    ids = network.add_input("ids", trt.int32, (3,))
+    fill = network.add_fill((3,), trt.FillOperation.LINSPACE)
+    fill.set_input(1, constant(network, np.array(0, np.int32)))
+    fill.set_input(2, constant(network, np.array([1], np.int32)))
+    total = network.add_elementwise(ids, fill.get_output(0), trt.ElementWiseOperation.SUM)
+    network.mark_output(total.get_output(0))
+    assert total.get_output(0).dtype == trt.int32
+    assert builder.build_serialized_network(network, config) is not None
+
+
+@pytest.mark.real_builder
 def test_fully_connected_takes_a_dynamic_batch(written_for):
     trt = written_for(8)
     _, network, _ = start(trt)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import re
 from typing import Any, Iterator
 
 import numpy as np
@@ -16,9 +17,15 @@ from trtcompat.memory import find_provider
 from trtcompat.shim import messages
 from trtcompat.shim.building.records import Graph, config_record
 
+_ORIGIN = re.compile(r"\[ONNX Layer: (.*)\]")
 
-def find_scales(graph: Graph, model: OnnxModel, config: Any) -> dict[str, float]:
-    """The calibrator's scales, overruled by dynamic ranges. A layer pinned to floats gets none."""
+
+def quantized(graph: Graph, model: OnnxModel, config: Any) -> OnnxModel:
+    return int8.quantize(model, _find_scales(graph, model, config), skip=_pinned_nodes(graph))
+
+
+def _find_scales(graph: Graph, model: OnnxModel, config: Any) -> dict[str, float]:
+    """The calibrator's scales, overruled by dynamic ranges."""
     calibrator = config_record(config).int8_calibrator
     if calibrator is None and not graph.dynamic_ranges:
         raise BuildError(
@@ -28,11 +35,17 @@ def find_scales(graph: Graph, model: OnnxModel, config: Any) -> dict[str, float]
     scales = {} if calibrator is None else _ask(calibrator, graph, model, config)
     for name, (low, high) in graph.dynamic_ranges.items():
         scales[name] = max(abs(low), abs(high)) / INT8_MAX
+    return scales
+
+
+def _pinned_nodes(graph: Graph) -> set[str]:
+    """The ONNX nodes that the layers pinned to a floating type came from."""
+    nodes = set()
     for layer in graph.layers.values():
         precision = layer.assigned.get("precision")
-        if precision is not None and precision.name != "INT8" and layer.own.num_inputs:
-            scales.pop(graph.library.own(layer.input(0)).name, None)
-    return scales
+        if precision is not None and precision.name != "INT8":
+            nodes.update(_ORIGIN.findall(layer.own.metadata) or [layer.own.name])
+    return nodes
 
 
 def _ask(calibrator: Any, graph: Graph, model: OnnxModel, config: Any) -> dict[str, float]:

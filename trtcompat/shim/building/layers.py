@@ -10,8 +10,8 @@ from trtcompat.shim.building.records import LAYERS
 from trtcompat.shim.core import Shim
 
 _OWNER = "ILayer"
-#: Assigning any other property changes what the layer computes.
-_NOT_EDITS = frozenset({"__class__", "name", "metadata", "precision", "compute_precision"})
+#: Any other assignment would be lost if the model were parsed again. Pins go by the layer's name.
+_NOT_EDITS = frozenset({"__class__", "precision", "compute_precision"})
 _TWO_DIMENSIONAL = ("IConvolutionLayer", "IDeconvolutionLayer", "IPoolingLayer", "IPaddingLayer")
 
 
@@ -55,6 +55,8 @@ def _override_tensors(shim: Shim) -> None:
             implicit_batch.check_input(record, index)
         record.graph.note_edit()
         wiring.connect(record, index, tensor)
+        if record.graph.mixes_types and index == 1:
+            weak_types.follow_start_value(record, self)
 
     shim.override(_OWNER, "get_input", get_input)
     shim.override(_OWNER, "get_output", get_output)

@@ -15,7 +15,6 @@ def install(shim: Shim) -> None:
     def add_cast(self: Any, input: Any, to_type: Any) -> Any:
         layer = self.add_identity(input)
         layer.set_output_type(0, to_type)
-        layer.get_output(0).dtype = to_type  # an output would otherwise be FP32
         return layer
 
     def get_creator(self: Any, name: str, version: str = "1", namespace: str = "") -> Any:

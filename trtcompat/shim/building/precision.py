@@ -43,7 +43,7 @@ def _override_output_types(shim: Shim) -> None:
     def set_output_type(self: Any, index: int, dtype: Any) -> None:
         record = tagged(LAYERS, self)
         record.output_types[range(self.num_outputs)[index]] = checked_type(types, dtype)
-        convert_if_identity(record, dtype)
+        _convert_if_identity(record, dtype)
         if record.own.type.name == "FILL" and dtype != types.HALF:
             self.to_type = dtype
 
@@ -74,7 +74,7 @@ def checked_type(types: Any, dtype: Any) -> Any:
     return dtype
 
 
-def convert_if_identity(layer: LayerRecord, dtype: Any) -> None:
+def _convert_if_identity(layer: LayerRecord, dtype: Any) -> None:
     """Before `add_cast`, an identity layer with an output type was the way to convert."""
     if layer.own.type.name != "IDENTITY" or dtype.name == "INT8":  # INT8 is a pin, with a scale
         return

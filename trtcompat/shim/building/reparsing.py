@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from trtcompat.builder import int8
 from trtcompat.builder.onnx_inputs import with_input_types
 from trtcompat.builder.parsing import Parsed, parse_model
 from trtcompat.dtypes import numpy_dtype
@@ -27,7 +26,7 @@ def reparse_if_needed(graph: Graph, builder: Any, config: Any, calibrates: bool)
     if not calibrates and not input_types:
         return None
     if calibrates:
-        model = int8.quantize(model, calibration.find_scales(graph, model, config))
+        model = calibration.quantized(graph, model, config)
     if input_types:
         model = with_input_types(model, input_types)
     parsed = parse_model(graph.library, builder, model)

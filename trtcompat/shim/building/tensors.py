@@ -6,7 +6,7 @@ from typing import Any
 
 from trtcompat.shim import report
 from trtcompat.shim.building import precision
-from trtcompat.shim.building.records import GRAPHS, Graph, LayerRecord, tagged
+from trtcompat.shim.building.records import GRAPHS, tagged
 from trtcompat.shim.core import Shim
 
 _OWNER = "ITensor"
@@ -40,21 +40,12 @@ def _override_dtype(shim: Shim) -> None:
         if not library.can.strongly_typed:
             library.own(self).dtype = dtype
             return
-        graph = tagged(GRAPHS, self)
-        graph.tensor_types[self.name] = precision.checked_type(types, dtype)
+        precision.checked_type(types, dtype)
         report.hit(_OWNER, "dtype")
-        producer = None if self.is_network_output else _producer(graph, self)
-        if producer is not None:
-            precision.convert_if_identity(producer, dtype)
+        if self.is_network_input or self.is_network_output:  # elsewhere it was always ignored
+            tagged(GRAPHS, self).tensor_types[self.name] = dtype
 
     shim.override(_OWNER, "dtype", property(get_dtype, set_dtype))
-
-
-def _producer(graph: Graph, tensor: Any) -> LayerRecord | None:
-    """The layer whose first output this is, among those that the script has seen."""
-    layers = reversed(list(graph.layers.values()))  # most often the latest
-    with_outputs = (layer for layer in layers if layer.own.num_outputs)
-    return next((layer for layer in with_outputs if layer.own.get_output(0) is tensor), None)
 
 
 def _override_name(shim: Shim) -> None:

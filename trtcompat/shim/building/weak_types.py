@@ -37,6 +37,15 @@ def cast_for(layer: LayerRecord, tensor: Any) -> Any:
     return tensor if wanted == dtype else graph.add_helper("add_cast", tensor, wanted).get_output(0)
 
 
+def follow_start_value(record: LayerRecord, layer: Any) -> None:
+    """A fill layer whose start is an integer gave integers."""
+    if record.own.type.name == "FILL":
+        own = record.graph.library.own
+        dtype = own(record.own.get_input(1)).dtype
+        if dtype.name in ("INT32", "INT64"):
+            own(layer).to_type = dtype
+
+
 def widened(weights: Any) -> Any:
     """Half weights as FP32, and anything else as it is."""
     array = weights.numpy() if hasattr(weights, "numpy") else weights
