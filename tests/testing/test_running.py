@@ -111,9 +111,14 @@ def test_a_dynamic_profile_has_one_owner_on_tensorrt_8(engine):
     first, second = engine.create_execution_context(), engine.create_execution_context()
     shared = not hasattr(engine, "num_bindings")
     assert second.active_optimization_profile == (0 if shared else -1)
-    assert second.set_optimization_profile_async(0, 0) == shared
     del first
     assert second.set_optimization_profile_async(0, 0)
+
+
+@pytest.mark.simulated  # real 8.5.3 crashes
+@pytest.mark.versions("8.5")
+def test_a_profile_cannot_be_taken_from_its_owner(engine, context):
+    assert not engine.create_execution_context().set_optimization_profile_async(0, 0)
 
 
 @pytest.mark.simulated

@@ -7,7 +7,8 @@ from typing import Any, Collection, Iterable, NamedTuple
 
 from trtcompat.errors import InputError
 
-PYTHONS = ("3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.15")
+# Up to the newest that onnxruntime, and so the simulator, has wheels for.
+PYTHONS = ("3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14")
 
 # The tiers of evidence.
 SIMULATED = "simulated"

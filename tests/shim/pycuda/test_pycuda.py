@@ -47,11 +47,13 @@ def gpuarray(pycuda, cuda):
     return pycuda.gpuarray
 
 
-@pytest.mark.parametrize("order", "CF")
-def test_round_trip_keeps_values_and_order(cuda, order):
-    values = np.asarray(VALUES, order=order)
-    buffer = cuda.to_device(values)
-    assert cuda.from_device(int(buffer), (2, 3), np.float32, order).tolist() == VALUES.tolist()
+def test_to_device_stores_c_order_and_memcpy_the_bytes_as_they_lie(cuda):
+    fortran = np.asfortranarray(VALUES)
+    buffer = cuda.to_device(fortran)
+    assert cuda.from_device(int(buffer), 6, np.float32).tolist() == [0, 1, 2, 3, 4, 5]
+    cuda.memcpy_htod(buffer, fortran)
+    assert cuda.from_device(buffer, 6, np.float32).tolist() == [0, 3, 1, 4, 2, 5]
+    assert cuda.from_device_like(buffer, fortran).tolist() == VALUES.tolist()
 
 
 def test_any_buffer_and_an_offset_address_can_be_copied(cuda):
@@ -173,6 +175,9 @@ def test_failures_name_their_cause(cuda):
         cuda.pagelocked_empty((-1, -1, 3), np.float32)
     with pytest.raises(AttributeError, match=r"trtcompat\[pycuda\]"):
         cuda.module_from_file  # noqa: B018
+    compiler = importlib.import_module("pycuda.compiler")
+    with pytest.raises(NotImplementedError, match=r"trtcompat\[pycuda\]"):
+        compiler.SourceModule("__global__ void nothing() {}")
 
 
 def test_gpuarray_stores_and_returns_arrays(cuda, gpuarray):

@@ -6,7 +6,8 @@ from onnx import helper
 
 from trtcompat.testing.trt import graphs
 from trtcompat.testing.trt.config import IBuilderConfig, IOptimizationProfile
-from trtcompat.testing.trt.network import INetworkDefinition, ITensor
+from trtcompat.testing.trt.layers import ITensor
+from trtcompat.testing.trt.network import INetworkDefinition
 from trtcompat.testing.trt.plan import Plan, Tensor
 from trtcompat.testing.trt.world import Shape
 

@@ -11,10 +11,20 @@ import numpy as np
 from trtcompat.testing.gpu.machine import Machine
 from trtcompat.testing.standins import make_module
 from trtcompat.testing.surfaces import Surface
-from trtcompat.testing.trt import builder, config, context, engine, network, parser, runtime, values
+from trtcompat.testing.trt import (
+    builder,
+    config,
+    context,
+    engine,
+    layers,
+    network,
+    parser,
+    runtime,
+    values,
+)
 from trtcompat.testing.trt.binding import Binder, unsimulated_function
 
-SOURCES = (builder, config, context, engine, network, parser, runtime, values)
+SOURCES = (builder, config, context, engine, layers, network, parser, runtime, values)
 NATIVES = {
     name: found
     for source in SOURCES

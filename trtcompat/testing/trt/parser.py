@@ -9,7 +9,8 @@ from google.protobuf.message import DecodeError  # type: ignore[import-untyped, 
 from onnx import TensorProto, external_data_helper, helper
 
 from trtcompat.testing.trt import graphs, operators
-from trtcompat.testing.trt.network import INetworkDefinition, ITensor
+from trtcompat.testing.trt.layers import ITensor
+from trtcompat.testing.trt.network import INetworkDefinition
 from trtcompat.testing.trt.world import ErrorCode, ILogger, Log, OnnxParserFlag, World
 
 NEWEST_IR_VERSION = 10  # onnxruntime refuses what is newer than itself; TensorRT does not look

@@ -6,19 +6,18 @@ import dataclasses
 import functools
 import json
 import struct
+from types import SimpleNamespace
 from typing import Any, Mapping
 
 import numpy as np
 
-from trtcompat.dtypes import Array, DType, ml_dtype
+from trtcompat.dtypes import Array, DType, numpy_dtype
 from trtcompat.extras import require_onnxruntime
-from trtcompat.testing.trt.values import NUMPY_TYPES
 from trtcompat.testing.trt.world import Shape, World
 
 # TensorRT's magic, then the simulator's own mark and format, the plan's size and the JSON's.
 HEADER = struct.Struct("<4s4sQQQ")
 MARK, FORMAT = b"\0sim", 1
-ML_TYPES = {"BF16": "bfloat16", "FP8": "float8_e4m3fn"}
 RUNTIME_TYPES = {"float": "float32", "double": "float64"}
 
 # The assertions that fail in TensorRT 8.5.3 and in TensorRT-RTX 1.4, and the text after each.
@@ -52,9 +51,7 @@ class Tensor:
 
     @property
     def numpy_dtype(self) -> DType:
-        if self.dtype in ML_TYPES:
-            return ml_dtype(ML_TYPES[self.dtype])
-        return np.dtype(NUMPY_TYPES[self.dtype])
+        return numpy_dtype(SimpleNamespace(name=self.dtype))
 
 
 @dataclasses.dataclass

@@ -45,7 +45,9 @@ class ShapeState:
         if not 0 <= profile_index < self.plan.profiles:
             return self.log.error(where, "profileIndex >= 0 && < getNbOptimizationProfiles()")
         return self._claim(profile_index) or self.log.error(
-            where, f"Profile {profile_index} has been chosen by another IExecutionContext."
+            where,
+            f"Profile {profile_index} has been chosen by another IExecutionContext. "
+            "Real TensorRT 8.5 may crash here.",
         )
 
     def _claim(self, profile: int) -> bool:
@@ -84,7 +86,7 @@ class ShapeState:
     def _fits(self, tensor: Tensor, setting: Shape) -> bool:
         where = "IExecutionContext::setInputShape"
         if self._profile < 0:
-            return self.log.error(where, "The context has no profile; real TensorRT may crash")
+            return self.log.error(where, "The context has no profile")
         low, _, high = tensor.ranges[self._profile]
         if len(setting) == len(low) and all(a <= n <= b for a, n, b in zip(low, setting, high)):
             return True

@@ -48,8 +48,10 @@ def memset_d8(dest: SupportsInt, data: int, size: int) -> None:
 
 
 def to_device(bf_obj: Any) -> DeviceAllocation:
-    allocation = mem_alloc(_as_array(bf_obj).nbytes)
-    memcpy_htod(allocation, bf_obj)
+    """Unlike the other copies, this one takes any layout and stores it in C order."""
+    host = _as_array(np.ascontiguousarray(bf_obj) if isinstance(bf_obj, np.ndarray) else bf_obj)
+    allocation = mem_alloc(host.nbytes)
+    memcpy_htod(allocation, host)
     return allocation
 
 

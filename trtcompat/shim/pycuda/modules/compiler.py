@@ -1,0 +1,11 @@
+"""`pycuda.compiler`, which many scripts import and few use."""
+
+from __future__ import annotations
+
+
+class SourceModule:
+    def __init__(self, *args: object, **kwargs: object) -> None:
+        raise NotImplementedError(
+            "trtcompat's stand-in for pycuda cannot compile kernels. They need a GPU and the real "
+            'pycuda: pip install "trtcompat[pycuda]"'
+        )
