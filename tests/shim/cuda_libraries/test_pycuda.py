@@ -91,6 +91,18 @@ def test_a_copy_larger_than_its_buffer_gives_both_sizes(run):
     assert "2000" in done.stdout + done.stderr
 
 
+def test_a_negative_size_is_traced_to_a_dynamic_axis(run):
+    done = run("""
+        import pycuda.autoinit
+        try:
+            cuda.pagelocked_empty(-3, np.float32)
+        except Exception as error:
+            print("refused", error)
+    """)
+    assert done.stdout.startswith("refused")
+    assert "dynamic" in done.stdout + done.stderr
+
+
 @pytest.mark.gpu
 @pytest.mark.parametrize("imports", ["torch, pycuda.autoinit", "pycuda.autoinit, torch"])
 def test_torch_memory_can_be_bound_beside_autoinit(run, imports):

@@ -1,4 +1,4 @@
-"""pycuda: the stand-in where it is missing; else a clean exit, and reasons for refused copies."""
+"""pycuda: the stand-in where it is missing; else a clean exit, and reasons for its errors."""
 
 from __future__ import annotations
 
@@ -17,13 +17,7 @@ from trtcompat.shim.messages import say_once
 from trtcompat.shim.patching import Patcher
 from trtcompat.shim.pycuda import make_pycuda
 
-#: Each copy, with the positions of its device and its host argument.
-_COPIES = {
-    "memcpy_htod": (0, 1),
-    "memcpy_htod_async": (0, 1),
-    "memcpy_dtoh": (1, 0),
-    "memcpy_dtoh_async": (1, 0),
-}
+Call = Callable[..., Any]
 
 
 def install(hook: ImportHook, patcher: Patcher) -> None:
@@ -35,8 +29,7 @@ def install(hook: ImportHook, patcher: Patcher) -> None:
     def patch_driver(driver: Any) -> None:
         if _is_real():
             _end_contexts_last(driver, patcher)
-            for name, positions in _COPIES.items():
-                patcher.set(driver, name, _explaining(driver, getattr(driver, name), *positions))
+            _explain_failures(driver, patcher)
 
     def keep_context(autoinit: Any) -> None:
         if _is_real():
@@ -89,24 +82,45 @@ def _empty_the_stack(driver: Any) -> None:
             context.push()
 
 
-def _explaining(driver: Any, copy: Callable[..., Any], device: int, host: int) -> Any:
-    @functools.wraps(copy)
+def _explain_failures(driver: Any, patcher: Patcher) -> None:
+    def explain_upload(dest: Any, src: Any, *_: Any, **__: Any) -> None:
+        start, length = driver.mem_get_address_range(int(dest))
+        room, size = start + length - int(dest), memoryview(src).nbytes
+        if size > room:
+            say_once(
+                f"The host array has {size} bytes and the device buffer {room}. Check the array's "
+                "batch size and dtype against those that the buffer was allocated for."
+            )
+
+    def explain_download(dest: Any, src: Any, *_: Any, **__: Any) -> None:
+        explain_upload(src, dest)
+
+    explanations: dict[Call, tuple[str, ...]] = {
+        explain_upload: ("memcpy_htod", "memcpy_htod_async"),
+        explain_download: ("memcpy_dtoh", "memcpy_dtoh_async"),
+        _explain_size: ("mem_alloc", "pagelocked_empty"),
+    }
+    for explain, names in explanations.items():
+        for name in names:
+            patcher.set(driver, name, _explaining(getattr(driver, name), explain))
+
+
+def _explain_size(shape: Any, *_: Any, **__: Any) -> None:
+    if any(length < 0 for length in (shape if hasattr(shape, "__len__") else [shape])):
+        say_once(
+            f"Cannot allocate a buffer of size {shape}: -1 in an engine's shape stands for a "
+            "dynamic axis. Set the input shapes on the context, and size buffers from its shapes."
+        )
+
+
+def _explaining(function: Call, explain: Call) -> Call:
+    @functools.wraps(function)
     def explained(*args: Any, **kwargs: Any) -> Any:
         try:
-            return copy(*args, **kwargs)
-        except driver.LogicError:
-            with contextlib.suppress(driver.Error, IndexError):
-                _explain_overrun(driver, int(args[device]), memoryview(args[host]).nbytes)
+            return function(*args, **kwargs)
+        except Exception:
+            with contextlib.suppress(Exception):  # pycuda's own error is the one to raise
+                explain(*args, **kwargs)
             raise
 
     return explained
-
-
-def _explain_overrun(driver: Any, address: int, size: int) -> None:
-    start, length = driver.mem_get_address_range(address)
-    room = start + length - address
-    if size > room:
-        say_once(
-            f"The host array has {size} bytes and the device buffer {room}. Check the array's "
-            "batch size and dtype against those that the buffer was allocated for."
-        )

@@ -38,9 +38,7 @@ def _input_to_set(state: ContextState, binding: Any) -> str | None:
         say_once(f"Binding {binding!r} is the output {found.tensor!r}; only inputs can be set.")
         return None
     if found.profile != state.profile:
-        right = (
-            state.length_needed - len(state.bindings.tensors) + state.bindings.indices[found.tensor]
-        )
+        right = state.profile * len(state.bindings.tensors) + state.bindings.indices[found.tensor]
         say_once(
             f"Binding {binding!r} belongs to profile {found.profile}, but the context is on "
             f"profile {state.profile}, where {found.tensor!r} is binding {right}."
@@ -75,9 +73,8 @@ def _restore_shapes(shim: Shim) -> None:
         return get_tensor_shape(self, found.tensor)
 
     def get_strides(self: Any, binding: int) -> Any:
-        return native.get_tensor_strides(
-            self, state_of(library, self).bindings.find(binding).tensor
-        )
+        tensor = state_of(library, self).bindings.find(binding).tensor
+        return native.get_tensor_strides(self, tensor)
 
     shim.restore_all(OWNER, set_binding_shape, get_binding_shape, get_strides)
 
@@ -88,8 +85,8 @@ def _explain_refused_shape(library: Library, context: Any, tensor: str, shape: A
     smallest, _, largest = map(tuple, engine.get_tensor_profile_shape(tensor, profile))
     allowed = f"only {smallest}" if smallest == largest else f"{smallest} to {largest}"
     say_once(
-        f"set_binding_shape returned False: {tensor!r} cannot be {tuple(shape)}. In profile "
-        f"{profile} the engine takes {allowed}."
+        f"set_binding_shape returned False: {tensor!r} cannot be {tuple(map(int, shape))}. In "
+        f"profile {profile} the engine takes {allowed}."
     )
 
 
@@ -222,7 +219,7 @@ def _override_readiness(shim: Shim) -> None:
         return set(unset_inputs(library, self)) <= state_of(library, self).bindings.on_host
 
     shim.override(OWNER, "all_binding_shapes_specified", property(all_binding_shapes_specified))
-    # TensorRT 10 kept this name, and answers True whatever is set.
+    # TensorRT 10 kept this name, but dropped the call that it asked about.
     shim.override(
         OWNER, "all_shape_inputs_specified", shape_inputs_specified(library), report_uses=True
     )

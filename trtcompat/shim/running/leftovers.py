@@ -12,6 +12,7 @@ from trtcompat.shim.running.context import shape_inputs_specified
 from trtcompat.shim.running.engine import OWNER as ENGINE
 from trtcompat.shim.running.runtime import IStreamReader
 
+# The bindings lost it in 5, but scripts for 5 to 7 still carry the call.
 _LAST_WITH_DESTROY = 7
 
 

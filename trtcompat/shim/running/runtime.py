@@ -51,18 +51,17 @@ def install(shim: Shim) -> None:
 
 def _source_of(era: int, serialized_engine: Any = None, *more: Any, **keywords: Any) -> Any:
     """The plan, out of the arguments of any version. TensorRT 4 gave a size before the factory."""
-    source = keywords.pop("stream_reader", None) or keywords.pop(
-        "stream_reader_v2", serialized_engine
-    )
-    if more or keywords:
-        if era > _LAST_WITH_PLUGIN_FACTORIES or set(keywords) - {"plugin_factory"}:
-            raise TypeError("deserialize_cuda_engine() takes one argument, the serialized engine")
+    factory = keywords.pop("plugin_factory", None)
+    readers = [
+        keywords.pop(key) for key in ("stream_reader", "stream_reader_v2") if key in keywords
+    ]
+    if keywords or (more and era > _LAST_WITH_PLUGIN_FACTORIES):
+        raise TypeError("deserialize_cuda_engine() takes one argument, the serialized engine")
+    if more:
         report.hit("Runtime", "deserialize_cuda_engine")
-        if not all(
-            extra is None or isinstance(extra, int) for extra in (*more, *keywords.values())
-        ):
-            refuse(catalog.named("IPluginFactory")[0])
-    return source
+    if any(not isinstance(extra, (int, type(None))) for extra in (*more, factory)):
+        refuse(catalog.named("IPluginFactory")[0])
+    return readers[0] if readers else serialized_engine
 
 
 def _read_if_refused(shim: Shim, source: Any) -> Any:
