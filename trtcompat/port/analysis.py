@@ -98,6 +98,8 @@ class Analysis:
                 module, use.node, change.summary, change.cure, write, Remedy.SHIM
             )
         finding.subject = use.name
+        # Every network of TensorRT 3 and 4 was implicit-batch.
+        finding.holds_file |= change.gone_in < 8 and finding.remedy is Remedy.SHIM
         return finding
 
     def _settle(self, findings: list[Finding]) -> list[Finding]:

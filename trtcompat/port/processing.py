@@ -138,11 +138,12 @@ def _port(original: _Reading, mode: Mode) -> FileResult:
 def _notes(original: _Reading, final: _Reading, *, renumber: bool) -> Iterator[Diagnostic]:
     """What may now behave differently, of the things that the ported code no longer shows."""
     remaining = {finding.message for finding in final.findings}
+    holder = next((finding for finding in original.findings if finding.holds_file), None)
     for finding in original.findings:
         if finding.fix and finding.fix.caveat:
             note = dataclasses.replace(finding, message=finding.fix.caveat.rstrip("."), help="")
         elif finding.message not in remaining and (
-            finding.remedy is Remedy.REVIEW or finding.holds_file
+            finding.remedy is Remedy.REVIEW or finding is holder
         ):
             note = finding
         else:

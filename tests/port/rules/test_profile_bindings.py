@@ -21,6 +21,7 @@ def test_second_profile_runs_on_the_shim():
     [
         "index = engine.get_binding_index(f'x [profile {k}]')",
         "first = k * (engine.num_bindings // engine.num_optimization_profiles)",
+        "for p in profiles:\n    config.add_optimization_profile(p)\nengine.num_bindings",
         "total = engine.num_bindings\neach = total // engine.num_optimization_profiles",
         "def use(k=0):\n    context.active_optimization_profile = k\n    context.execute_v2(b)",
     ],

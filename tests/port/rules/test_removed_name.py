@@ -53,3 +53,11 @@ def test_shim_is_installed_wherever_tensorrt_is_imported(imports):
     ported = port(f"{imports}\nresult = trt.BuilderFlag.FP16.name\n", target=11)
     assert ported.count("trtcompat.install(") == 1
     assert run_on("11.4", ported) == "FP16"
+
+
+def test_script_for_tensorrt_4_keeps_every_call_for_the_shim():
+    code = "engine = trt.utils.load_engine(logger, path)\nengine.binding_is_input(0)\n"
+    ported = port(code, IMPORTS)
+    assert "install(written_for=4)" in ported
+    assert ported.endswith(code)
+    assert ("utils.uff_to_trt_engine", "person") in reports("trt.utils.uff_to_trt_engine", IMPORTS)

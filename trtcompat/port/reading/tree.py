@@ -47,8 +47,8 @@ def bound_name(alias: ast.alias) -> str:
 
 
 @functools.lru_cache(maxsize=None)
-def _child_fields(kind: type[ast.AST]) -> tuple[str, ...]:
-    return () if kind is ast.Constant else tuple(f for f in kind._fields if f not in _NOT_NODES)
+def _child_fields(fields: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(field for field in fields if field not in _NOT_NODES)
 
 
 class Tree:
@@ -189,7 +189,7 @@ class Tree:
             below: list[ast.AST] = []
             for node in level:
                 by_type[type(node)].append(node)
-                for field in _child_fields(type(node)):
+                for field in _child_fields(node._fields):
                     value = getattr(node, field)
                     if type(value).__name__ == "Index":  # Python 3.8 wraps each subscript.
                         value = node.slice = value.value  # type: ignore[attr-defined]

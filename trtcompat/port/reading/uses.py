@@ -82,9 +82,10 @@ def _in_module(path: str, name: str) -> catalog.Change | None:
     renamed = catalog.find(catalog.MODULE, owner)
     if renamed and renamed.renamed_to:
         owner = renamed.renamed_to
-    elif renamed:
-        return None  # The owner itself is gone, and is reported where it is named.
     change = catalog.find(owner, name)
+    if renamed and not renamed.renamed_to:
+        # The owner is reported where it is named, so only worse news is worth adding.
+        return change if change and change.fit is catalog.Fit.IMPOSSIBLE else None
     return change if change and change.kind is catalog.Kind.REMOVED else None
 
 

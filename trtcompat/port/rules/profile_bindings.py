@@ -7,7 +7,7 @@ from typing import Iterator
 
 from trtcompat.port.findings import Finding, Remedy, Rule
 from trtcompat.port.reading.module import Module
-from trtcompat.port.reading.tree import literal
+from trtcompat.port.reading.tree import last_name, literal, start
 from trtcompat.port.rules._bindings import is_per_profile
 from trtcompat.port.writing import syntax
 
@@ -21,9 +21,23 @@ _HELP = "Address tensors by name, and drop the offsets and the padding for other
 def inspect(module: Module) -> Iterator[Finding]:
     if not module.addresses_by_position:
         return
-    for node in (*_selections(module), *_suffixes(module), *_counts(module)):
+    for node in (*_additions(module), *_selections(module), *_suffixes(module), *_counts(module)):
         if not module.is_guarded(node):
             yield rule.found(node, _MESSAGE, _HELP, Remedy.SHIM, holds_file=True)
+
+
+def _additions(module: Module) -> Iterator[ast.expr]:
+    """The calls that give a config a second profile."""
+    configs = set()
+    for call in sorted(module.flow.calls_named("add_optimization_profile"), key=start):
+        config = module.flow.place(call.func)
+        around = (parent for _, parent in module.tree.ancestors(call))
+        loop = next((node for node in around if isinstance(node, (ast.For, ast.While))), None)
+        # A loop that makes a config each time round builds several engines instead.
+        repeats = loop and "create_builder_config" not in map(last_name, ast.walk(loop))
+        if config in configs or repeats:
+            yield call.func
+        configs.add(config)
 
 
 def _selections(module: Module) -> Iterator[ast.expr]:
