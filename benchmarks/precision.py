@@ -18,7 +18,6 @@ from pathlib import Path
 
 import numpy as np
 
-import trtcompat
 from benchmarks import models
 from trtcompat.backends.library import find_tensorrt
 from trtcompat.builder import build_plan
@@ -71,19 +70,20 @@ class Bench:
         finally:
             self.provider.free(address)
 
-    def gpu_microseconds(self, plan, feeds, rounds=9, replays=20):
-        """The median over rounds of back-to-back CUDA graph replays, with no copies."""
+    def measure(self, plan, feeds, rounds=9, replays=20):
+        """The output y, and the median microseconds of back-to-back CUDA graph replays."""
         runtime = self.library.trt.Runtime(self.library.log.logger)
         engine = runtime.deserialize_cuda_engine(plan)
         context = engine.create_execution_context()
         with contextlib.ExitStack() as stack:
             for name, array in feeds.items():
                 context.set_input_shape(name, array.shape)
+            arrays = {}
             for name in engine:
                 shape = tuple(context.get_tensor_shape(name))
                 dtype = numpy_dtype(engine.get_tensor_dtype(name))
-                array = feeds.get(name, np.empty(shape, dtype)).astype(dtype)
-                context.set_tensor_address(name, stack.enter_context(self.on_device(array)))
+                arrays[name] = feeds.get(name, np.zeros(shape, dtype)).astype(dtype)
+                context.set_tensor_address(name, stack.enter_context(self.on_device(arrays[name])))
             stream = stack.enter_context(contextlib.closing(self.provider.create_stream()))
             enqueue = partial(context.execute_async_v3, stream.handle)
             if not enqueue():
@@ -98,7 +98,10 @@ class Bench:
                     graph.launch()
                 stream.synchronize()
                 times.append((time.perf_counter() - start) / replays * 1e6)
-        return statistics.median(times)
+            y = arrays["y"]
+            stream.download(y.ctypes.data, context.get_tensor_address("y"), y.nbytes)
+            stream.synchronize()
+        return y, statistics.median(times)
 
 
 def relative_error(actual, expected):
@@ -134,9 +137,8 @@ def _report_precisions(bench, name, make_model, feeds):
     expected = bench.reference(name, make_model, feeds)
     for precision in ("fp32", "fp16"):
         plan = bench.plan(f"{name}-{precision}", partial(build, precision))
-        with trtcompat.load(plan) as engine:
-            error = relative_error(engine.run(feeds)["y"], expected)
-        time_taken = bench.gpu_microseconds(plan, feeds)
+        actual, time_taken = bench.measure(plan, feeds)
+        error = relative_error(actual, expected)
         print(
             f"| {name} | {precision} | {len(plan) / 2**20:.1f} | {time_taken:.0f} | {error:.1e} |"
         )
@@ -160,12 +162,12 @@ def compare_int8(bench, model, photos):
     for name in filter(bench.wants, builds):
         plan = bench.plan(name, builds[name])
         expected = bench.reference(f"{name}-expected", lambda: model, {"x": np.concatenate(scored)})
-        with trtcompat.load(plan) as engine:
-            logits = np.concatenate([engine.run({"x": batch})["y"] for batch in scored])
+        outputs, times = zip(*(bench.measure(plan, {"x": batch}) for batch in scored))
+        logits = np.concatenate(outputs)
         same = np.sum(logits.argmax(axis=1) == expected.argmax(axis=1))
         print(
             f"| {name} | {len(plan) / 2**20:.1f} "
-            f"| {bench.gpu_microseconds(plan, {'x': scored[0]}):.0f} "
+            f"| {statistics.median(times):.0f} "
             f"| {relative_error(logits, expected):.3f} | {same} of {len(logits)} |"
         )
 

@@ -1,5 +1,7 @@
 """Q/DQ graphs, and the engines built from them."""
 
+from pathlib import Path
+
 import numpy as np
 import onnx
 import pytest
@@ -14,7 +16,7 @@ from tests.builder.models import feeds_for, normal, relative_error, run_as_writt
 from tests.builder.workbench import Workbench
 from tests.support.models import node, onnx_model, reference, relu
 from trtcompat.builder import build_plan
-from trtcompat.builder.int8 import calibrate, quantize
+from trtcompat.builder.int8 import calibrate, quantize, read_cache, write_cache
 from trtcompat.builder.model import OnnxModel
 from trtcompat.errors import BuildError
 
@@ -94,6 +96,16 @@ def test_a_scale_is_found_through_a_reshape_and_missing_ones_are_named(caplog):
     result = quantize(OnnxModel(models.residual()), {"x": 0.1, "pool": 0.1})
     assert quantized_tensors(result.data) == ["x", "w1", "flat", "g"]
     assert "no usable scale for ['r1']" in caplog.text
+
+
+def test_a_cache_that_real_tensorrt_8_wrote_covers_the_whole_resnet(caplog):
+    data = (Path(__file__).parent / "data" / "resnet18.trt-8.5.3.cache").read_bytes()
+    scales = read_cache(data)
+    assert write_cache(scales).splitlines() == data.splitlines()
+    layers, shortcuts = 21, 8
+    result = quantize(OnnxModel(resnet18(1)), scales)
+    assert len(quantized_tensors(result.data)) == 2 * layers + shortcuts
+    assert not caplog.text
 
 
 def test_skipped_layers_stay_in_floating_point(caplog):

@@ -121,6 +121,16 @@ def test_a_cache_is_written_once_and_then_wins(tmp_path, caplog):
     assert "delete it to calibrate again" in caplog.text
 
 
+def test_a_cache_that_cannot_be_written_costs_only_a_warning(tmp_path, monkeypatch, caplog):
+    def full_disk(*arguments):
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr("os.replace", full_disk)
+    assert find_scales(LINEAR, [BATCH], tmp_path / "c", "minmax")["x"] == pytest.approx(4 / 127)
+    assert "Cannot write the calibration cache" in caplog.text
+    assert not list(tmp_path.iterdir())
+
+
 def test_a_file_that_is_no_cache_is_not_overwritten(tmp_path):
     path = tmp_path / "model.onnx"
     path.write_bytes(linear())

@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any, Iterator
 
 from trtcompat.backends.library import Library
-from trtcompat.errors import BuildError
-from trtcompat.files import write_atomically
+from trtcompat.builder.cache_files import read_cache_file, write_cache_file
 
 _log = logging.getLogger("trtcompat")
 
@@ -17,60 +16,66 @@ _log = logging.getLogger("trtcompat")
 @contextlib.contextmanager
 def timing_cache_file(library: Library, config: Any, path: Path | None) -> Iterator[None]:
     """Give the config the file's timings, and add the new ones to the file after a build."""
-    cache = None if path is None else _attach(library, config, path)
+    file = None if path is None else _CacheFile(library, config, path)
+    attached = file is not None and file.attach()
     yield
-    if path is not None and cache is not None:
-        _save(library, config, cache, path)
+    if file is not None and attached:
+        file.save()
 
 
-def _attach(library: Library, config: Any, path: Path) -> Any:
-    if library.has("IBuilderConfig.num_compute_capabilities"):
-        _log.warning("%s times no kernels while building, so %r is not used.", library, str(path))
-        return None
-    try:
-        cache = _load(library, config, path)
-    except OSError as error:
-        raise BuildError(f"Cannot read the timing cache: {error}. Give another path.") from error
-    with library.log.capture():
-        if cache is not None and library.own(config).set_timing_cache(cache, False):
-            return cache
-    # It may be another machine's cache, or no cache at all, so it is not ours to replace.
-    _log.warning(
-        "%r is not a timing cache of %s on this GPU, or is damaged. Building without it; delete "
-        "it or give another path to cache timings again.",
-        str(path),
-        library,
-    )
-    return None
+class _CacheFile:
+    def __init__(self, library: Library, config: Any, path: Path) -> None:
+        self._library = library
+        self._config = library.own(config)
+        self._path = path
+        self._stored = b""
+        self._cache: Any = None
 
+    def attach(self) -> bool:
+        library, name = self._library, str(self._path)
+        if library.has("IBuilderConfig.num_compute_capabilities"):  # TensorRT-RTX
+            _log.warning("%s times no kernels while building, so %r is not used.", library, name)
+            return False
+        self._stored = read_cache_file(self._path, "timing cache")
+        self._cache = self._load(self._stored)
+        with library.log.capture():
+            if self._cache is not None and self._config.set_timing_cache(self._cache, False):
+                return True
+        # It may be another machine's cache, or no cache at all, so it is not ours to replace.
+        _log.warning(
+            "%r is not a timing cache of %s on this GPU, or is damaged. Building without it; "
+            "delete it or give another path to cache timings again.",
+            name,
+            library,
+        )
+        return False
 
-def _load(library: Library, config: Any, path: Path) -> Any:
-    """The file's cache, an empty one if there is no file, or None if TensorRT cannot read it."""
-    try:
-        data = path.read_bytes()
-    except FileNotFoundError:
-        data = b""
-    create = library.own(config).create_timing_cache
-    with library.log.capture() as errors:
-        cache = create(data)
-    if cache is None or errors:
-        return None
-    # Some versions answer bad bytes with an empty cache and no error.
-    emptied = data and data != _serialized(library, cache) == _serialized(library, create(b""))
-    return None if emptied else cache
+    def save(self) -> None:
+        data = self._serialize(self._cache)
+        latest = read_cache_file(self._path, "timing cache")
+        if latest != self._stored:  # another build has written the file meanwhile
+            data = self._merged_with(latest) or data
+        write_cache_file(self._path, "timing cache", data)
 
+    def _merged_with(self, other_data: bytes) -> bytes | None:
+        other = self._load(other_data)
+        if other is None:
+            return None
+        with self._library.log.capture():
+            self._library.own(self._cache).combine(other, False)
+        merged = self._serialize(self._cache)
+        # TensorRT 8.5 can combine two caches into one that it cannot read.
+        return None if self._load(merged) is None else merged
 
-def _save(library: Library, config: Any, cache: Any, path: Path) -> None:
-    try:
-        # Another build may have written the file meanwhile.
-        latest = _load(library, config, path)
-        if latest is not None:
-            library.own(cache).combine(latest, False)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(path, _serialized(library, cache))
-    except OSError as error:  # not worth losing the plan for
-        _log.warning("Cannot write the timing cache %r: %s.", str(path), error)
+    def _load(self, data: bytes) -> Any:
+        """None if TensorRT cannot read the data."""
+        with self._library.log.capture() as errors:
+            cache = self._config.create_timing_cache(data)
+        if cache is None or errors:
+            return None
+        # Some versions answer bad bytes with an empty cache and no error.
+        empty = self._serialize(self._config.create_timing_cache(b""))
+        return None if data not in (b"", empty) and self._serialize(cache) == empty else cache
 
-
-def _serialized(library: Library, cache: Any) -> bytes:
-    return bytes(library.own(cache).serialize())
+    def _serialize(self, cache: Any) -> bytes:
+        return bytes(self._library.own(cache).serialize())

@@ -5,11 +5,11 @@ from __future__ import annotations
 import logging
 from pathlib import Path
 
+from trtcompat.builder.cache_files import read_cache_file, write_cache_file
 from trtcompat.builder.int8.cache import read_cache, write_cache
 from trtcompat.builder.int8.calibration import Batches, calibrate
 from trtcompat.builder.model import OnnxModel
-from trtcompat.errors import BuildError, InputError
-from trtcompat.files import write_atomically
+from trtcompat.errors import InputError
 
 _log = logging.getLogger("trtcompat")
 
@@ -18,7 +18,7 @@ def find_scales(
     model: OnnxModel, batches: Batches | None, cache: Path | None, method: str
 ) -> dict[str, float]:
     """As in TensorRT, an existing cache wins over the batches, and a missing one is written."""
-    cached = b"" if cache is None else _read(cache)
+    cached = b"" if cache is None else read_cache_file(cache, "calibration cache")
     if cached:
         if batches is not None:
             _log.warning("Using the scales in %r; delete it to calibrate again.", str(cache))
@@ -31,18 +31,5 @@ def find_scales(
         )
     scales = calibrate(model, batches, method)
     if cache is not None:
-        try:
-            cache.parent.mkdir(parents=True, exist_ok=True)
-            write_atomically(cache, write_cache(scales, method))
-        except OSError as error:  # not worth losing the calibration for
-            _log.warning("Cannot write the calibration cache %r: %s.", str(cache), error)
+        write_cache_file(cache, "calibration cache", write_cache(scales, method))
     return scales
-
-
-def _read(cache: Path) -> bytes:
-    try:
-        return cache.read_bytes()
-    except FileNotFoundError:
-        return b""
-    except OSError as error:
-        raise BuildError(f"Cannot read the calibration cache: {error}. Check the path.") from error
