@@ -115,6 +115,20 @@ def test_children_have_the_shim_and_join_the_report(write, run, tmp_path, method
     assert second.startswith(f"{tmp_path / 'main.py'}:11: `BuilderFlag.FP16`")
 
 
+def test_the_report_leaves_out_names_that_were_only_swept_up(write, run):
+    write("main.py", "from tensorrt import *\nprint(SliceMode)\n")
+    stderr = run("--simulate", "11.4", "--written-for", "8", "--report", "main.py").stderr
+    assert "names that this run used (1)" in stderr
+    assert "`trt.SliceMode`" in stderr
+
+
+def test_a_missing_tensorrt_comes_with_the_cure(write, run):
+    write("main.py", "import sys\nsys.modules['tensorrt'] = None\nimport tensorrt\n")
+    done = run("main.py")
+    assert done.returncode == 1
+    assert "trtcompat[tensorrt]" in done.stderr.splitlines()[-1]
+
+
 def test_no_shim_leaves_tensorrt_as_it_is(write, run):
     write("main.py", "import tensorrt as trt\ntrt.ResizeMode\n")
     done = run("--simulate", "11.4", "--no-shim", "main.py")

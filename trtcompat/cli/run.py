@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from trtcompat.cli.options import add_simulate_option, simulation
 from trtcompat.errors import InputError
+from trtcompat.extras import install_command
 
 if TYPE_CHECKING:
     from trtcompat.shim.coverage import Code
@@ -57,7 +58,21 @@ def main(args: argparse.Namespace) -> int:
     program.prepare()
     setup = _Setup(args.simulate, _request(args, program), _start_report() if args.report else None)
     _apply(*setup)
-    return program.run()
+    status = program.run()
+    if isinstance(program.error, ModuleNotFoundError) and not args.no_shim:
+        _suggest_install(program.error.name)
+    return status
+
+
+def _suggest_install(module: str | None) -> None:
+    from trtcompat.shim import messages
+
+    extra = {"tensorrt": "tensorrt", "pycuda": "cuda12", "cuda": "cuda12"}.get(module or "")
+    if extra is not None:
+        messages.say(
+            f"{module} is missing, and so is all that could stand in for it. Try "
+            f"{install_command(extra)}, or without a GPU, --simulate 11.4."
+        )
 
 
 def _program(args: argparse.Namespace) -> Program:

@@ -24,6 +24,8 @@ class Program(abc.ABC):
     def __init__(self, name: str, arguments: Sequence[str]) -> None:
         self.name = name
         self.arguments = arguments
+        #: The exception that ended the run, if one did.
+        self.error: BaseException | None = None
 
     @abc.abstractmethod
     def prepare(self) -> None:
@@ -46,6 +48,7 @@ class Program(abc.ABC):
         except SystemExit:
             raise
         except BaseException as error:
+            self.error = error
             _print_traceback(error)
             if isinstance(error, KeyboardInterrupt):
                 # Python then dies of SIGINT, which is how a shell knows to stop its loop.

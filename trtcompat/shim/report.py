@@ -8,6 +8,7 @@ from __future__ import annotations
 import functools
 import json
 import sys
+from types import CodeType
 from typing import Any, Callable, NamedTuple
 
 from trtcompat import catalog
@@ -50,10 +51,15 @@ def hit(owner: str, name: str) -> None:
 def _hit_if_by_user(owner: str, name: str) -> None:
     """One old call may be made of others, which the user did not write."""
     frame = sys._getframe(2)  # above this function and the descriptor
-    # `list(engine)` and `if engine:` ask for the length too, and work without it.
-    is_incidental = name == "__len__" and "len" not in frame.f_code.co_names
-    if not (is_incidental or coverage.is_our_own(frame)):
+    if _is_spelt_out(name, frame.f_code) and not coverage.is_our_own(frame):
         hit(owner, name)
+
+
+def _is_spelt_out(name: str, code: CodeType) -> bool:
+    """`import *` reads every name, and `list(engine)` the length, without relying on them."""
+    if name == "__len__":
+        return "len" in code.co_names
+    return name.startswith("__") or name in code.co_names or name in code.co_consts
 
 
 class Watched:
