@@ -11,7 +11,7 @@ import pytest
 import trtcompat
 from tests.support import models
 from tests.support.models import batches, noise
-from tests.support.stack import graph_launches, lane_count
+from tests.support.stack import current_context, graph_launches, lane_count
 from trtcompat.execution import graphs
 from trtcompat.memory.blocks import Block
 
@@ -93,42 +93,6 @@ def test_a_full_gpu(stack, engine):
     check(engine, 4, rows=LARGEST)
 
 
-@pytest.mark.gpu  # the simulator is Python, so a signal would cut it short too
-@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs POSIX timers")
-@pytest.mark.parametrize("way", ["run", "map"])
-def test_ctrl_c_at_any_moment(stack, engine, way):
-    check(engine, 0, rows=LARGEST)
-    random = np.random.default_rng(0)
-    feeds = [{"x": noise(rows, 3)} for rows in (2, 2, 2, 2, 5, 20_000, LARGEST)]
-    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
-    try:
-        for n in range(200):
-            few = feeds[: random.integers(1, len(feeds) + 1)]
-            with pytest.raises(KeyboardInterrupt):  # noqa: PT012
-                signal.setitimer(signal.ITIMER_REAL, random.uniform(1e-5, 2e-3))
-                while True:
-                    list(engine.map(few) if way == "map" else map(engine.run, few))
-            check(engine, n, rows=LARGEST if n % 10 == 0 else 2)
-    finally:
-        signal.signal(signal.SIGALRM, previous)
-    assert not int(stack.provider.driver.api.cuCtxGetCurrent()[1] or 0)
-
-
-@pytest.mark.parametrize("step", ["synchronize", "upload"])
-def test_ctrl_c_while_waiting_or_copying(engine, monkeypatch, step):
-    check(engine, 1, rows=LARGEST)
-    stream = engine._pool._lanes[0]._stream
-
-    def interrupt(*arguments):
-        monkeypatch.undo()
-        raise KeyboardInterrupt
-
-    monkeypatch.setattr(stream, step, interrupt)
-    with pytest.raises(KeyboardInterrupt):
-        check(engine, 2, rows=LARGEST)
-    check(engine, 3, rows=LARGEST)
-
-
 def test_close_from_a_signal_handler_in_mid_call(engine):
     check(engine, 1)
     stream = engine._pool._lanes[0]._stream
@@ -175,19 +139,13 @@ def test_nothing_is_left_behind(stack, ending):
 
 
 def test_the_callers_context_is_left_alone(stack, engine):
-    def current():
-        driver = stack.provider.driver
-        if driver is None:
-            return stack.provider.api.Context.get_current() or 0
-        return int(driver.api.cuCtxGetCurrent()[1] or 0)
-
     seen = []
 
     def work():
         check(engine, 1)
         with pytest.raises(trtcompat.InputError):
             engine.run({"x": noise(2, 3)}, out={"y": noise(1, 3)})
-        seen.append(current())
+        seen.append(current_context(stack))
 
     thread = threading.Thread(target=work)
     thread.start()

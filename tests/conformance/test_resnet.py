@@ -29,7 +29,7 @@ def relative_error(actual, expected):
 @pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 5e-3), ("fp16", 2e-2)])
 def test_resnet_agrees_with_onnxruntime(stack, precision, tolerance):
     model, images, expected = resnet()
-    profile = models.batches(1, 8, 16, rest=(3, 224, 224))
+    profile = models.batches(1, 1, 16, rest=(3, 224, 224))
     engine = stack.load(stack.plan(model, profile, precision=precision))
     spans = [(0, 16), (3, 4), (8, 16), (4, 5)] * 3 + [(i, i + 1) for i in range(16)] * 5
     feeds = [{"x": images[start:stop]} for start, stop in spans]

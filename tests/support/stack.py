@@ -92,3 +92,11 @@ def graph_launches(engine):
 
 def lane_count(engine):
     return len(engine._pool._lanes)
+
+
+def current_context(stack):
+    """This thread's CUDA context, or 0."""
+    driver = stack.provider.driver
+    if driver is None:
+        return stack.provider.api.Context.get_current() or 0
+    return int(driver.api.cuCtxGetCurrent()[1] or 0)

@@ -57,10 +57,14 @@ class BindingContext:
     ) -> None:
         self._context = library.own(context)
         self._switches_on_a_stream = library.has("IExecutionContext.set_optimization_profile_async")
+        self._may_be_data_sized = library.can.tensors
         self._tensors = tensors
         self._slots = [0] * (len(tensors) * profile_count)
         self._offset = 0
         self._execute_async_v2 = self._context.execute_async_v2
+
+    def has_profile(self) -> bool:
+        return bool(self._context.active_optimization_profile >= 0)
 
     def select_profile(self, profile: int, stream: int) -> bool:
         self._slots = [0] * len(self._slots)
@@ -82,12 +86,14 @@ class BindingContext:
         return bool(self._context.set_shape_input(self._offset + tensor, values.ravel().tolist()))
 
     def output_shapes(self) -> list[Shape] | None:
-        shapes = [
-            as_shape(self._context.get_binding_shape(self._offset + index))
-            for index, tensor in enumerate(self._tensors)
-            if not tensor.is_input
-        ]
+        outputs = [index for index, tensor in enumerate(self._tensors) if not tensor.is_input]
+        shapes = [self._output_shape(index) for index in outputs]
         return None if None in shapes else [shape for shape in shapes if shape is not None]
+
+    def _output_shape(self, tensor: int) -> Shape | None:
+        if self._may_be_data_sized:  # which only the named call admits, with a -1
+            return as_shape(self._context.get_tensor_shape(self._tensors[tensor].name))
+        return as_shape(self._context.get_binding_shape(self._offset + tensor))
 
     def set_address(self, tensor: int, address: int) -> bool:
         self._slots[self._offset + tensor] = address

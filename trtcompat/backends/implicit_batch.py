@@ -31,6 +31,9 @@ class ImplicitBatchContext(BindingContext):
         self._input_batches: dict[int, int] = {}
         self._batch = 0
 
+    def has_profile(self) -> bool:
+        return True
+
     def select_profile(self, profile: int, stream: int) -> bool:
         return True
 

@@ -81,6 +81,9 @@ class NamedTensorContext:
         self._set_tensor_address = context.set_tensor_address
         self._execute_async_v3 = context.execute_async_v3
 
+    def has_profile(self) -> bool:
+        return bool(self._context.active_optimization_profile >= 0)
+
     def select_profile(self, profile: int, stream: int) -> bool:
         if self._context.active_optimization_profile == profile:
             return True

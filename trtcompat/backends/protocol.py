@@ -42,6 +42,9 @@ class EngineAdapter(Protocol):
 class ContextAdapter(Protocol):
     """A method that returns False has left its reason in TensorRT's log."""
 
+    def has_profile(self) -> bool:
+        """False for a new context when another owns the first profile."""
+
     def select_profile(self, profile: int, stream: int) -> bool: ...
 
     def set_shape(self, tensor: int, shape: Shape) -> bool: ...

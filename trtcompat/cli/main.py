@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import importlib
+import os
 import sys
 from typing import Sequence
 
@@ -37,5 +38,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         status: int = args.main(args)
     except TrtCompatError as error:
         print(f"trtcompat: error: {error}", file=sys.stderr)
+        return COULD_NOT_WORK
+    except BrokenPipeError:
+        if named == ["run"]:  # the script's own error
+            raise
+        # The reader left, as `head` does. Keep Python's last flush from failing too.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return COULD_NOT_WORK
     return status

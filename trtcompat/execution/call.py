@@ -104,8 +104,11 @@ class CallReader:
     def _read_targets(self, out: Any) -> dict[str, Value]:
         if type(out) is not dict or not out.keys() <= self._outputs.keys():
             _check_names(out, self._outputs, "output")
-        targets = {}
+        targets = dict(out)
         for name, array in out.items():
+            dtype = self._outputs[name].dtype
+            if type(array) is np.ndarray and array.dtype is dtype and array.flags.writeable:
+                continue
             subject = f"out[{name!r}]"
             target = view_on_device(array, self._provider, subject) or array
             if not isinstance(target, (np.ndarray, DeviceView)):

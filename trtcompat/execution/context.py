@@ -30,12 +30,16 @@ class ExecutionContext:
         self._adapter: ContextAdapter = adapter
         self._addresses: dict[int, int] = {}
         self._allocators: dict[int, Any] = {}
+        self._data_sized: dict[int, Shape] = {}
         self.layout: Layout | None = None
 
     def forget(self) -> None:
         """Assume nothing about TensorRT's state, as after a call that was cut short."""
         self.layout = None
         self._addresses.clear()
+
+    def has_profile(self) -> bool:
+        return self._adapter.has_profile()
 
     def select_profile(self, profile: int) -> None:
         self.forget()
@@ -63,7 +67,11 @@ class ExecutionContext:
             shapes = self._adapter.output_shapes()
         if shapes is None:
             raise _refused(layout, errors)
-        return shapes
+        # After a run, TensorRT 8 reports that run's size for an output that the data sizes.
+        for position, shape in enumerate(shapes):
+            if -1 in shape:
+                self._data_sized[position] = shape
+        return [self._data_sized.get(position, shape) for position, shape in enumerate(shapes)]
 
     def bind(self, ports: Sequence[Port], routes: Sequence[Route]) -> None:
         for port, route in zip(ports, routes):

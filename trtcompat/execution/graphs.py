@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import logging
 from typing import Callable, Hashable
 
-from trtcompat.backends.log import Log
+from trtcompat.backends.log import Log, quote
 from trtcompat.errors import TrtCompatError
 from trtcompat.memory.driver import Graph
 from trtcompat.memory.protocol import Provider, Stream
@@ -40,15 +41,16 @@ class GraphCache:
         runs = self._plain_runs[key] = self._plain_runs.get(key, 0) + 1
         if runs < self._patience:
             return
-        with self._context.capture_turn() as allowed, self._log.capture():
-            if not allowed:
-                return
-            try:
-                graph = self._driver.capture(self._stream.raw, enqueue)
-            except TrtCompatError as error:
-                _logger.info("Running without CUDA graphs, since the capture failed: %s", error)
-                self._driver = None
-                return
+        capture = functools.partial(self._driver.capture, self._stream.raw, enqueue)
+        try:
+            with self._log.capture() as errors:
+                graph = self._context.when_quiet(capture)
+        except TrtCompatError as error:
+            _logger.info("Going on without CUDA graphs. %s%s", error, quote(*errors))
+            self._driver = None
+            return
+        if graph is None:
+            return
         if len(self._graphs) >= MOST_GRAPHS:
             self._drop(min(self._graphs, key=lambda old: self._graphs[old].launches))
         self._graphs[key] = graph

@@ -138,8 +138,11 @@ class Lane:
         if frame.data_sized:
             self._launch_data_sized(call, frame, routes)
         elif call.targets or call.on_device or frame.has_large_output:
-            self._deliveries = deliveries = [self._route(call, port) for port in frame.outputs]
-            self._launch(layout, frame, routes + tuple(route for _, _, route in deliveries))
+            self._deliveries = deliveries = []
+            for output in frame.outputs:
+                deliveries.append(delivery := self._route(call, output))
+                routes += (delivery[2],)
+            self._launch(layout, frame, routes)
             for output, target, route in deliveries:
                 if target is not None and route is not None:
                     output.send(target, route)

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import queue
 import threading
 import time
 import weakref
@@ -51,8 +52,7 @@ class LanePool:
         self._loaded: LoadedEngine | None = loaded
         self._provider = provider
         self._blocks = BlockCache(provider)
-        self._may_be_exclusive = loaded.adapter.exclusive_profiles
-        self._exclusive = dynamic and self._may_be_exclusive
+        self._exclusive = dynamic and loaded.adapter.exclusive_profiles
         self._cuda_graphs = cuda_graphs
         self._closed = ""
         self._start_empty()
@@ -63,7 +63,8 @@ class LanePool:
         self._owners: dict[Lane, Ticket] = {}
         self._visitors: dict[int, Ticket] = {}
         self._turnstile = threading.Lock()
-        self._released = threading.Event()
+        # Not an Event, whose inner lock stays held if Ctrl-C comes at the wrong moment.
+        self._released: queue.SimpleQueue[None] = queue.SimpleQueue()
         self._changing_lanes = threading.RLock()
 
     def take(self, ticket: Ticket, profiles: Sequence[int], holder: Holder = None) -> Lane:
@@ -77,13 +78,15 @@ class LanePool:
                     self.release(lane)
         with self.visit(ticket), self._turnstile:
             while True:
-                self._released.clear()
+                while not self._released.empty():
+                    self._released.get()
                 self._check_open()
                 found = self._find(ticket, profiles, holder)
                 if found is not None:
                     found.holder = holder
                     return found
-                self._released.wait(0.05)  # Ctrl-C can cut a release short of its signal
+                with contextlib.suppress(queue.Empty):  # Ctrl-C can stop a release from telling us
+                    self._released.get(timeout=0.05)
 
     def claim(self, lane: Lane, ticket: Ticket) -> bool:
         return self._owners.setdefault(lane, ticket) is ticket
@@ -91,7 +94,7 @@ class LanePool:
     def release(self, lane: Lane) -> None:
         del self._owners[lane]
         if self._visitors:
-            self._released.set()
+            self._released.put(None)
         if self._closed:
             self._close_what_is_free()
 
@@ -135,7 +138,7 @@ class LanePool:
     def close(self) -> None:
         """Calls in flight finish first. One in this thread, under a signal handler, does later."""
         self._closed = self._closed or _CLOSED
-        self._released.set()
+        self._released.put(None)
         me = [threading.get_ident()]
         while any(t != me for t in [*self._owners.values(), *self._visitors.values()]):
             time.sleep(0.001)
@@ -206,17 +209,8 @@ class LanePool:
         if found is None and not own and len(lanes) < self.limit:
             found = self._add_lane(ticket, others=len(lanes))
         found = found or claim_one(lanes)
-        if found is None or found.profile == profile:
-            return found
-        try:
+        if found is not None and found.profile != profile:
             self._select_profile(found, profile)
-        except ExecutionError:
-            if self._exclusive or not self._may_be_exclusive or not self._lanes:
-                raise
-            # A profile whose minimum is its maximum looks static, but still has one owner.
-            self._exclusive = True
-            self.release(found)
-            return None
         return found
 
     def _add_lane(self, ticket: Ticket, others: int) -> Lane | None:
@@ -231,7 +225,14 @@ class LanePool:
         self.claim(lane, ticket)
         with self._changing_lanes:
             self._lanes += (lane,)
-        return lane
+        if self._exclusive or lane.context.has_profile():
+            return lane
+        # A profile whose minimum is its maximum looks static, but still has one owner. Asking
+        # for it now would crash TensorRT 8.
+        self._exclusive = True
+        self.discard(lane)
+        self.release(lane)
+        return None
 
     def _select_profile(self, lane: Lane, profile: int) -> None:
         try:

@@ -5,9 +5,10 @@ from __future__ import annotations
 import contextlib
 import os
 import threading
-from typing import Callable, Iterator
+from typing import Any, Callable, Iterator, TypeVar
 
 from trtcompat.errors import ExecutionError
+from trtcompat.memory.failures import cuda_failed
 
 FORKED = (
     "CUDA was started before this process was forked, and does not work in the child. Use "
@@ -16,12 +17,17 @@ FORKED = (
 )
 
 
+# Each returns None, or a tuple whose first item is a CUDA status.
+Switch = Callable[[], Any]
+Result = TypeVar("Result")
+
+
 class Activation:
     """One push and its pop. `leave` is safe to repeat, and wherever Ctrl-C cut `enter`."""
 
     __slots__ = ("_entered", "_pop", "_push")
 
-    def __init__(self, push: Callable[[], object], pop: Callable[[], object]) -> None:
+    def __init__(self, push: Switch, pop: Switch) -> None:
         self._push = push
         self._pop = pop
         self._entered = False
@@ -30,26 +36,30 @@ class Activation:
         # Python handles a signal when a call returns, so the flag must change before the call.
         self._entered = True
         try:
-            self._push()
-        except Exception:
+            result = self._push()
+            if result and result[0]:
+                raise RuntimeError(result[0])
+        except Exception as error:
             self._entered = False
-            raise
+            raise cuda_failed("entering the GPU's context", error) from error
 
     def leave(self) -> None:
         if self._entered:
             self._entered = False
-            self._pop()
+            result = self._pop()
+            if result and result[0]:
+                raise cuda_failed("leaving the GPU's context", result[0])
 
 
 class PrimaryContext:
     """The context that torch, CuPy and the CUDA runtime use too."""
 
-    def __init__(self, push: Callable[[], object], pop: Callable[[], object]) -> None:
+    def __init__(self, push: Switch, pop: Switch) -> None:
         self._push = push
         self._pop = pop
         self._process = os.getpid()
         self._capture_lock = threading.RLock()
-        self._threads_active = 0
+        self._active: set[Activation] = set()
 
     @property
     def forked(self) -> bool:
@@ -65,18 +75,18 @@ class PrimaryContext:
         if self.forked:
             raise ExecutionError(FORKED)
         activation = self.activation()
-        with self._capture_lock:
-            self._threads_active += 1
         try:
+            with self._capture_lock:
+                self._active.add(activation)
             activation.enter()
             yield
         finally:
-            with self._capture_lock:
-                self._threads_active -= 1
-            activation.leave()
+            try:
+                activation.leave()
+            finally:
+                self._active.discard(activation)
 
-    @contextlib.contextmanager
-    def capture_turn(self) -> Iterator[bool]:
-        """Whether a graph may be captured now: CUDA forbids a device-wide wait during one."""
+    def when_quiet(self, capture: Callable[[], Result]) -> Result | None:
+        """Capture a graph unless a thread is `active`: CUDA forbids a device-wide wait then."""
         with self._capture_lock:
-            yield not self._threads_active
+            return None if self._active else capture()

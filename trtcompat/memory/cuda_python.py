@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 from typing import Any
 
@@ -43,8 +44,7 @@ class CudaPythonProvider:
         self._handle = check(api.cuDeviceGet(device), "opening the GPU")
         context = check(api.cuDevicePrimaryCtxRetain(self._handle), "opening the GPU")
         self.context = PrimaryContext(
-            push=lambda: check(api.cuCtxPushCurrent(context), "entering the GPU's context"),
-            pop=lambda: check(api.cuCtxPopCurrent(), "leaving the GPU's context"),
+            push=functools.partial(api.cuCtxPushCurrent, context), pop=api.cuCtxPopCurrent
         )
 
     def allocate(self, nbytes: int) -> int:
@@ -96,7 +96,9 @@ class CudaPythonStream:
         self._check(result, "copying on the GPU")
 
     def synchronize(self) -> None:
-        self._check(self._api.cuStreamSynchronize(self.raw), "waiting for the GPU")
+        result = self._api.cuStreamSynchronize(self.raw)
+        if result[0]:  # tested here to spare every run a call
+            self._check(result, "waiting for the GPU")
 
     def close(self) -> None:
         self._check(self._api.cuStreamDestroy(self.raw), "destroying a stream")

@@ -8,8 +8,8 @@ from __future__ import annotations
 
 from typing import Any, Callable
 
-from trtcompat.errors import ExecutionError, TrtCompatError
-from trtcompat.memory.failures import out_of_memory
+from trtcompat.errors import TrtCompatError
+from trtcompat.memory.failures import cuda_failed, out_of_memory
 
 _OUT_OF_MEMORY = 2
 _HOST_MEMORY = 1
@@ -30,10 +30,7 @@ class Driver:
     def failure(self, status: Any, doing: str) -> TrtCompatError:
         if int(status) == _OUT_OF_MEMORY:
             return out_of_memory(doing)
-        return ExecutionError(
-            f"CUDA failed while {doing}: {self.status_name(status)}. If later calls fail too, "
-            "the fault has broken CUDA for this process: restart it."
-        )
+        return cuda_failed(doing, self.status_name(status))
 
     def status_name(self, status: Any) -> str:
         failed, name = self.api.cuGetErrorName(status)

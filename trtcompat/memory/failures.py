@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from trtcompat.errors import InputError, OutOfMemoryError, SetupError
+from trtcompat.errors import ExecutionError, InputError, OutOfMemoryError, SetupError
 
 
 def no_driver(cause: object) -> SetupError:
@@ -25,6 +25,13 @@ def out_of_memory(doing: str, details: str = "") -> OutOfMemoryError:
     return OutOfMemoryError(
         f"Out of memory while {doing}. Close other engines, free the GPU of other programs, "
         f"or use smaller inputs or a lower max_runners.{details}"
+    )
+
+
+def cuda_failed(doing: str, cause: object) -> ExecutionError:
+    return ExecutionError(
+        f"CUDA failed while {doing}: {cause}. If later calls fail too, the fault has broken CUDA "
+        "for this process: restart it."
     )
 
 

@@ -7,7 +7,6 @@ import importlib
 import sys
 from typing import Any, Callable
 
-from trtcompat.errors import ExecutionError
 from trtcompat.memory import ctypes_driver
 from trtcompat.memory.context import PrimaryContext
 from trtcompat.memory.driver import Driver
@@ -16,6 +15,7 @@ from trtcompat.memory.failures import (
     PINNED,
     allocating,
     check_device,
+    cuda_failed,
     no_driver,
     out_of_memory,
 )
@@ -53,10 +53,7 @@ class PycudaProvider:
         except self.api.MemoryError as error:
             raise out_of_memory(doing) from error
         except self.api.Error as error:
-            raise ExecutionError(
-                f"CUDA failed while {doing}: {error}. If later calls fail too, the fault has "
-                "broken CUDA for this process: restart it."
-            ) from error
+            raise cuda_failed(doing, error) from error
 
     def allocate(self, nbytes: int) -> int:
         allocation = self.call(allocating(nbytes, ON_DEVICE), self.api.mem_alloc, nbytes)
