@@ -58,6 +58,17 @@ def test_lengths_that_a_profile_fixes_are_static(trt):
     assert [tuple(engine.get_tensor_shape(name)) for name in "xy"] == [(2, 3), (2, 2)]
 
 
+def test_an_engine_gives_an_outputs_shape_for_profile_0(trt):
+    builder, network, _parser = parse(trt, models.linear())
+    config, first = builder.create_builder_config(), builder.create_optimization_profile()
+    first.set_shape("x", *[(1, 3)] * 3)
+    config.add_optimization_profile(first)
+    engine = load(trt, finish(builder, network, shapes={"x": [(4, 3)] * 3}, config=config))
+    assert [tuple(engine.get_tensor_shape(name)) for name in "xy"] == [(-1, 3), (1, 2)]
+    if hasattr(engine, "get_binding_shape"):
+        assert [tuple(engine.get_binding_shape(index)) for index in (2, 3)] == [(4, 3), (4, 2)]
+
+
 def test_output_shapes_follow_the_graph_and_not_the_declaration(trt, cuda):
     model = models.onnx_model(
         [node("Reshape", ["x", "flat"], ["y"])],

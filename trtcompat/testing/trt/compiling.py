@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from onnx import helper
+from onnx import ValueInfoProto, helper
 
 from trtcompat.testing.trt import graphs
 from trtcompat.testing.trt.config import IBuilderConfig, IOptimizationProfile
@@ -11,6 +11,7 @@ from trtcompat.testing.trt.network import INetworkDefinition
 from trtcompat.testing.trt.plan import Plan, Tensor
 from trtcompat.testing.trt.world import Shape
 
+INPUT_LENGTH = "length of "
 PRECISION_FLAGS = ("FP16", "BF16", "INT8", "FP8", "INT4", "FP4")
 
 
@@ -23,10 +24,7 @@ def compile_plan(network: INetworkDefinition, config: IBuilderConfig) -> Plan:
     _check_precision(network, config)
     world, nodes = config.world, network.nodes()
     inputs = [_input(tensor, config) for tensor in network.inputs]
-    declared = [
-        helper.make_tensor_value_info(t.key, source.info.element_type, _symbolic(t))
-        for t, source in zip(inputs, network.inputs)
-    ]
+    declared = _declare(network, [tensor.shape for tensor in inputs])
     outputs = [Tensor(t.name, t.key, t.dtype, (), is_input=False) for t in _ordered(network)]
     model = graphs.assemble(network.header, nodes, declared, [tensor.key for tensor in outputs])
     graphs.widen_floats(model.graph)
@@ -43,10 +41,12 @@ def compile_plan(network: INetworkDefinition, config: IBuilderConfig) -> Plan:
     )
     try:
         plan.session  # noqa: B018
-        inferred = graphs.infer(network.header, nodes, declared)
-        _find_output_shapes(plan, inferred, dependent)
+        for profile in range(plan.profiles):
+            _find_output_shapes(plan, network, profile, dependent)
     except Exception as error:  # onnxruntime's exceptions share no base
         raise BuildFailure(str(error)) from None
+    for tensor in outputs:
+        tensor.shape = _common_shape(tensor.profile_shapes)
     return plan
 
 
@@ -101,8 +101,17 @@ def _input(tensor: ITensor, config: IBuilderConfig) -> Tensor:
         )
     profiles = config.profiles or [IOptimizationProfile(config.log)]
     ranges = [_range(tensor, p, index, is_shape=is_shape) for index, p in enumerate(profiles)]
-    shape = tensor.shape if is_shape else common_shape([s for bounds in ranges for s in bounds])
-    return Tensor(tensor.name, tensor.key, tensor.dtype, shape, True, is_shape, ranges=ranges)
+    shapes = [tensor.shape if is_shape else _common_shape(bounds) for bounds in ranges]
+    return Tensor(
+        tensor.name,
+        tensor.key,
+        tensor.dtype,
+        _common_shape(shapes),
+        is_input=True,
+        is_shape=is_shape,
+        profile_shapes=shapes,
+        ranges=ranges,
+    )
 
 
 def _range(
@@ -122,37 +131,44 @@ def _range(
     return bounds or [shape] * 3
 
 
-def common_shape(shapes: list[Shape]) -> Shape:
+def _common_shape(shapes: list[Shape]) -> Shape:
     """With -1 where they differ."""
     return tuple(lengths[0] if len(set(lengths)) == 1 else -1 for lengths in zip(*shapes))
 
 
-def _symbolic(tensor: Tensor) -> list[int | str]:
-    return [n if n >= 0 else f"{tensor.key}[{axis}]" for axis, n in enumerate(tensor.shape)]
+def _declare(network: INetworkDefinition, shapes: list[Shape]) -> list[ValueInfoProto]:
+    """The network's inputs with these shapes, and a name for each length that is not fixed."""
+    return [
+        helper.make_tensor_value_info(
+            tensor.key,
+            tensor.info.element_type,
+            [n if n >= 0 else f"{INPUT_LENGTH}{tensor.key}[{i}]" for i, n in enumerate(shape)],
+        )
+        for tensor, shape in zip(network.inputs, shapes)
+    ]
 
 
-def _find_output_shapes(plan: Plan, inferred: dict[str, graphs.Info], dependent: set[str]) -> None:
-    """By inference where it is conclusive, and otherwise by running at the profiles' bounds."""
-    symbols = {dim for tensor in plan.inputs for dim in _symbolic(tensor)}
+def _find_output_shapes(
+    plan: Plan, network: INetworkDefinition, profile: int, dependent: set[str]
+) -> None:
+    """By inference where it is conclusive, and otherwise by running at the profile's bounds."""
+    declared = _declare(network, [tensor.profile_shapes[profile] for tensor in plan.inputs])
+    inferred = graphs.infer(network.header, network.nodes(), declared)
     trials: list[dict[str, Shape]] = []
     for tensor in plan.outputs:
         info = inferred.get(tensor.key, graphs.UNKNOWN)
-        dims = list(enumerate(info.dims or ()))
-        unknown = [axis for axis, dim in dims if isinstance(dim, str) and dim not in symbols]
-        if info.shape is not None and (not unknown or tensor.key in dependent):
-            tensor.shape, tensor.data_dependent_axes = info.shape, tuple(unknown)
-            continue
-        trials = trials or _trials(plan)
-        tensor.shape = common_shape([trial[tensor.name] for trial in trials])
+        shape, dims = info.shape, enumerate(info.dims or ())
+        unknown = [i for i, n in dims if isinstance(n, str) and not n.startswith(INPUT_LENGTH)]
+        if shape is None or (unknown and tensor.key not in dependent):
+            trials = trials or _trials(plan, profile)
+            shape = _common_shape([trial[tensor.name] for trial in trials])
+            unknown = list(range(len(shape)))
         if tensor.key in dependent:
-            tensor.data_dependent_axes = tuple(range(len(tensor.shape)))
-            tensor.shape = (-1,) * len(tensor.shape)
+            tensor.data_dependent_axes = tuple(unknown)
+            shape = tuple(-1 if axis in unknown else n for axis, n in enumerate(shape))
+        tensor.profile_shapes.append(shape)
 
 
-def _trials(plan: Plan) -> list[dict[str, Shape]]:
-    corners = {
-        tuple((tensor.name, tensor.ranges[profile][bound]) for tensor in plan.inputs)
-        for profile in range(plan.profiles)
-        for bound in (0, 2)
-    }
-    return [plan.output_shapes(dict(corner)) for corner in corners]
+def _trials(plan: Plan, profile: int) -> list[dict[str, Shape]]:
+    low, high = ({t.name: t.ranges[profile][bound] for t in plan.inputs} for bound in (0, 2))
+    return [plan.output_shapes(corner) for corner in ([low] if low == high else [low, high])]

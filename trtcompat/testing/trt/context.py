@@ -72,8 +72,10 @@ class IExecutionContext(ShapeState):
     def report_to_profiler(self) -> bool:
         if self.profiler is None or self._last is None:
             return False
+        # As in the real bindings, overriding a method of the stock class has no effect.
+        profiler = self.profiler._native or self.profiler
         for layer in self.plan.layers:  # onnxruntime's time, shared out evenly
-            self.profiler.report_layer_time(layer, self._last.milliseconds / len(self.plan.layers))
+            profiler.report_layer_time(layer, self._last.milliseconds / len(self.plan.layers))
         return True
 
     def execute_async_v3(self, stream_handle: Address) -> bool:

@@ -7,7 +7,6 @@ import re
 import weakref
 from typing import Any
 
-from trtcompat.testing.trt.compiling import common_shape
 from trtcompat.testing.trt.context import IExecutionContext
 from trtcompat.testing.trt.plan import Plan, Tensor
 from trtcompat.testing.trt.world import (
@@ -131,8 +130,11 @@ class NamedEngine:
         return "NONE" if tensor is None else "INPUT" if tensor.is_input else "OUTPUT"
 
     def get_tensor_shape(self, name: str) -> Shape | None:
+        """An output's shape is that of profile 0, as in real TensorRT."""
         tensor = self.tensor(name)
-        return tensor.shape if tensor else None
+        if tensor is None:
+            return None
+        return tensor.shape if tensor.is_input else tensor.profile_shapes[0]
 
     def get_tensor_dtype(self, name: str) -> DataType:
         tensor = self.tensor(name)
@@ -227,9 +229,7 @@ class ICudaEngine(NamedEngine):
 
     def get_binding_shape(self, index: int | str = -1, name: str = "") -> Shape | None:
         tensor, profile = self.slot(name or index)
-        if tensor and tensor.is_input and not tensor.is_shape:
-            return common_shape(tensor.ranges[profile])
-        return tensor.shape if tensor else None
+        return tensor.profile_shapes[profile] if tensor else None
 
     def get_binding_dtype(self, index: int | str = -1, name: str = "") -> DataType:
         tensor, _ = self.slot(name or index)

@@ -47,6 +47,7 @@ class Tensor:
     is_input: bool
     is_shape: bool = False
     data_dependent_axes: Shape = ()
+    profile_shapes: list[Shape] = dataclasses.field(default_factory=list)
     ranges: list[list[Shape]] = dataclasses.field(default_factory=list)  # min, opt, max by profile
 
     @property
@@ -152,9 +153,14 @@ def deserialize(data: bytes, world: World) -> Plan:
     )
 
 
-def _tensor(shape: list[int], ranges: list[list[list[int]]], **fields: Any) -> Tensor:
-    bounds = [[tuple(bound) for bound in profile] for profile in ranges]
-    return Tensor(shape=tuple(shape), ranges=bounds, **fields)
+def _tensor(shape: Any, profile_shapes: Any, ranges: Any, **fields: Any) -> Tensor:
+    """JSON has made lists of the shapes."""
+    return Tensor(
+        shape=tuple(shape),
+        profile_shapes=list(map(tuple, profile_shapes)),
+        ranges=[list(map(tuple, bounds)) for bounds in ranges],
+        **fields,
+    )
 
 
 def _magic(world: World) -> bytes:
