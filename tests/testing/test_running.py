@@ -167,4 +167,5 @@ def test_a_data_dependent_output_asks_its_allocator_and_cannot_be_captured(trt, 
     stream.synchronize()
     dtype = engine.get_tensor_dtype("indices").name.lower()
     assert cuda.from_device(indices, allocator.shape, dtype).tolist() == [[1, 3]]
+    assert tuple(context.get_tensor_shape("indices")) == (1, 2)
     assert capture(context, stream) == (False, None)

@@ -172,7 +172,7 @@ class IExecutionContext(ShapeState):
             if data_dependent:  # the host has to wait for the shapes, so this cannot be captured
                 stream.synchronize()
                 launch.compute()
-                shapes = {name: array.shape for name, array in launch.results.items()}
+                shapes = self.found = {name: array.shape for name, array in launch.results.items()}
         self._allocate_outputs(launch, shapes, handle)
         with self.machine.exclusive():
             stream.submit(self._work(launch.store if data_dependent else launch.run))

@@ -23,6 +23,7 @@ class ShapeState:
         self.addresses: dict[str, int] = {}
         self._given: dict[str, Shape] = {}
         self._output_shapes: dict[tuple[Shape, ...], dict[str, Shape]] = {}
+        self.found: dict[str, Shape] = {}  # the last run's data-dependent shapes
         self._profile = -1
         self.changes = 0  # of shape or profile; each spoils the graphs captured before it
         self._claim(0)
@@ -169,7 +170,9 @@ class ShapeState:
         return self.give(self._engine.tensor(name), shape)
 
     def get_tensor_shape(self, name: str) -> Shape | None:
-        return self.shape_of(self._engine.tensor(name))
+        """After a run, a data-dependent shape stays that run's, whatever is set next."""
+        shape = self.shape_of(self._engine.tensor(name))
+        return self.found.get(name, shape) if shape and -1 in shape else shape
 
     def get_tensor_strides(self, name: str) -> Shape | None:
         return self.strides_of(self._engine.tensor(name))
@@ -181,14 +184,21 @@ class ShapeState:
         return missing
 
     def get_max_output_size(self, name: str) -> int:
-        """No axis that depends on the data is longer than the largest input."""
-        tensor, resolved = self._engine.tensor(name), self.resolve()
-        if tensor is None or tensor.is_input or resolved is None:
+        tensor = self._engine.tensor(name)
+        shape = self._upper_bound(tensor)
+        if tensor is None or tensor.is_input or shape is None or -1 in shape:
             return -1
-        longest = max(map(math.prod, resolved[0].values()), default=1)
-        lengths = (longest if length < 0 else length for length in resolved[1][name])
-        size = math.prod(lengths) * tensor.numpy_dtype.itemsize
+        size = math.prod(shape) * tensor.numpy_dtype.itemsize
         return size + -size % ALIGNMENT
+
+    def _upper_bound(self, tensor: Tensor | None) -> Shape | None:
+        """No axis that depends on the data is longer than the largest input."""
+        shape = self.shape_of(tensor)
+        resolved = self.resolve() if shape and -1 in shape else None
+        if shape is None or resolved is None:
+            return shape
+        longest = max(map(math.prod, resolved[0].values()), default=1)
+        return tuple(longest if length < 0 else length for length in shape)
 
     def _bound(self, binding: int) -> Tensor | None:
         tensor, profile = self._engine.slot(binding)
@@ -204,7 +214,7 @@ class ShapeState:
         return self.give(self._bound(binding), shape, is_shape=True)
 
     def get_binding_shape(self, binding: int) -> Shape | None:
-        return self.shape_of(self._bound(binding))
+        return self._upper_bound(self._bound(binding))
 
     def get_strides(self, binding: int) -> Shape | None:
         return self.strides_of(self._bound(binding))
