@@ -11,10 +11,16 @@ from trtcompat import catalog
 from trtcompat.port.reading import api, imports
 from trtcompat.port.reading.constants import Constants
 from trtcompat.port.reading.flow import Flow
-from trtcompat.port.reading.guards import RELEASES, Guards, fallbacks, is_probed
+from trtcompat.port.reading.guards import (
+    RELEASES,
+    Guards,
+    fallbacks,
+    is_for_type_checking,
+    is_probed,
+)
 from trtcompat.port.reading.inference import Inference
 from trtcompat.port.reading.text import Span, Text
-from trtcompat.port.reading.tree import FUNCTIONS, Tree, end, last_name, start
+from trtcompat.port.reading.tree import FUNCTIONS, Tree, bound_name, end, last_name, start
 from trtcompat.port.reading.uses import Use, find_uses
 
 _SIGNS = frozenset({*api.UNMISTAKABLE, api.SHARED_GETTER, "ICudaEngine", "IExecutionContext"})
@@ -55,7 +61,16 @@ class Module:
         return [u for u in self.uses if not u.guessed and not self.is_guarded(u.node)]
 
     def uses_of(self, *names: str) -> list[Use]:
-        return [use for use in self.live_uses if use.name in names]
+        return [use for name in names for use in self._live_by_name.get(name, ())]
+
+    def members_used(self, value: ast.AST) -> set[str]:
+        """The attributes that are read or set on an expression's value, wherever it goes."""
+        return self._members_by_origin.get(value, set())
+
+    def tensorrt_name(self, at: ast.AST) -> str | None:
+        """The name by which code at a node can reach the `tensorrt` module, if there is one."""
+        names = (n for n, scope in self._tensorrt_names if self.tree.home(n, at) is scope)
+        return min(names, key=lambda name: (len(name), name), default=None)
 
     def calls_of(self, *names: str) -> Iterator[ast.Call]:
         """The live calls of catalog names such as `Builder.create_network`."""
@@ -147,6 +162,35 @@ class Module:
     @cached_property
     def _literal_guards(self) -> Guards:
         return Guards(self.types, self.target, as_meant=False)
+
+    @cached_property
+    def _live_by_name(self) -> dict[str, list[Use]]:
+        found: dict[str, list[Use]] = {}
+        for use in self.live_uses:
+            found.setdefault(use.name, []).append(use)
+        return found
+
+    @cached_property
+    def _members_by_origin(self) -> dict[ast.AST, set[str]]:
+        found: dict[ast.AST, set[str]] = {}
+        for node in self.tree.all(ast.Attribute):
+            for origin in self.flow.origins(node.value):
+                found.setdefault(origin, set()).add(node.attr)
+        return found
+
+    @cached_property
+    def _tensorrt_names(self) -> set[tuple[str, ast.AST]]:
+        tree = self.tree
+        found = {
+            (bound_name(alias), tree.scope(alias))
+            for alias in tree.all(ast.alias)
+            if imports.bound_path(tree, alias) == "tensorrt"
+            and not is_for_type_checking(tree, alias)
+        }
+        for call in filter(imports.is_dynamic_import, tree.all(ast.Call)):
+            targets = getattr(tree.parent(call), "targets", ())
+            found |= {(t.id, tree.scope(t)) for t in targets if isinstance(t, ast.Name)}
+        return found
 
     def _works_on_target(self, block: list[ast.stmt]) -> bool:
         return not any(

@@ -86,6 +86,8 @@ def _variable_with_name(module: Module, holder: ast.expr, index: ast.expr) -> st
         return None
     statement = module.tree.statement(index)
     for call in module.flow.calls_named("get_binding_name", "get_tensor_name"):
+        if module.tree.scope(call) is not module.tree.scope(index):
+            continue
         assignment = module.tree.parent(call)
         engine = _engine_asked(module, call, last_name(call.func))
         if not (engine and isinstance(assignment, ast.Assign) and len(call.args) == 1):
@@ -94,7 +96,6 @@ def _variable_with_name(module: Module, holder: ast.expr, index: ast.expr) -> st
         if (
             isinstance(target, ast.Name)
             and end(assignment) <= start(statement) < end(module.tree.block(assignment)[-1])
-            and module.tree.scope(target) is module.tree.scope(index)
             and module.tree.definitions(target.id, index) == [target]
             and _is_same_variable(module, call.args[0], index)
             and _is_engine_of(module, engine, holder)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import ast
-
 from trtcompat.port.findings import Rule
 from trtcompat.port.reading.uses import Use
 from trtcompat.port.writing import syntax
@@ -44,14 +42,8 @@ _HARMLESS_MEMBERS = frozenset({"get_output", "name", "num_outputs"})
 @rule.rewrites("INetworkDefinition.add_fully_connected")
 def rewrite(use: Use, fix: Fix) -> None:
     method, call = syntax.called(use, fix)
-    module = fix.module
-    for node in module.tree.all(ast.Attribute):
-        is_layer = "IFullyConnectedLayer" in module.types.classes(node.value)
-        if (
-            is_layer
-            and node.attr not in _HARMLESS_MEMBERS
-            and call in module.flow.origins(node.value)
-        ):
-            raise CannotRewriteError(f"The script uses the layer's `{node.attr}`.")
+    touched = fix.module.members_used(call) - _HARMLESS_MEMBERS
+    if touched:
+        raise CannotRewriteError(f"The script uses the layer's `{min(touched)}`.")
     arguments = ", ".join([fix.quote(method.value), *syntax.all_arguments(fix, call)])
     fix.replace(call, f"{fix.helper(_FULLY_CONNECTED)}({arguments})")

@@ -42,7 +42,6 @@ def rewrite(use: Use, fix: Fix) -> None:
 
 def _refuse_accessors(fix: Fix, dims: ast.AST) -> None:
     """The new objects are plain `Dims`, which have no `.h` or `.w`."""
-    module = fix.module
-    for node in module.tree.all(ast.Attribute):
-        if node.attr in _DIMENSION_ACCESSORS and dims in module.flow.origins(node.value):
-            raise CannotRewriteError(f"The script reads `.{node.attr}`, which the new one lacks.")
+    read = fix.module.members_used(dims) & _DIMENSION_ACCESSORS
+    if read:
+        raise CannotRewriteError(f"The script reads `.{min(read)}`, which the new one lacks.")

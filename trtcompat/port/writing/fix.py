@@ -6,10 +6,9 @@ import ast
 from typing import Sequence
 
 from trtcompat.port.reading import imports
-from trtcompat.port.reading.guards import is_for_type_checking
 from trtcompat.port.reading.module import Module
 from trtcompat.port.reading.text import Span
-from trtcompat.port.reading.tree import FUNCTIONS, bound_name, literal
+from trtcompat.port.reading.tree import FUNCTIONS, literal
 from trtcompat.port.writing.edits import Edit, quotations, quote
 from trtcompat.port.writing.helpers import Helper
 
@@ -117,7 +116,7 @@ class Fix:
     def tensorrt(self) -> str:
         """The name that TensorRT has here. It is imported if it has none."""
         tree = self.module.tree
-        name = tensorrt_name(self.module, self.at)
+        name = self.module.tensorrt_name(self.at)
         if name:
             return name
         name = self.fresh_name("trt", "tensorrt")
@@ -162,22 +161,3 @@ def must_stay_first(statement: ast.stmt) -> bool:
     if isinstance(statement, ast.Expr):
         return isinstance(literal(statement.value), str)
     return isinstance(statement, ast.ImportFrom) and statement.module == "__future__"
-
-
-def tensorrt_name(module: Module, at: ast.AST) -> str | None:
-    """The name by which code at a node can reach the `tensorrt` module, if there is one."""
-    tree = module.tree
-    names = []
-    for alias in tree.all(ast.alias):
-        name = bound_name(alias)
-        if is_for_type_checking(tree, alias):
-            continue
-        if imports.bound_path(tree, alias) == "tensorrt" and tree.home(name, at) is tree.scope(
-            alias
-        ):
-            names.append(name)
-    for call in filter(imports.is_dynamic_import, tree.all(ast.Call)):
-        for target in getattr(tree.parent(call), "targets", ()):
-            if isinstance(target, ast.Name) and tree.home(target.id, at) is tree.scope(target):
-                names.append(target.id)
-    return min(names, key=len, default=None)

@@ -12,7 +12,7 @@ from trtcompat.port.reading.text import Span
 from trtcompat.port.reading.tree import FUNCTIONS, start
 from trtcompat.port.writing import edits
 from trtcompat.port.writing.edits import Edit
-from trtcompat.port.writing.fix import Fix, must_stay_first, tensorrt_name
+from trtcompat.port.writing.fix import Fix, must_stay_first
 
 _IMPORTS = (ast.Import, ast.ImportFrom)
 
@@ -52,7 +52,7 @@ def _helper_edits(module: Module, users: Sequence[Fix]) -> Iterator[Edit]:
         return
     tree, text = module.tree, module.text
     first_use = min(start(tree.statement(fix.at)) for fix in users)
-    tensorrt = tensorrt_name(module, tree.root)
+    tensorrt = module.tensorrt_name(tree.root)
     present = {
         text.of(statement) for statement in tree.root.body if isinstance(statement, _IMPORTS)
     }
