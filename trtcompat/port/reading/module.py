@@ -19,6 +19,7 @@ from trtcompat.port.reading.guards import (
     is_probed,
 )
 from trtcompat.port.reading.inference import Inference
+from trtcompat.port.reading.kinds import instance
 from trtcompat.port.reading.text import Span, Text
 from trtcompat.port.reading.tree import FUNCTIONS, Tree, bound_name, end, last_name, start
 from trtcompat.port.reading.uses import Use, find_uses
@@ -107,6 +108,23 @@ class Module:
         if any(use.change.gone_in <= 10 for use in removed):
             return True
         return bool(self.uses_of("IExecutionContext.execute_v2")) and self.oldest_possible < (8, 5)
+
+    @cached_property
+    def engine_subscripts(self) -> list[ast.Subscript]:
+        """Each `engine[key]`. Inferring the type of everything that is indexed would be slow."""
+        if not self.uses_tensorrt:
+            return []
+        attributes = self.tree.all(ast.Attribute)
+        names = {last_name(n.value) for n in attributes if api.TELLING.get(n.attr) == api.ENGINE}
+        for call in self.flow.calls_named("deserialize_cuda_engine", "build_engine"):
+            names |= set(map(last_name, ast.walk(self.tree.statement(call))))
+        names.discard("")
+        return [
+            node
+            for node in self.tree.all(ast.Subscript)
+            if last_name(node) in names or "engine" in last_name(node).lower()
+            if self.types.kinds(node.value) == instance(api.ENGINE)
+        ]
 
     def is_guarded(self, node: ast.AST, *, as_meant: bool = True) -> bool:
         """Whether the module has its own way round a name that the target lacks."""

@@ -189,6 +189,8 @@ class Tree:
             below: list[ast.AST] = []
             for node in level:
                 by_type[type(node)].append(node)
+                if type(node) is ast.Name or type(node) is ast.Constant:
+                    continue
                 for field in _child_fields(node._fields):
                     value = getattr(node, field)
                     if type(value).__name__ == "Index":  # Python 3.8 wraps each subscript.

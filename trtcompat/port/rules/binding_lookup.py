@@ -10,7 +10,6 @@ from trtcompat import catalog
 from trtcompat.port.findings import Finding, Remedy, Rule
 from trtcompat.port.reading import api, kinds
 from trtcompat.port.reading.module import Module
-from trtcompat.port.reading.tree import literal
 from trtcompat.port.reading.uses import Use
 from trtcompat.port.rules._bindings import TENSOR_INDEX, is_per_profile
 from trtcompat.port.writing import syntax
@@ -69,12 +68,7 @@ def subscripts(module: Module) -> Iterator[Finding]:
     """`engine[name]` is gone, and looks just like `engine[i]`, which is not."""
     change = catalog.find(api.ENGINE, "__getitem__")
     assert change
-    for node in module.tree.all(ast.Subscript) if module.uses_tensorrt else ():
-        is_positional = isinstance(node.slice, (ast.Slice, ast.Tuple, ast.UnaryOp, ast.Compare))
-        if is_positional or isinstance(literal(node.slice), int):
-            continue
-        if module.types.kinds(node.value) != kinds.instance(api.ENGINE):
-            continue
+    for node in module.engine_subscripts:
         key = module.types.kinds(node.slice)
         by_name = key == kinds.NAME
         if not by_name and (key == kinds.INDEX or not module.addresses_by_position):

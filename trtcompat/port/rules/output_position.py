@@ -74,7 +74,7 @@ def _picks(module: Module) -> Iterator[ast.expr]:
             listed = not isinstance(node.value, ast.Subscript) and _OUTPUTS.search(
                 last_name(node.value)
             )
-            if listed or api.ENGINE in module.types.classes(node.value):
+            if listed or node in module.engine_subscripts:
                 yield node
     for statement in module.tree.all(ast.Assign):
         target, value = statement.targets[0], statement.value
