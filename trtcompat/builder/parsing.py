@@ -38,13 +38,13 @@ class Parsed(NamedTuple):
 
 
 def parse_model(library: Library, builder: Any, model: OnnxModel) -> Parsed:
-    if not model.data:  # an empty message is valid protobuf
-        raise BuildError(_explain_format(model))
     network = library.own(builder).create_network(_network_flags(library))
     parser = library.trt.OnnxParser(network, library.log.logger)
     with library.log.capture() as logged:
-        if model.parse(library, parser):
-            return Parsed(network, parser)
+        parsed = model.parse(library, parser)
+    # TensorRT 8 takes some other files, and empty ones, for a model with nothing in it.
+    if parsed and library.own(network).num_outputs:
+        return Parsed(network, parser)
     raise BuildError(_explain_format(model) or _explain_errors(library, model, parser, logged))
 
 
@@ -88,8 +88,8 @@ def _cure(model: OnnxModel, plugins: list[str], said: str) -> str:
         if model.path is None:
             return "Its weights are in other files, so pass its path rather than its bytes."
         return f"Its weights are in other files, which must be complete and in {model.folder!r}."
-    if "MODEL_DESERIALIZE_FAILED" in said:
-        return "It is cut off, or is not an ONNX file. Export or download it again."
+    if not said or "MODEL_DESERIALIZE_FAILED" in said:
+        return "It is cut off, has no outputs, or is not an ONNX file. Export or download it again."
     return "Change the nodes named below, or export the model with another opset."
 
 

@@ -51,21 +51,20 @@ class _CacheFile:
         return False
 
     def save(self) -> None:
-        data = self._serialize(self._cache)
         latest = read_cache_file(self._path, "timing cache")
         if latest != self._stored:  # another build has written the file meanwhile
-            data = self._merged_with(latest) or data
-        write_cache_file(self._path, "timing cache", data)
-
-    def _merged_with(self, other_data: bytes) -> bytes | None:
-        other = self._load(other_data)
-        if other is None:
-            return None
-        with self._library.log.capture():
-            self._library.own(self._cache).combine(other, False)
-        merged = self._serialize(self._cache)
-        # TensorRT 8.5 can combine two caches into one that it cannot read.
-        return None if self._load(merged) is None else merged
+            other = self._load(latest)
+            if other is not None:
+                self._library.own(self._cache).combine(other, False)
+        data = self._serialize(self._cache)
+        if self._load(data) is None:  # seen on TensorRT 8.5, with some fused layers
+            _log.warning(
+                "%s cannot read back its own timings for this model, so %r is not updated.",
+                self._library,
+                str(self._path),
+            )
+        else:
+            write_cache_file(self._path, "timing cache", data)
 
     def _load(self, data: bytes) -> Any:
         """None if TensorRT cannot read the data."""
