@@ -143,10 +143,10 @@ nox_matrix(install=TEST_TOOLS, args=[*PARALLEL, "tests/conformance"], pythons=ma
 
 
 def cross_section():
-    """Each release with pycuda and its newest cuda-python, the Pythons taking turns."""
+    """Each release with its newest cuda-python, and two with pycuda. The Pythons take turns."""
     pythons = itertools.cycle(INSTALLED)
     for version, release in matrix.RELEASES.items():
-        providers = release.providers[0], release.providers[-1]
+        providers = [*(["pycuda"] if version in ("8.5", "11.4") else []), release.providers[-1]]
         for provider in providers if matrix.SIMULATED in release.tiers else ():
             yield f"simulated({matrix.Cell(matrix.SIMULATED, next(pythons), version, provider)})"
         for cell in matrix.cells(matrix.REAL_MODULE, [BINDINGS_PYTHON], [version]):

@@ -145,6 +145,16 @@ def test_a_profiler_hears_the_layers_times(trt, context, buffers):
     assert sum(times) > 0
 
 
+def test_an_allocator_that_raises_fails_the_enqueue(trt, context, stream):
+    class Allocator(trt.IOutputAllocator):
+        def reallocate_output(self, tensor_name, memory, size, alignment):
+            raise MemoryError
+
+    allocator = Allocator()
+    context.set_output_allocator("y", allocator)
+    assert not context.execute_async_v3(stream.handle)
+
+
 def test_a_data_dependent_output_asks_its_allocator_and_cannot_be_captured(trt, cuda, stream):
     class Allocator(trt.IOutputAllocator):
         def reallocate_output(self, tensor_name, memory, size, alignment):
@@ -155,14 +165,17 @@ def test_a_data_dependent_output_asks_its_allocator_and_cannot_be_captured(trt, 
 
     if trt.__name__ == "tensorrt_rtx":
         pytest.skip("TensorRT-RTX cannot build data-dependent shapes")
-    engine = load(trt, build_plan(trt, models.nonzero(4)))
+    engine = load(trt, build_plan(trt, models.nonzero(), shapes={"x": [(1,), (4,), (8,)]}))
     context, allocator = engine.create_execution_context(), Allocator()
     x = cuda.to_device(np.array([0, 5, 0, 7], np.float32))
     indices, negated = cuda.mem_alloc(1024), cuda.mem_alloc(16)
+    context.set_input_shape("x", (4,))
     context.set_tensor_address("x", int(x))
     context.set_tensor_address("negated", int(negated))
     context.set_output_allocator("indices", allocator)
     assert tuple(context.get_tensor_shape("indices")) == (1, -1)
+    if hasattr(context, "get_binding_shape"):
+        assert tuple(context.get_binding_shape(engine["indices"])) == (1, 0)
     assert context.execute_async_v3(stream.handle)
     stream.synchronize()
     dtype = engine.get_tensor_dtype("indices").name.lower()

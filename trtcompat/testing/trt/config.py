@@ -175,13 +175,13 @@ class IBuilderConfig:
     def get_calibration_profile(self) -> IOptimizationProfile | None:
         return self._calibration_profile
 
-    def create_timing_cache(self, serialized_timing_cache: bytes) -> ITimingCache | None:
+    def create_timing_cache(self, serialized_timing_cache: bytes) -> ITimingCache:
         if not serialized_timing_cache:
             return ITimingCache(self.world.version, set())
         lines = serialized_timing_cache[len(CACHE_MAGIC) :].split(b"\n")
         if not serialized_timing_cache.startswith(CACHE_MAGIC) or lines[-1] != b"end":
             self.log.error("IBuilderConfig::createTimingCache", "Bad header", 1, "Serialization")
-            return None if self.world.major < 10 else ITimingCache(self.world.version, set())
+            return ITimingCache(self.world.version, set())
         return ITimingCache(lines[0].decode(), set(lines[1:-1]))
 
     def set_timing_cache(self, cache: ITimingCache, ignore_mismatch: bool) -> bool:

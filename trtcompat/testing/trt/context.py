@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 import weakref
 from typing import TYPE_CHECKING, Any
 
@@ -194,11 +195,17 @@ class IExecutionContext(ShapeState):
                 continue
             size = math.prod(shapes[name]) * tensor.numpy_dtype.itemsize
             request = (name, launch.addresses.get(name, 0), size, ALIGNMENT)
-            if self.world.major >= 10 and hasattr(allocator, "reallocate_output_async"):
-                address = allocator.reallocate_output_async(*request, stream)
-            else:
-                address = allocator.reallocate_output(*request)
+            address = self._ask(allocator, request, stream)
             if not address:
                 raise CudaError("OUT_OF_MEMORY", f"the allocator gave no memory for {name}")
             launch.addresses[name] = int(address)
             allocator.notify_shape(name, self.world.to_python("Shape", shapes[name]))
+
+    def _ask(self, allocator: Any, request: tuple[Any, ...], stream: int) -> Any:
+        try:
+            if self.world.major >= 10 and hasattr(allocator, "reallocate_output_async"):
+                return allocator.reallocate_output_async(*request, stream)
+            return allocator.reallocate_output(*request)
+        except Exception as error:  # the real bindings let none through
+            print(f"[ERROR] Exception caught in reallocateOutput(): {error!r}", file=sys.stderr)
+            return None

@@ -184,21 +184,14 @@ class ShapeState:
         return missing
 
     def get_max_output_size(self, name: str) -> int:
-        tensor = self._engine.tensor(name)
-        shape = self._upper_bound(tensor)
-        if tensor is None or tensor.is_input or shape is None or -1 in shape:
-            return -1
-        size = math.prod(shape) * tensor.numpy_dtype.itemsize
-        return size + -size % ALIGNMENT
-
-    def _upper_bound(self, tensor: Tensor | None) -> Shape | None:
         """No axis that depends on the data is longer than the largest input."""
-        shape = self.shape_of(tensor)
-        resolved = self.resolve() if shape and -1 in shape else None
-        if shape is None or resolved is None:
-            return shape
+        tensor, resolved = self._engine.tensor(name), self.resolve()
+        if tensor is None or tensor.is_input or resolved is None:
+            return -1
         longest = max(map(math.prod, resolved[0].values()), default=1)
-        return tuple(longest if length < 0 else length for length in shape)
+        lengths = (longest if length < 0 else length for length in resolved[1][name])
+        size = math.prod(lengths) * tensor.numpy_dtype.itemsize
+        return size + -size % ALIGNMENT
 
     def _bound(self, binding: int) -> Tensor | None:
         tensor, profile = self._engine.slot(binding)
@@ -214,14 +207,18 @@ class ShapeState:
         return self.give(self._bound(binding), shape, is_shape=True)
 
     def get_binding_shape(self, binding: int) -> Shape | None:
-        return self._upper_bound(self._bound(binding))
+        """A length that depends on the data is 0 until the first run."""
+        tensor = self._bound(binding)
+        shape = self.shape_of(tensor)
+        if tensor and shape and tensor.data_dependent_axes and not self.unspecified():
+            return self.found.get(tensor.name, tuple(max(length, 0) for length in shape))
+        return shape
 
     def get_strides(self, binding: int) -> Shape | None:
         return self.strides_of(self._bound(binding))
 
     def get_shape(self, binding: int) -> list[int]:
         tensor = self._bound(binding)
-        values = self._setting(tensor) if tensor and tensor.is_shape else None
-        if values is None:
+        if tensor is None or not tensor.is_shape:
             raise RuntimeError("Error in get shape bindings.")
-        return list(values)
+        return list(self._setting(tensor) or [0] * math.prod(tensor.shape))
