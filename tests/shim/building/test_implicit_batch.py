@@ -101,6 +101,16 @@ def test_what_cannot_be_shifted_raises(written_for):
 
 
 @pytest.mark.real_builder
+def test_repeating_a_constant_output_is_undone_after_the_build(written_for):
+    builder, network, config, _, _ = define(written_for(8), ["constant_output"])
+    for _ in range(2):
+        assert builder.build_serialized_network(network, config) is not None
+        assert (network.num_layers, network.num_outputs) == (3, 2)
+        assert network.get_output(1) is network[-1].get_output(0)
+        assert network.get_output(1).name == "constant_output"
+
+
+@pytest.mark.real_builder
 def test_a_batch_size_below_one_is_refused(written_for, capfd):
     builder, network, config, _, _ = define(written_for(8), ["flatten"])
     builder.max_batch_size = 0

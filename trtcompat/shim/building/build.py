@@ -9,7 +9,7 @@ from typing import Any
 from trtcompat.builder.translation import Translation, build_network, is_quantized
 from trtcompat.errors import BuildError, TrtCompatError
 from trtcompat.shim import eras, messages
-from trtcompat.shim.building import implicit_plan, reparsing
+from trtcompat.shim.building import binding_order, implicit_plan, reparsing
 from trtcompat.shim.building.records import Graph, config_record, graph_of
 from trtcompat.shim.core import Shim
 from trtcompat.shim.running import plans
@@ -69,11 +69,15 @@ def _translate_and_build(
     reparsed = reparsing.reparse_if_needed(graph, builder, config, calibrates)
     target = network if reparsed is None else reparsed.network
 
+    may_reorder = translation.old_output_order and (graph.late_inputs or graph.implicit)
+    old_order = binding_order.as_created(graph) if may_reorder else None
     notes: list[str] = []
     with contextlib.ExitStack() as undo:
         undo.callback(_hide_layers_from, graph, graph.own.num_layers)
         if graph.implicit:
             config = undo.enter_context(implicit_plan.marked(graph, builder, target, config))
+        if old_order is not None:
+            binding_order.warn_unless_kept(graph, old_order)
         undo.enter_context(_strict_types(graph, config))
         plan = build_network(library, builder, target, config, translation, notes.append)
     for note in notes:  # from here, so that each carries the script's line
@@ -109,8 +113,8 @@ def _has_bf16(graph: Graph) -> bool:
 
 
 def _hide_layers_from(graph: Graph, first: int) -> None:
-    """The casts that a build added stay in the network, unused."""
-    graph.helpers.extend(range(first, graph.own.num_layers))
+    """The layers that a build added stay in the network, unused."""
+    graph.helpers = sorted({*graph.helpers, *range(first, graph.own.num_layers)})
 
 
 def _strict_types(graph: Graph, config: Any) -> contextlib.ExitStack:

@@ -98,12 +98,14 @@ def shift(record: LayerRecord, layer: Any, method: str) -> None:
 
 
 def repeated_for(layer: LayerRecord, tensor: Any) -> Any:
-    """A constant, repeated for each item of the batch if the layer does not broadcast it."""
-    graph = layer.graph
-    if layer.own.type.name not in _NOT_BROADCASTING or not graph.own.num_inputs:
-        return tensor
+    """The tensor, repeated if it is a constant and the layer does not broadcast it."""
+    return repeated(layer.graph, tensor) if layer.own.type.name in _NOT_BROADCASTING else tensor
+
+
+def repeated(graph: Graph, tensor: Any) -> Any:
+    """The tensor for each item of the batch. One that depends on an input is that already."""
     batch, *item = graph.shape_of(tensor)
-    if batch == -1:
+    if batch == -1 or not graph.own.num_inputs:
         return tensor
     rank = len(item) + 1
     repeat = graph.add_helper("add_slice", tensor, [0] * rank, [1, *item], [0] + [1] * len(item))

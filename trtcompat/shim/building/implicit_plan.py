@@ -8,7 +8,9 @@ from typing import Any, Iterator
 
 from trtcompat.backends.library import Library
 from trtcompat.builder import marker
+from trtcompat.builder.editor import NetworkEditor
 from trtcompat.errors import BuildError
+from trtcompat.shim.building import implicit_batch
 from trtcompat.shim.building.records import CONFIGS, Graph, config_record
 
 
@@ -25,13 +27,23 @@ def marked(graph: Graph, builder: Any, network: Any, config: Any) -> Iterator[An
     if any(tensor.shape[0] == -1 for tensor in graph.inputs()):
         library.own(copy).add_optimization_profile(_profile(graph, builder, 1, int(size)))
         _set_calibration_profile(graph, builder, copy)
-    own = library.own(network)
-    name = own.name
-    own.name = marker.write(marker.Marker(int(size), name))
-    try:
+    with NetworkEditor(library, network) as editor:
+        if not graph.parsed:
+            _repeat_constant_outputs(graph, editor)
+        name = marker.write(marker.Marker(int(size), editor.network.name))
+        editor.assign(editor.network, "name", name)
         yield copy
-    finally:
-        own.name = name
+
+
+def _repeat_constant_outputs(graph: Graph, editor: NetworkEditor) -> None:
+    """Every output was written once for each item, also one that depends on no input."""
+    outputs = editor.outputs()
+    repeats = [implicit_batch.repeated(graph, tensor) for tensor in outputs]
+    if repeats != outputs:
+        editor.set_outputs(repeats)
+    for tensor, repeat in zip(outputs, repeats):
+        if repeat is not tensor:
+            editor.pass_name(tensor, repeat)
 
 
 def _check_batch_axis(graph: Graph, size: int) -> None:

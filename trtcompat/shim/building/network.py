@@ -57,6 +57,8 @@ def _adding(shim: Shim, owner: str, name: str) -> Callable[..., Any]:
             messages.say_once(str(error))
             return None
         added = call(self, *args, **kwargs)
+        if (owner, name) == (_OWNER, "add_input") and added is not None and graph.own.num_layers:
+            graph.late_inputs[graph.own.num_inputs - 1] = graph.own.num_layers
         if not isinstance(added, library.trt.ILayer):
             return graph.tag(added)
         adopt(graph.tag_layer(added, graph.own.num_layers - 1), added, name)

@@ -98,6 +98,8 @@ class Graph:
         self.parsed = False
         #: The indices, ascending, of layers that the script did not ask for and does not see.
         self.helpers: list[int] = []
+        #: For each input that was added after a layer, by its index, the index of the next layer.
+        self.late_inputs: dict[int, int] = {}
         self.layers: dict[int, LayerRecord] = {}
         #: Assigned types and dynamic ranges, by tensor name.
         self.tensor_types: dict[str, Any] = {}

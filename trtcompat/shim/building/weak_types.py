@@ -18,7 +18,7 @@ WEIGHT_NAMES = ("kernel", "bias", "scale", "shift", "power")
 #: The key in `LayerRecord.assigned` of the type that an identity layer converts to.
 CONVERTS_TO = "converts_to"
 
-_DEFAULT_OUTPUT_TYPES = {"add_quantize": "INT8", "add_dequantize": "FLOAT"}
+_DEFAULT_OUTPUT_TYPES = {"add_quantize": "INT8", "add_dequantize": "FLOAT", "add_fill": "FLOAT"}
 
 
 def cast_for(layer: LayerRecord, tensor: Any) -> Any:
@@ -66,14 +66,14 @@ def widen_own_weights(graph: Graph, layer: Any) -> None:
 def with_default_output_type(
     library: Library, name: str, method: Callable[..., Any]
 ) -> Callable[..., Any]:
-    """`add_quantize` or `add_dequantize`, without the argument that strong typing demands."""
+    """The method, callable without the `output_type` that strong typing demands."""
     if name not in _DEFAULT_OUTPUT_TYPES or not library.can.strongly_typed:
         return method
 
-    def add(network: Any, input: Any, scale: Any, output_type: Any = None) -> Any:
-        if output_type is None:
-            output_type = getattr(library.trt.DataType, _DEFAULT_OUTPUT_TYPES[name])
+    def add(network: Any, *args: Any, **kwargs: Any) -> Any:
+        if len(args) + len(kwargs) == 2:  # each of them has the type as its third argument
+            kwargs["output_type"] = getattr(library.trt.DataType, _DEFAULT_OUTPUT_TYPES[name])
             report.hit("INetworkDefinition", name)
-        return method(network, input, scale, output_type)
+        return method(network, *args, **kwargs)
 
     return add
