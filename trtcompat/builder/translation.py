@@ -17,8 +17,8 @@ Notify = Callable[[str], None]
 
 _log = logging.getLogger("trtcompat")
 _NOTHING_IN_HALF = (
-    "FP16 was asked for, but the network has no convolution or matrix product to use it, so no "
-    "layer runs in FP16."
+    "FP16 was asked for, but the network has no convolution or matrix product that may use it, so "
+    "no layer runs in FP16."
 )
 
 
@@ -52,6 +52,7 @@ def build_network(
     The network and the config are left meaning what they did, ready for another build.
     """
     quantized = is_quantized(library, network)
+    converts = translation.half and library.can.strongly_typed
 
     def attempt(half_in_loops: bool) -> Any:
         with NetworkEditor(library, network) as editor:
@@ -67,7 +68,6 @@ def build_network(
                 plan = _build_without_limit(library, builder, network, config, notify)
             return plan
 
-    converts = translation.half and library.can.strongly_typed
     plan = attempt(half_in_loops=True)
     if plan is None and converts and _has_layer(library, network, "RECURRENCE"):
         plan = attempt(half_in_loops=False)
