@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 
+from trtcompat import DeviceArray
 from trtcompat.backends.library import find_tensorrt
 from trtcompat.dtypes import numpy_dtype
 from trtcompat.memory import find_provider
@@ -116,14 +117,14 @@ def with_pinned_arrays(engine, feeds):
 
 
 def with_device_arrays(engine, feeds, convert=lambda array: array):
-    from trtcompat.arrays.device_array import DeviceArray
-
     provider, inputs = engine._provider, {}
-    stream = provider.create_stream()
-    for name, host in feeds.items():
-        array = DeviceArray(provider, engine._pool._blocks, host.shape, host.dtype)
-        stream.upload(array._loan.address, host.ctypes.data, host.nbytes)
-        stream.synchronize()
-        inputs[name] = convert(array)
+    with provider.context.active():
+        stream = provider.create_stream()
+        for name, host in feeds.items():
+            array = DeviceArray(provider, engine._pool._blocks, host.shape, host.dtype)
+            stream.upload(array._loan.address, host.ctypes.data, host.nbytes)
+            stream.synchronize()
+            inputs[name] = convert(array)
+        stream.close()
     out = {name: convert(array) for name, array in engine.run(feeds, on_device=True).items()}
     return lambda _: engine.run(inputs, out=out)

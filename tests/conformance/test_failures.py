@@ -33,15 +33,15 @@ def adapter_of(engine):
     return engine._pool._lanes[0].context._adapter
 
 
-def test_a_failed_enqueue(engine):
+def test_a_failed_enqueue(engine, monkeypatch):
     check(engine, 1)
-    adapter_of(engine).set_address(0, 0)  # behind the lane's back, so that TensorRT itself refuses
-    if engine.api == "bindings":  # real TensorRT would read the null pointer
-        adapter_of(engine)._execute_async_v2 = lambda *arguments: False
-    with pytest.raises(trtcompat.ExecutionError, match="did not run the engine"):
-        check(engine, 2)
-    if engine.api == "bindings":
-        adapter_of(engine)._execute_async_v2 = adapter_of(engine)._context.execute_async_v2
+    with monkeypatch.context() as patch:
+        if engine.api == "tensors":
+            adapter_of(engine).set_address(0, 0)  # behind the lane's back, so TensorRT refuses
+        else:  # which would read a null binding
+            patch.setattr(adapter_of(engine), "enqueue", lambda stream: False)
+        with pytest.raises(trtcompat.ExecutionError, match="did not run the engine"):
+            check(engine, 2)
     for n in range(3, 8):
         check(engine, n)
 

@@ -1,5 +1,6 @@
 """Ctrl-C in mid-call raises KeyboardInterrupt, and leaves the engine and the thread whole."""
 
+import gc
 import itertools
 import signal
 import sys
@@ -21,7 +22,10 @@ STAND_INS = (str(PACKAGE / "testing"), str(PACKAGE / "shim"))
 
 @pytest.fixture
 def engine(stack):
-    return stack.engine(models.relu(), batches(1, 4, LARGEST), max_runners=2)
+    engine = stack.engine(models.relu(), batches(1, 4, LARGEST), max_runners=2)
+    gc.collect()  # destroying an earlier test's TensorRT object can make a context current
+    stack.context_before = current_context(stack)
+    return engine
 
 
 def use(engine, way, feeds):
@@ -29,7 +33,7 @@ def use(engine, way, feeds):
 
 
 def check_whole(stack, engine, n, rows=2):
-    assert not current_context(stack)
+    assert current_context(stack) == stack.context_before
     assert not engine._pool._owners
     for outputs in use(engine, "map", [{"x": np.full((rows, 3), n, np.float32)}] * 2):
         assert (outputs["y"].shape, outputs["y"].min(), outputs["y"].max()) == ((rows, 3), n, n)

@@ -148,9 +148,15 @@ def test_element_types(stack, onnx_type, dtype, since):
         pytest.skip(f"{stack.library} has no {since}")
     pytest.importorskip("ml_dtypes")
     values = np.array([0, 1, 2, 200]).astype(dtype)
-    widened = stack.engine(models.cast(onnx_type, T.FLOAT)).run({"x": values})["y"]
+    precision = "fp16" if since == "HALF" and not stack.library.can.strongly_typed else "fp32"
+
+    def convert(array, source, target):
+        engine = stack.load(stack.plan(models.cast(source, target), precision=precision))
+        return engine.run({"x": array})["y"]
+
+    widened = convert(values, onnx_type, T.FLOAT)
     assert_array_equal(widened, values.astype(np.float32))
-    narrowed = stack.engine(models.cast(T.FLOAT, onnx_type)).run({"x": widened})["y"]
+    narrowed = convert(widened, T.FLOAT, onnx_type)
     assert (narrowed.dtype, narrowed.tolist()) == (values.dtype, values.tolist())
 
 

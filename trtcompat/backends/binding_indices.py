@@ -8,7 +8,7 @@ from __future__ import annotations
 from typing import Any
 
 from trtcompat.backends.library import Library
-from trtcompat.backends.protocol import Range, Shape, Tensor, as_range, as_shape, common_shape
+from trtcompat.backends.protocol import Range, Shape, Tensor, as_range, as_shapes, common_shape
 from trtcompat.dtypes import Array, numpy_dtype
 from trtcompat.errors import InputError
 
@@ -57,7 +57,7 @@ class BindingContext:
     ) -> None:
         self._context = library.own(context)
         self._switches_on_a_stream = library.has("IExecutionContext.set_optimization_profile_async")
-        self._may_be_data_sized = library.can.tensors
+        self._log = library.log
         self._tensors = tensors
         self._slots = [0] * (len(tensors) * profile_count)
         self._offset = 0
@@ -86,14 +86,14 @@ class BindingContext:
         return bool(self._context.set_shape_input(self._offset + tensor, values.ravel().tolist()))
 
     def output_shapes(self) -> list[Shape] | None:
-        outputs = [index for index, tensor in enumerate(self._tensors) if not tensor.is_input]
-        shapes = [self._output_shape(index) for index in outputs]
-        return None if None in shapes else [shape for shape in shapes if shape is not None]
-
-    def _output_shape(self, tensor: int) -> Shape | None:
-        if self._may_be_data_sized:  # which only the named call admits, with a -1
-            return as_shape(self._context.get_tensor_shape(self._tensors[tensor].name))
-        return as_shape(self._context.get_binding_shape(self._offset + tensor))
+        # The log is the only sign of failure if every output is a scalar.
+        with self._log.capture(pass_on=True) as errors:
+            answers = [
+                (tensor, self._context.get_binding_shape(self._offset + index))
+                for index, tensor in enumerate(self._tensors)
+                if not tensor.is_input
+            ]
+        return None if errors else as_shapes(answers)
 
     def set_address(self, tensor: int, address: int) -> bool:
         self._slots[self._offset + tensor] = address

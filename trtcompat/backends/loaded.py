@@ -6,6 +6,7 @@ import warnings
 from typing import Any
 
 from trtcompat.backends.binding_indices import BindingEngine
+from trtcompat.backends.both_apis import BothApisContext
 from trtcompat.backends.implicit_batch import ImplicitBatchEngine
 from trtcompat.backends.library import Library
 from trtcompat.backends.log import quote
@@ -47,7 +48,8 @@ class LoadedEngine:
             warnings.filterwarnings("ignore", "", DeprecationWarning, r"trtcompat\.backends\.")
         self.library = library
         self._engine = library.own(engine)
-        self.adapter = _choose_adapter(library, engine, api)
+        self._adapters = _adapters_for(library, engine, api)
+        self.adapter = self._adapters.get(choose_api(library, api)) or self._adapters["bindings"]
         self._refuse_other_formats()
         self._context_arguments = self._shared_kernel_cache()
 
@@ -74,7 +76,11 @@ class LoadedEngine:
 
     def create_context(self) -> ContextAdapter | None:
         context = self._engine.create_execution_context(*self._context_arguments)
-        return None if context is None else self.adapter.adapt(context)
+        if context is None:
+            return None
+        contexts = {api: adapter.adapt(context) for api, adapter in self._adapters.items()}
+        api = self.adapter.api
+        return BothApisContext(api, **contexts) if len(contexts) > 1 else contexts[api]
 
     def serialize(self) -> Any:
         """A bytes-like plan."""
@@ -91,16 +97,20 @@ class LoadedEngine:
         """Destroy the engine now, while its CUDA context is current. Its contexts must be gone."""
         self._context_arguments = ()
         self._kernel_cache = self._engine = None
-        del self.adapter
+        del self.adapter, self._adapters
 
 
-def _choose_adapter(library: Library, engine: Any, api: str) -> EngineAdapter:
+def _adapters_for(library: Library, engine: Any, api: str) -> dict[str, EngineAdapter]:
+    """One for each API that can run the engine."""
+    adapters: dict[str, EngineAdapter] = {}
     if library.can.bindings and library.own(engine).has_implicit_batch_dimension:
         if api == "tensors":
             raise InputError(
                 'Only binding indices can run an implicit-batch engine. Use api="auto".'
             )
-        return ImplicitBatchEngine(library, engine)
-    if choose_api(library, api) == "bindings":
-        return BindingEngine(library, engine)
-    return NamedTensorEngine(library, engine)
+        return {"bindings": ImplicitBatchEngine(library, engine)}
+    if library.can.bindings:
+        adapters["bindings"] = BindingEngine(library, engine)
+    if library.can.tensors:
+        adapters["tensors"] = NamedTensorEngine(library, engine)
+    return adapters

@@ -42,8 +42,11 @@ class Log:
         """The `trt.ILogger` to hand to builders, parsers and runtimes."""
 
     @contextlib.contextmanager
-    def capture(self) -> Iterator[list[str]]:
-        """Collect this thread's errors for an exception, rather than print them."""
+    def capture(self, *, pass_on: bool = False) -> Iterator[list[str]]:
+        """Collect this thread's errors for an exception, rather than print them.
+
+        With `pass_on`, an enclosing capture gets them too.
+        """
         outer = self._state.captured
         errors: list[str] = []
         self._state.captured = errors
@@ -51,6 +54,8 @@ class Log:
             yield errors
         finally:
             self._state.captured = outer
+            if outer is not None and pass_on:
+                outer += errors
 
     def take_error(self) -> str:
         """This thread's last uncaptured error, for paths too hot to capture."""

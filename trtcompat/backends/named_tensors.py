@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from trtcompat.backends.library import Library
-from trtcompat.backends.protocol import Range, Shape, Tensor, as_range, as_shape, common_shape
+from trtcompat.backends.protocol import Range, Shape, Tensor, as_range, as_shapes, common_shape
 from trtcompat.dtypes import Array, numpy_dtype
 
 
@@ -75,7 +75,7 @@ class NamedTensorContext:
     def __init__(self, context: Any, tensors: tuple[Tensor, ...]) -> None:
         self._context = context
         self._names = [tensor.name for tensor in tensors]
-        self._output_names = [tensor.name for tensor in tensors if not tensor.is_input]
+        self._outputs = [tensor for tensor in tensors if not tensor.is_input]
         self._set_input_shape = context.set_input_shape
         self._get_tensor_shape = context.get_tensor_shape
         self._set_tensor_address = context.set_tensor_address
@@ -105,8 +105,9 @@ class NamedTensorContext:
                 return None
         except RuntimeError:
             return None
-        shapes = [as_shape(self._get_tensor_shape(name)) for name in self._output_names]
-        return None if None in shapes else [shape for shape in shapes if shape is not None]
+        return as_shapes(
+            [(tensor, self._get_tensor_shape(tensor.name)) for tensor in self._outputs]
+        )
 
     def set_address(self, tensor: int, address: int) -> bool:
         return bool(self._set_tensor_address(self._names[tensor], address))

@@ -65,9 +65,11 @@ class ContextAdapter(Protocol):
         """The stream is idle on entry. The profiler stays on the context for good."""
 
 
-def as_shape(dims: Any) -> Shape | None:
-    """None for the Dims of rank -1 with which TensorRT reports a failure."""
-    return None if dims.__len__() < 0 else tuple(dims)
+def as_shapes(answers: list[tuple[Tensor, Any]]) -> list[Shape] | None:
+    """None if TensorRT failed, which it shows with a Dims of rank -1, or before 10 of rank 0."""
+    if any(dims.__len__() != len(tensor.shape) for tensor, dims in answers):
+        return None
+    return [tuple(dims) for _, dims in answers]
 
 
 def as_range(parts: Any) -> Range:
