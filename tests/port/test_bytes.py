@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from tests.port.support import LOADED, port, port_bytes, processed, snippet
+from tests.port.support import LOADED, PARSED, port, port_bytes, processed, snippet
 from trtcompat.port import processing
 from trtcompat.port.analysis import Analysis
 from trtcompat.port.discovery import Job
@@ -111,3 +111,12 @@ def test_output_that_does_not_parse_is_never_written(monkeypatch):
     result, after = processed(BEFORE.encode(), Mode.WRITE)
     assert "was left as it is" in result.problem
     assert after == BEFORE.encode()
+
+
+def test_edit_made_during_the_run_is_not_overwritten(tmp_path):
+    script = tmp_path / "script.py"
+    script.write_text(PARSED)
+    waiting = processing.process(Job(str(script), Settings(), True), Mode.WRITE, may_defer=True)
+    script.write_text("edited = True\n")
+    assert "changed by something else" in processing.save(waiting).problem
+    assert script.read_text() == "edited = True\n"

@@ -6,11 +6,11 @@ import dataclasses
 import functools
 import gc
 import os
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from typing import Iterator, Sequence
 
 from trtcompat.port.discovery import Job
-from trtcompat.port.processing import Mode, process
+from trtcompat.port.processing import Mode, process, save
 from trtcompat.port.results import FileResult
 
 _FILES_PER_WORKER = 50
@@ -19,20 +19,24 @@ _MOST_WORKERS = 8
 
 def run(jobs: Sequence[Job], mode: Mode) -> Iterator[FileResult]:
     """Yield results in order, except for files whose fixes wait on what the others need."""
-    deferred = []
+    waiting: list[tuple[Job, FileResult]] = []
     shim_nearby = False
     may_defer = len(jobs) > 1 and mode is not Mode.CHECK
     for result, job in zip(_map(jobs, mode, may_defer=may_defer), jobs):
         shim_nearby |= result.uses_shim
-        if result.is_deferred:
-            deferred.append(job)
+        if result.is_provisional:
+            waiting.append((job, result))
         else:
             yield result
-    informed = [
-        job._replace(settings=dataclasses.replace(job.settings, shim_nearby=shim_nearby))
-        for job in deferred
-    ]
-    yield from _map(informed, mode, may_defer=False)
+    if shim_nearby:
+        informed = [
+            job._replace(settings=dataclasses.replace(job.settings, shim_nearby=True))
+            for job, _ in waiting
+        ]
+        yield from _map(informed, mode, may_defer=False)
+    else:
+        with ThreadPoolExecutor(_MOST_WORKERS) as pool:
+            yield from pool.map(save, (result for _, result in waiting))
 
 
 def _map(jobs: Sequence[Job], mode: Mode, *, may_defer: bool) -> Iterator[FileResult]:

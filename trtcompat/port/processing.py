@@ -6,7 +6,9 @@ import dataclasses
 import difflib
 import functools
 import os
+import zlib
 from enum import Enum
+from pathlib import Path
 from typing import Iterator, Sequence
 
 from trtcompat.files import write_atomically
@@ -17,7 +19,7 @@ from trtcompat.port.findings import Finding, Remedy
 from trtcompat.port.notebook import Notebook
 from trtcompat.port.reading.module import Module, is_worth_reading
 from trtcompat.port.reading.text import UnreadableError, split_lines
-from trtcompat.port.results import Diagnostic, FileResult
+from trtcompat.port.results import Diagnostic, FileResult, Unsaved
 
 MAX_FILE_BYTES = 64 << 20
 #: One fix can bring another to light, such as a branch that a corrected version test now takes.
@@ -40,17 +42,35 @@ def process(job: Job, mode: Mode, may_defer: bool = False) -> FileResult:
         reading = _Reading(job, data)
         if reading.analysis is None:
             return FileResult(job.path)
-        if may_defer and reading.analysis.depends_on_shim:
-            return FileResult(job.path, is_deferred=True)
-        return reading.result() if mode is Mode.CHECK else _port(reading, mode)
+        if mode is Mode.CHECK:
+            return reading.result()
+        result = _port(reading, mode)
+        result.is_provisional = may_defer and reading.analysis.depends_on_shim
+        return result if result.is_provisional else save(result)
     except OSError as error:
-        return FileResult(job.path, problem=f"cannot be opened or saved: {error.strerror}")
+        return FileResult(job.path, problem=f"cannot be opened: {error.strerror}")
     except UnreadableError as error:
         problem = str(error)
     except RecursionError:
         problem = "has a chain of definitions that is too long to follow"
     related = is_worth_reading(data.replace(b"\0", b"").decode("latin-1"))
     return FileResult(job.path, problem=problem, is_bystander=not (job.is_named or related))
+
+
+def save(result: FileResult) -> FileResult:
+    """Write what a result has waiting, unless the file has changed since it was read."""
+    unsaved, result.unsaved = result.unsaved, None
+    if unsaved is None:
+        return result
+    try:
+        if zlib.crc32(Path(result.path).read_bytes()) != unsaved.checksum_of_old:
+            return FileResult(result.path, problem="was changed by something else meanwhile")
+        if not os.access(result.path, os.W_OK):
+            return FileResult(result.path, problem="is read-only")
+        write_atomically(result.path, zlib.decompress(unsaved.compressed))
+    except OSError as error:
+        return FileResult(result.path, problem=f"cannot be saved: {error.strerror}")
+    return result
 
 
 class _Reading:
@@ -128,10 +148,8 @@ def _port(original: _Reading, mode: Mode) -> FileResult:
     result.notes = list(_notes(original, final, renumber=mode is Mode.WRITE))
     if mode is Mode.DIFF:
         result.diff = _diff(original, final)
-    elif os.access(original.job.path, os.W_OK):
-        write_atomically(original.job.path, final.data)
     else:
-        raise UnreadableError("is read-only")
+        result.unsaved = Unsaved(zlib.crc32(original.data), zlib.compress(final.data, 1))
     return result
 
 

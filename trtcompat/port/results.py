@@ -46,6 +46,13 @@ class Diagnostic(NamedTuple):
         return f"{self.path}{cell}:{self.line}:{self.column}"
 
 
+class Unsaved(NamedTuple):
+    """A file's new bytes, kept small since thousands of files may be waiting."""
+
+    checksum_of_old: int
+    compressed: bytes
+
+
 @dataclass
 class FileResult:
     path: str
@@ -58,8 +65,9 @@ class FileResult:
     #: The problem is in a file that nobody named and that shows no sign of TensorRT.
     is_bystander: bool = False
     uses_shim: bool = False
-    #: Nothing was done, because the right fix depends on whether another file uses the shim.
-    is_deferred: bool = False
+    #: It holds only if no other file of the run uses the shim, so nothing is written yet.
+    is_provisional: bool = False
+    unsaved: Unsaved | None = None
 
     # The rest is filled in by `port` alone.
     rewritten: int = 0
