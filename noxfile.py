@@ -26,7 +26,7 @@ ELSEWHERE = [
     RAY_TESTS,
     REAL_CUDA_TESTS,
 ]
-BINDINGS_PYTHON = "3.11"  # the newest that every release has a wheel for
+CUDA_PYTHON = "3.11"  # every release of cuda-python has a wheel for it
 CUDA_EXTRAS = [provider.extra for provider in matrix.PROVIDERS.values() if provider.cuda_python]
 
 
@@ -38,7 +38,8 @@ def is_installed(python):
 
 CURRENT = "{}.{}".format(*sys.version_info)
 INSTALLED = [python for python in matrix.PYTHONS if python == CURRENT or is_installed(python)]
-OLDEST, NEWEST = matrix.PYTHONS[0], (INSTALLED or [CURRENT])[-1]
+INSTALLED = INSTALLED or [matrix.PYTHONS[-1]]
+OLDEST = matrix.PYTHONS[0]
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 nox.options.default_venv_backend = sessions.BACKEND
@@ -113,7 +114,7 @@ def ray(session):
     session.run("pytest", "-q", RAY_TESTS, *session.posargs)
 
 
-@nox.session(python=BINDINGS_PYTHON)
+@nox.session(python=CUDA_PYTHON)
 @nox.parametrize("extra", CUDA_EXTRAS, ids=CUDA_EXTRAS)
 def real_cuda(session, extra):
     """Hold the simulator to NVIDIA's own cuda-python, without a GPU."""
@@ -149,20 +150,21 @@ def cross_section():
         providers = [*(["pycuda"] if version in ("8.5", "11.4") else []), release.providers[-1]]
         for provider in providers if matrix.SIMULATED in release.tiers else ():
             yield f"simulated({matrix.Cell(matrix.SIMULATED, next(pythons), version, provider)})"
-        for cell in matrix.cells(matrix.REAL_MODULE, [BINDINGS_PYTHON], [version]):
+        for cell in matrix.cells(matrix.REAL_MODULE, INSTALLED, [version])[-1:]:
             yield f"real_module({cell})"
         for cell in matrix.cells(matrix.REAL_GPU, INSTALLED, [version], providers[-1:])[-1:]:
             yield f"gpu({cell})"
 
 
+# Only sessions whose Python is installed, so that any one Python is enough.
 nox.options.sessions = [
     "lint",
     "types",
     "docs",
     *cross_section(),
-    "real_cuda",
+    *(["real_cuda"] if CUDA_PYTHON in INSTALLED else []),
     "ray",
-    *(f"package-{python}" for python in dict.fromkeys([OLDEST, NEWEST])),
-    "lowest(numpy1)",
-    f"tests-{NEWEST}",
+    *(f"package-{python}" for python in dict.fromkeys([INSTALLED[0], INSTALLED[-1]])),
+    *(["lowest(numpy1)"] if OLDEST in INSTALLED else []),
+    f"tests-{INSTALLED[-1]}",
 ]

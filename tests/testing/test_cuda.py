@@ -6,6 +6,7 @@ import threading
 import numpy as np
 import pytest
 
+from trtcompat.testing import simulate
 from trtcompat.testing.simulation import current_machine
 
 pytestmark = pytest.mark.versions("11.4")
@@ -150,3 +151,20 @@ def test_a_fault_can_be_injected_once(driver):
     statuses = [driver.cuMemAlloc(4)[0].name for _ in range(2)]
     assert statuses == ["CUDA_ERROR_OUT_OF_MEMORY", "CUDA_SUCCESS"]
     assert current_machine().calls["cuMemAlloc"] == 2
+
+
+@pytest.mark.simulated
+@pytest.mark.parametrize(("release", "arguments"), [("11.8", (b"", 0)), ("12", (0,))])
+def test_the_runtime_instantiates_a_graph_with_its_releases_arguments(release, arguments):
+    with simulate("8.6", cuda_python=release):
+        from cuda import cudart
+
+        (_, stream), (_, buffer) = cudart.cudaStreamCreate(), cudart.cudaMalloc(4)
+        mode = cudart.cudaStreamCaptureMode.cudaStreamCaptureModeGlobal
+        cudart.cudaStreamBeginCapture(stream, mode)
+        cudart.cudaMemsetAsync(buffer, 7, 4, stream)
+        _, graph = cudart.cudaStreamEndCapture(stream)
+        cudart.cudaGraphLaunch(cudart.cudaGraphInstantiate(graph, *arguments)[1], stream)
+        result = bytearray(4)
+        cudart.cudaMemcpy(result, buffer, 4, cudart.cudaMemcpyKind.cudaMemcpyDeviceToHost)
+        assert list(result) == [7] * 4

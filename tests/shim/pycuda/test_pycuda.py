@@ -197,9 +197,10 @@ def test_gpuarray_stores_and_returns_arrays(cuda, gpuarray):
 
 
 @stand_in_only
-def test_autoinit_shares_the_primary_context(cuda):
+@pytest.mark.parametrize("module", ["autoinit", "autoprimaryctx"])
+def test_autoinit_shares_the_primary_context(cuda, module):
     primary = cuda.Context.get_current()
-    autoinit = importlib.import_module("pycuda.autoinit")
+    autoinit = importlib.import_module(f"pycuda.{module}")
     autoinit.context.pop()
     assert (autoinit.context, autoinit.device) == (primary, cuda.Device(0))
 
