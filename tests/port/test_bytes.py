@@ -93,8 +93,8 @@ def test_mode_and_symbolic_link_stay(tmp_path):
     [
         (b"print 'tensorrt'\n", "line 1 (it looks like Python 2)"),
         (b"import tensorrt\nx = '\xe9'\n", "is not in UTF-8"),
-        ("import tensorrt\n".encode("utf-16"), "is not in UTF-8"),
-        (b"import tensorrt\0", "does not parse"),
+        ("import tensorrt\n".encode("utf-16"), "UTF-16"),
+        (b"import tensorrt\0", "NUL bytes"),
         (b"import tensorrt\nx = 1" + b" + 1" * 300, "more than 200 levels"),
         (b"import tensorrt\n" + b"#" * (1 << 20), "limit of 1 MiB"),
     ],

@@ -39,6 +39,8 @@ def check_size(code_bytes: int) -> None:
 class Script:
     def __init__(self, data: bytes) -> None:
         check_size(len(data))
+        if b"\0" in data:
+            raise UnreadableError("holds NUL bytes, so Python cannot run it (is it UTF-16?)")
         try:
             self._encoding, _ = tokenize.detect_encoding(io.BytesIO(data).readline)
             self.code = self.python = data.decode(self._encoding)
