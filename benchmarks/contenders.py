@@ -1,5 +1,6 @@
 """The ways to call one engine that the benchmarks compare. Each is a function of the feeds."""
 
+import atexit
 import importlib.util
 import math
 
@@ -96,6 +97,7 @@ def peers(plan, plan_path):
 
         runner = TrtRunner(deserialize(plan))
         runner.activate()
+        atexit.register(runner.deactivate)
         found["polygraphy"] = lambda feeds: runner.infer(feeds, check_inputs=False)
     if importlib.util.find_spec("trtutils") and not find_tensorrt().can.compiles_at_run_time:
         from trtutils import TRTEngine

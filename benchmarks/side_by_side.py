@@ -11,6 +11,7 @@ import functools
 import importlib.util
 import json
 import statistics
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -91,7 +92,7 @@ def race(calls, mapped, feeds, rounds):
     for suffix, engine in mapped.items():
         timers[f"map{suffix}"] = functools.partial(time_map, engine)
         calls = {**calls, f"map{suffix}": lambda feed, e=engine: list(e.map([feed] * 9))[-1]}
-    for feed in feeds * 3:
+    for feed in feeds * 4:
         for call in calls.values():
             call(feed)
     streams = {name: iter(feeds * rounds * MAP_CALLS) for name in timers}
@@ -166,6 +167,7 @@ def main():
                 results[name] = race_tokens(path, args.rounds)
             elif args.rounds:
                 results[name] = race_static(name, path, args.rounds)
+            print(name, results.get(name, "is built"), file=sys.stderr)
     report = {"gpu": provider.device_name(), "tensorrt": str(find_tensorrt())}
     report["microseconds"] = results
     print_table(report)

@@ -82,7 +82,8 @@ class Engine:
         written into those arrays. The others are fresh: NumPy arrays, or `DeviceArray`s if
         `on_device`.
         """
-        return on_a_lane(self._pool, Lane.run, self._reader.read(feeds, out, on_device))
+        outputs = None if on_device else self._pool.replay(feeds, out, None)
+        return outputs or on_a_lane(self._pool, Lane.run, self._reader.read(feeds, out, on_device))
 
     async def run_async(
         self,

@@ -40,9 +40,11 @@ class Runner:
         on_device: bool = False,
     ) -> dict[str, Any]:
         """As `Engine.run`."""
-        if self._holder is None:
+        pool, holder = self._pool, self._holder
+        if holder is None:
             raise ExecutionError("The runner is closed. Open another with engine.runner().")
-        return on_a_lane(self._pool, Lane.run, self._read(feeds, out, on_device), self._holder)
+        outputs = None if on_device else pool.replay(feeds, out, holder)
+        return outputs or on_a_lane(pool, Lane.run, self._read(feeds, out, on_device), holder)
 
     def close(self) -> None:
         """Give the context back to the engine. Closing twice does no harm."""

@@ -42,7 +42,8 @@ def test_bad_calls(stack):
     for n, (feeds, out, message) in enumerate(BAD_CALLS):
         with pytest.raises(trtcompat.InputError, match=message):
             engine.run(feeds, out=out)
-        assert engine.run({"x": GOOD * n})["y"].tolist() == [[n] * 3] * 2
+        for _ in range(6):  # enough for the next mistake to meet the shortcut for repeated calls
+            assert engine.run({"x": GOOD * n})["y"].tolist() == [[n] * 3] * 2
 
 
 def test_integers_are_not_wrapped_or_rounded(stack):

@@ -133,3 +133,31 @@ def test_cupy_arrays_are_taken_in_stream_order(engine, wrap):
             a.fill(n)
             outputs = engine.run({"a": wrap(a), "b": np.zeros((4, 3))}, on_device=True)
             assert cupy.asarray(outputs["difference"]).tolist() == [[n] * 3] * 4
+
+
+@pytest.mark.parametrize("rows", [2, 20_000])
+def test_any_mix_of_arrays_in_runs_of_repeated_calls(stack, rows):
+    """Repeated calls take a shortcut, which must notice each change of argument."""
+    engine = stack.engine(models.subtract(("n", 3)), batches(1, 4, 20_000, "a", "b"))
+    filler = stack.engine(models.subtract(("n", 3)), batches(1, 4, 20_000, "a", "b"))
+    zeros = np.zeros((rows, 3), np.float32)
+
+    def arrays():
+        host = [zeros.copy(), zeros.copy("F"), engine.pinned_empty(zeros.shape, zeros.dtype)]
+        return [*host, on_device(filler, zeros), on_device(filler, zeros)]
+
+    inputs, random = arrays(), np.random.default_rng(0)
+    outs = [None, {}, *({"difference": d, "positive": p} for d, p in zip(arrays(), arrays()))]
+    a, out, replays = inputs[0], None, 0
+    for n in range(150):
+        if n % 6 == 0:
+            a = inputs[random.integers(len(inputs))]
+        if n % 10 == 0:
+            out = outs[random.integers(len(outs))]
+        filler.run({"a": zeros + n, "b": zeros}, out={"difference": a})
+        replays += any(lane.replay for lane in engine._pool._lanes)
+        outputs = engine.run({"a": a, "b": zeros + 2 * n}, out=out)
+        assert all(outputs[name] is array for name, array in (out or {}).items())
+        assert np.array_equal(outputs["difference"], zeros - n)
+        assert np.array_equal(outputs["positive"], zeros)
+    assert replays > 20 or stack.provider.driver is None

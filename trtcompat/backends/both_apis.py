@@ -7,41 +7,53 @@ through both, and all else through the API that was chosen.
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, ContextManager
 
 from trtcompat.backends.protocol import ContextAdapter, Shape
 from trtcompat.dtypes import Array
 
 
 class BothApisContext:
-    def __init__(self, api: str, bindings: ContextAdapter, tensors: ContextAdapter) -> None:
-        self._bindings = bindings
-        self._tensors = tensors
+    """Each call holds `lock`."""
+
+    def __init__(
+        self, api: str, lock: ContextManager[Any], bindings: ContextAdapter, tensors: ContextAdapter
+    ) -> None:
+        self._lock = lock
+        self._both = self._bindings, self._tensors = bindings, tensors
         self._chosen = bindings if api == "bindings" else tensors
 
     def has_profile(self) -> bool:
         return self._chosen.has_profile()
 
     def select_profile(self, profile: int, stream: int) -> bool:
-        return all(api.select_profile(profile, stream) for api in (self._bindings, self._tensors))
+        with self._lock:
+            return all(api.select_profile(profile, stream) for api in self._both)
 
     def set_shape(self, tensor: int, shape: Shape) -> bool:
-        return self._bindings.set_shape(tensor, shape) and self._tensors.set_shape(tensor, shape)
+        with self._lock:
+            return all(api.set_shape(tensor, shape) for api in self._both)
 
     def set_values(self, tensor: int, values: Array) -> bool:
-        return all(api.set_values(tensor, values) for api in (self._bindings, self._tensors))
+        with self._lock:
+            return all(api.set_values(tensor, values) for api in self._both)
 
     def output_shapes(self) -> list[Shape] | None:
-        return None if self._bindings.output_shapes() is None else self._tensors.output_shapes()
+        with self._lock:
+            return None if self._bindings.output_shapes() is None else self._tensors.output_shapes()
 
     def set_address(self, tensor: int, address: int) -> bool:
-        return self._chosen.set_address(tensor, address)
+        with self._lock:
+            return self._chosen.set_address(tensor, address)
 
     def set_allocator(self, tensor: int, allocator: Any) -> bool:
-        return self._chosen.set_allocator(tensor, allocator)
+        with self._lock:
+            return self._chosen.set_allocator(tensor, allocator)
 
     def enqueue(self, stream: int) -> bool:
-        return self._chosen.enqueue(stream)
+        with self._lock:
+            return self._chosen.enqueue(stream)
 
     def execute_profiled(self, stream: int, profiler: Any) -> bool:
-        return self._chosen.execute_profiled(stream, profiler)
+        with self._lock:
+            return self._chosen.execute_profiled(stream, profiler)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import warnings
-from typing import Any
+from typing import Any, ContextManager
 
 from trtcompat.backends.binding_indices import BindingEngine
 from trtcompat.backends.both_apis import BothApisContext
@@ -74,13 +75,18 @@ class LoadedEngine:
         self.library.own(config).set_runtime_cache(self._kernel_cache)
         return (config,)
 
-    def create_context(self) -> ContextAdapter | None:
-        context = self._engine.create_execution_context(*self._context_arguments)
+    def create_context(self, lock: ContextManager[Any]) -> ContextAdapter | None:
+        """`lock` is used only where TensorRT's contexts are not safe from each other."""
+        # On 8.5, set_input_shape fails at random while a context on another profile is in use.
+        if len(self._adapters) == 1 or self.adapter.profile_count == 1:
+            lock = contextlib.nullcontext()
+        with lock:
+            context = self._engine.create_execution_context(*self._context_arguments)
         if context is None:
             return None
         contexts = {api: adapter.adapt(context) for api, adapter in self._adapters.items()}
         api = self.adapter.api
-        return BothApisContext(api, **contexts) if len(contexts) > 1 else contexts[api]
+        return BothApisContext(api, lock, **contexts) if len(contexts) > 1 else contexts[api]
 
     def serialize(self) -> Any:
         """A bytes-like plan."""

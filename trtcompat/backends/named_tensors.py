@@ -51,6 +51,8 @@ class NamedTensorEngine:
         )
 
     def shape_range(self, profile: int, tensor: int) -> Range:
+        if self._library.can.bindings:  # 8.5 logs a warning for a name in any later profile
+            return as_range(self._engine.get_profile_shape(profile, self._slot(profile, tensor)))
         return as_range(self._engine.get_tensor_profile_shape(self.tensors[tensor].name, profile))
 
     def value_range(self, profile: int, tensor: int) -> Range:
@@ -58,14 +60,17 @@ class NamedTensorEngine:
         if self._library.has("ICudaEngine.get_tensor_profile_values"):
             # By position: TensorRT has the two keywords the wrong way round.
             return as_range(self._engine.get_tensor_profile_values(profile, name))
-        return as_range(self._engine.get_profile_shape_input(profile, name))
+        return as_range(self._engine.get_profile_shape_input(profile, self._slot(profile, tensor)))
 
     def format_name(self, profile: int, tensor: int) -> str:
         name = self.tensors[tensor].name
         if self._library.can.formats_by_profile:
             return str(self._engine.get_tensor_format(name, profile).name)
-        slot = profile * len(self.tensors) + self._engine.get_binding_index(name)
-        return str(self._engine.get_binding_format(slot).name)
+        return str(self._engine.get_binding_format(self._slot(profile, tensor)).name)
+
+    def _slot(self, profile: int, tensor: int) -> int:
+        """8.5 to 9 list tensors in the order of their bindings."""
+        return profile * len(self.tensors) + tensor
 
     def adapt(self, context: Any) -> NamedTensorContext:
         return NamedTensorContext(self._library.own(context), self.tensors)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable, Sequence
+from typing import Any, Callable, ContextManager, Sequence
 
 from trtcompat.backends.callbacks import output_allocator
 from trtcompat.backends.loaded import LoadedEngine
@@ -19,12 +19,12 @@ class ShapesRefusedError(InputError):
 
 
 class ExecutionContext:
-    def __init__(self, loaded: LoadedEngine, stream: int) -> None:
+    def __init__(self, loaded: LoadedEngine, stream: int, lock: ContextManager[Any]) -> None:
         self._library = loaded.library
         self._log = loaded.library.log
         self._stream = stream
         with self._log.capture() as errors:
-            adapter = loaded.create_context()
+            adapter = loaded.create_context(lock)
         if adapter is None:
             raise out_of_memory("creating an execution context", quote(*errors))
         self._adapter: ContextAdapter = adapter
@@ -96,6 +96,8 @@ class ExecutionContext:
         if allocator.shape is None or allocator.error is not None:
             raise self._failure(f"report the shape of {slot.tensor.name!r}")
         shape: Shape = allocator.shape
+        if slot.nbytes(shape) and not slot.device.holds(slot.nbytes(shape)):
+            raise self._failure(f"ask for enough memory for {slot.tensor.name!r}")
         return shape
 
     def enqueue(self) -> None:

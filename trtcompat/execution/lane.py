@@ -17,7 +17,9 @@ from trtcompat.execution.call import Call, Layout, Value
 from trtcompat.execution.context import ExecutionContext
 from trtcompat.execution.graphs import GraphCache
 from trtcompat.execution.ports import STAGED, InputPort, OutputPort, Route, Slot
+from trtcompat.execution.replay import Replay
 from trtcompat.memory.blocks import BlockCache
+from trtcompat.memory.driver import Graph
 from trtcompat.memory.protocol import Provider
 
 _FRAMES_KEPT = 1024
@@ -45,12 +47,14 @@ class Lane:
         """The runner that has this lane to itself."""
         self.pending: Call | None = None
         """A detached call in flight. Whoever takes the lane next settles it."""
+        self.replay: Replay | None = None
+        """A shortcut for a call like the last one."""
         self._provider = provider
         self._blocks = blocks
         self._activation = provider.context.activation()
         self._stream = stream = provider.create_stream()
         try:
-            self.context = ExecutionContext(loaded, stream.handle)
+            self.context = ExecutionContext(loaded, stream.handle, provider.context.lock)
         except BaseException:
             stream.close()
             raise
@@ -59,6 +63,7 @@ class Lane:
         self._input_slots = [slot for slot in slots if slot.tensor.is_input]
         self._output_slots = [slot for slot in slots if not slot.tensor.is_input]
         self._frames: dict[Layout, Frame] = {}
+        self._last_graph: Graph | None = None
         self._deliveries: list[tuple[OutputPort, Value | None, Route]] | None = None
         # A graph would skip the host code that writes an output on the host.
         replayable = not any(slot.tensor.on_host for slot in self._output_slots)
@@ -118,6 +123,8 @@ class Lane:
         if self.pending is None:
             self._deliveries = None
         with contextlib.suppress(TrtCompatError), self._provider.context.active():
+            if self._provider.driver is not None:
+                self._provider.driver.abandon_capture(self._stream.raw)
             self._stream.synchronize()
 
     def close(self) -> None:
@@ -175,7 +182,12 @@ class Lane:
         graph = self._graphs.get((layout, routes))
         if graph is not None:
             graph.launch()
+            if graph is self._last_graph and self.replay is None:
+                self.replay = self._make_replay(graph, frame, routes)
+            elif graph is not self._last_graph:
+                self._last_graph, self.replay = graph, None
             return
+        self._last_graph = self.replay = None
 
         def enqueue() -> None:
             self._upload(frame, routes)
@@ -187,6 +199,13 @@ class Lane:
         self._prepare(layout, frame, routes)
         enqueue()
         self._graphs.consider((layout, routes), enqueue)
+
+    def _make_replay(self, graph: Graph, frame: Frame, routes: tuple[Route, ...]) -> Replay | None:
+        if any(port.tensor.sets_shapes for port in frame.inputs):  # their values choose the graph
+            return None
+        inputs = list(zip(frame.inputs, routes))
+        outputs = list(zip(frame.outputs, routes[len(inputs) :]))
+        return Replay(self._activation, self._stream, graph, inputs, outputs)
 
     def _launch_data_sized(self, call: Call, frame: Frame, routes: tuple[Route, ...]) -> None:
         self._prepare(call.layout, frame, routes + frame.all_staged)
@@ -216,7 +235,7 @@ class Lane:
     def _set_layout(self, layout: Layout, inputs: list[InputPort]) -> None:
         if self.context.layout is not layout:
             if not self._graphs_outlive_shapes:
-                self._graphs.clear()
+                self._drop_graphs()
             self.context.set_layout(layout, inputs)
 
     def _add_frame(self, layout: Layout) -> Frame:
@@ -245,5 +264,9 @@ class Lane:
             self._drop_frames()
 
     def _drop_frames(self) -> None:
+        self._drop_graphs()
         self._frames.clear()
+
+    def _drop_graphs(self) -> None:
+        self._last_graph = self.replay = None
         self._graphs.clear()

@@ -13,6 +13,7 @@ import queue
 import threading
 import time
 import weakref
+from threading import get_ident
 from typing import Any, Iterator, List, Optional, Sequence
 
 from trtcompat.backends.loaded import LoadedEngine
@@ -67,6 +68,22 @@ class LanePool:
         self._released: queue.SimpleQueue[None] = queue.SimpleQueue()
         self._changing_lanes = threading.RLock()
 
+    def replay(self, feeds: Any, out: Any, holder: Holder) -> dict[str, Any] | None:
+        """The outputs, if the first free lane has just made such a call. Written out for speed."""
+        ticket = [get_ident()]
+        try:
+            for lane in self._lanes:
+                if lane.holder is holder and self._owners.setdefault(lane, ticket) is ticket:
+                    outputs, replay = None, lane.replay
+                    if replay and not (lane.pending or self._visitors or self._closed):
+                        outputs = replay.run(feeds, out) if lane.holder is holder else None
+                    self.release(lane)
+                    return outputs
+        except BaseException:
+            self.recover(ticket)
+            raise
+        return None
+
     def take(self, ticket: Ticket, profiles: Sequence[int], holder: Holder = None) -> Lane:
         """A lane on one of the profiles. After any exception, call `recover`."""
         if not self._visitors:  # else queue behind the threads that wait
@@ -119,7 +136,7 @@ class LanePool:
         for lane in self._lanes:
             if lane.holder is holder:
                 lane.holder = None
-                ticket = [threading.get_ident()]
+                ticket = [get_ident()]
                 if len(self._unheld()) > self.limit and self.claim(lane, ticket):
                     self.discard(lane)
                     self.release(lane)
@@ -139,7 +156,7 @@ class LanePool:
         """Calls in flight finish first. One in this thread, under a signal handler, does later."""
         self._closed = self._closed or _CLOSED
         self._released.put(None)
-        me = [threading.get_ident()]
+        me = [get_ident()]
         while any(t != me for t in [*self._owners.values(), *self._visitors.values()]):
             time.sleep(0.001)
         self._close_what_is_free()
@@ -155,7 +172,7 @@ class LanePool:
 
     def _close_what_is_free(self) -> None:
         with self._changing_lanes:
-            ticket = [threading.get_ident()]
+            ticket = [get_ident()]
             for lane in self._lanes:
                 if self.claim(lane, ticket):
                     try:

@@ -22,7 +22,7 @@ from trtcompat.memory.protocol import Provider, Stream
 Route = Optional[int]
 STAGED: Route = None
 _ALIGNMENT = 256  # what TensorRT asks of every address
-_SMALL = 128 << 10  # up to here, a host copy costs less than one more call into the driver
+_SMALL = 64 << 10  # up to here, a host copy costs less than one more call into the driver
 _LARGE = 2 << 20  # from here, the driver downloads to pageable memory faster than we stage it
 
 
@@ -88,7 +88,9 @@ class Port:
 
     def _is_pinned(self, array: Array) -> bool:
         driver = self._provider.driver
-        return driver is not None and driver.is_pinned(array.ctypes.data)
+        if driver is None or array.base is None:  # NumPy's own memory; spare the driver call
+            return False
+        return driver.is_pinned(array.ctypes.data)
 
     def _can_bind(self, view: DeviceView) -> bool:
         return bool(self.nbytes) and not view.address % _ALIGNMENT and not self.tensor.on_host

@@ -58,7 +58,8 @@ class PrimaryContext:
         self._push = push
         self._pop = pop
         self._process = os.getpid()
-        self._capture_lock = threading.RLock()
+        self.lock = threading.RLock()
+        """Held during a capture. Others share it, so that no two locks can deadlock."""
         self._active: set[Activation] = set()
 
     @property
@@ -76,7 +77,7 @@ class PrimaryContext:
             raise ExecutionError(FORKED)
         activation = self.activation()
         try:
-            with self._capture_lock:
+            with self.lock:
                 self._active.add(activation)
             activation.enter()
             yield
@@ -88,5 +89,5 @@ class PrimaryContext:
 
     def when_quiet(self, capture: Callable[[], Result]) -> Result | None:
         """Capture a graph unless a thread is `active`: CUDA forbids a device-wide wait then."""
-        with self._capture_lock:
+        with self.lock:
             return None if self._active else capture()

@@ -6,6 +6,7 @@ call returns a tuple with the status first, and only success is 0.
 
 from __future__ import annotations
 
+import gc
 from typing import Any, Callable
 
 from trtcompat.errors import TrtCompatError
@@ -41,9 +42,10 @@ class Driver:
         api = self.api
         # Thread-local, so that calls which cannot be recorded fail here but not in other threads.
         mode = api.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_THREAD_LOCAL
-        recording = None
+        recording, collecting = None, gc.isenabled()
         try:
             try:
+                gc.disable()  # a destructor that freed GPU memory would spoil the capture
                 self.check(api.cuStreamBeginCapture(stream, mode), "starting a graph capture")
                 enqueue()
             finally:
@@ -56,8 +58,16 @@ class Driver:
             )
             return Graph(self, self.check(instantiate(recording, 0), "preparing a graph"), stream)
         finally:
+            if collecting:
+                gc.enable()
             if recording is not None:
                 self.check(api.cuGraphDestroy(recording), "destroying a graph")
+
+    def abandon_capture(self, stream: Any) -> None:
+        """End a capture that Ctrl-C kept from ending. Without one, the call fails harmlessly."""
+        failed, recording = self.api.cuStreamEndCapture(stream)
+        if not failed:
+            self.check(self.api.cuGraphDestroy(recording), "destroying a graph")
 
     def wait_for_stream(self, stream: Any, producer: int) -> None:
         """Make later work on `stream` wait for what is now queued on `producer`."""
