@@ -18,7 +18,7 @@ from trtcompat.memory.protocol import Stream
 
 
 class Replay:
-    __slots__ = ("_activation", "_inputs", "_outputs", "_stream", "graph")
+    __slots__ = ("_activation", "_inputs", "_outputs", "_staged", "_stream", "graph")
 
     def __init__(
         self,
