@@ -114,8 +114,11 @@ class Shim:
     def add_module_descriptor(self, name: str, descriptor: Any) -> None:
         """Give the module an attribute that is computed on each use, such as a property."""
         if self._module_class is None:
-            original = type(self.trt)
-            self._module_class = type(original.__name__, (original,), {})
+            original: Any = type(self.trt)
+            # Any `__getattr__` stops Python 3.14 from reading a module's dictionary directly, past
+            # the descriptors, once a line has run a few times. This one only raises again.
+            hook = {"__getattr__": lambda module, name: original.__getattribute__(module, name)}
+            self._module_class = type(original.__name__, (original,), hook)
             self.trt.__class__ = self._module_class
             self.patcher.on_undo(setattr, self.trt, "__class__", original)
         setattr(self._module_class, name, descriptor)

@@ -13,6 +13,10 @@ def test_version_tests_take_their_old_branch(trt8):
     assert int(trt8.__version__.split(".")[0]) == 8
 
 
+def test_the_version_holds_on_a_line_that_python_has_optimized(trt8):
+    assert {trt8.__version__[0] for _ in range(1000)} == {"8"}
+
+
 def test_code_that_is_not_covered_sees_the_real_version(trt, written_for):
     real = trt.__version__
     written_for("7.1")
