@@ -9,7 +9,7 @@ from onnx import TensorProto as T
 
 import trtcompat
 from tests.builder import models
-from tests.support.models import linear, node, onnx_model, reference
+from tests.support.models import cast, linear, node, onnx_model, reference
 from trtcompat.backends.library import Library
 from trtcompat.builder import build_plan
 from trtcompat.errors import BuildError, InputError, SetupError
@@ -118,6 +118,17 @@ def test_bad_sources(library, tmp_path):
         build_plan(library, tmp_path / "absent.onnx")
     with pytest.raises(InputError, match="not a list"):
         build_plan(library, [])
+
+
+@pytest.mark.gpu
+def test_a_model_that_casts_to_fp16_builds_or_names_the_cure(library):
+    model = cast(T.FLOAT, T.FLOAT16)
+    if not library.can.strongly_typed:
+        with pytest.raises(BuildError, match="only with precision 'fp16'"):
+            build_plan(library, model)
+    precision = "fp32" if library.can.strongly_typed else "fp16"
+    with trtcompat.build(model, precision=precision) as engine:
+        assert engine.run({"x": np.float32([1, 2, 3, 4])})["y"].dtype == np.float16
 
 
 def test_the_lean_runtime_says_what_to_install():

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import trtcompat
-from tests.support.models import expand, linear
+from tests.support.models import expand, linear, nonzero
 from trtcompat.builder import build_plan
 from trtcompat.errors import InputError
 
@@ -23,6 +23,13 @@ def test_a_shape_tensor_takes_a_range_of_values(trt):
     with trtcompat.build(expand(), profiles={"to": ((1, 2), (2, 3), (4, 5))}) as engine:
         outputs = engine.run({"to": np.array([3, 2]), "x": np.float32([[7]])})
     assert outputs["y"].tolist() == [[7, 7]] * 3
+
+
+def test_a_static_model_with_a_data_dependent_output_needs_no_profile(library):
+    if library.name == "tensorrt_rtx":
+        pytest.skip("TensorRT-RTX has no data-dependent shapes")
+    with trtcompat.build(nonzero(4)) as engine:
+        assert engine.run({"x": np.float32([0, 5, 0, 7])})["indices"].tolist() == [[1, 3]]
 
 
 @pytest.mark.parametrize("make", [linear, expand])

@@ -3,7 +3,7 @@ import pytest
 from benchmarks.models import tiny
 from tests.builder.models import perceptron
 from trtcompat.builder import build_plan
-from trtcompat.builder.timing_cache import _CacheFile, timing_cache_file
+from trtcompat.builder.timing_cache import timing_cache_file
 from trtcompat.errors import BuildError
 
 
@@ -39,18 +39,6 @@ def test_an_unusable_file_is_reported_and_left_alone(timed, tmp_path, caplog):
     assert memoryview(build_plan(timed, tiny(), timing_cache=path)).nbytes > 0
     assert "notes.txt' is not a timing cache" in caplog.text
     assert path.read_bytes() == b"not a timing cache\n" * 20
-
-
-@pytest.mark.simulated
-def test_timings_that_cannot_be_read_back_do_not_spoil_the_file(timed, tmp_path, caplog):
-    path = tmp_path / "timing.cache"
-    build_plan(timed, tiny(), timing_cache=path)
-    good = path.read_bytes()
-    config = timed.trt.Builder(timed.log.logger).create_builder_config()
-    with pytest.MonkeyPatch.context() as patch, timing_cache_file(timed, config, path):
-        patch.setattr(_CacheFile, "_serialize", lambda *arguments: b"unreadable" * 9)
-    assert path.read_bytes() == good
-    assert "is not updated" in caplog.text
 
 
 def test_a_folder_is_refused(timed, tmp_path):

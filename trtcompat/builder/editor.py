@@ -110,6 +110,12 @@ def _set_quietly(view: Any, name: str, value: Any) -> None:
         setattr(view, name, value)
 
 
+def has_layer(library: Library, network: Any, *kinds: str) -> bool:
+    own = library.own(network)
+    layers = (library.own(own.get_layer(index)) for index in range(own.num_layers))
+    return any(layer.type.name in kinds for layer in layers)
+
+
 def spare_name(name: str) -> str:
     """A name for a tensor that gives its own away."""
     return f"{name} (replaced {os.urandom(4).hex()})"

@@ -108,6 +108,11 @@ def _refusal(subject: str, precision: str, workspace: int | None, errors: list[s
         return OutOfMemoryError(
             f"{subject}: the GPU's memory ran out. Free some, or lower the profiles' maxima.{said}"
         )
+    if "fp16 is not configured" in said:
+        return BuildError(
+            f"{subject} in {precision}: the model has FP16 tensors, which TensorRT 8 to 10 takes "
+            f"only with precision 'fp16'. Ask for that, or export the model in FP32.{said}"
+        )
     cures = []
     if workspace is not None:
         cures.append(

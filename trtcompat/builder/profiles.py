@@ -8,6 +8,7 @@ from typing import Any, Mapping, NamedTuple, Sequence, Tuple, Union
 
 from trtcompat.backends.library import Library
 from trtcompat.backends.log import quote
+from trtcompat.builder.editor import has_layer
 from trtcompat.errors import InputError
 
 Shape = Tuple[int, ...]
@@ -39,6 +40,9 @@ def add_profiles(library: Library, builder: Any, network: Any, config: Any, give
     profiles = _as_list(given)
     if not profiles:
         _require_ranges("The model is dynamic and there is no profile", {}, inputs)
+        # For data-dependent shapes TensorRT 8.5 needs a profile, even if every input is static.
+        if has_layer(library, network, "NON_ZERO", "NMS"):
+            profiles = [{name: tensor.shape for name, tensor in inputs.items() if tensor.shape}]
     for index, profile in enumerate(profiles):
         ranges = _checked(f"Profile {index}", profile, inputs)
         native = library.own(builder).create_optimization_profile()

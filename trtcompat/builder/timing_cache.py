@@ -55,24 +55,19 @@ class _CacheFile:
         if latest != self._stored:  # another build has written the file meanwhile
             other = self._load(latest)
             if other is not None:
-                self._library.own(self._cache).combine(other, False)
-        data = self._serialize(self._cache)
-        if self._load(data) is None:  # seen on TensorRT 8.5, with some fused layers
-            _log.warning(
-                "%s cannot read back its own timings for this model, so %r is not updated.",
-                self._library,
-                str(self._path),
-            )
-        else:
-            write_cache_file(self._path, "timing cache", data)
+                with self._library.log.capture():
+                    self._library.own(self._cache).combine(other, False)
+        write_cache_file(self._path, "timing cache", self._serialize(self._cache))
 
     def _load(self, data: bytes) -> Any:
-        """None if TensorRT cannot read the data."""
-        with self._library.log.capture() as errors:
+        """None if TensorRT cannot read the data, which it shows by giving an empty cache.
+
+        Its log is no guide: 8.5 can report that it will not use a cache, and then use it.
+        """
+        with self._library.log.capture():
             cache = self._config.create_timing_cache(data)
-        if cache is None or errors:
+        if cache is None:
             return None
-        # Some versions answer bad bytes with an empty cache and no error.
         empty = self._serialize(self._config.create_timing_cache(b""))
         return None if data not in (b"", empty) and self._serialize(cache) == empty else cache
 

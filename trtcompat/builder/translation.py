@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Callable, Mapping
 
 from trtcompat.backends.library import Library
-from trtcompat.builder.editor import NetworkEditor
+from trtcompat.builder.editor import NetworkEditor, has_layer
 from trtcompat.builder.half import convert_to_half
 from trtcompat.builder.half_choice import loop_layers
 from trtcompat.builder.io_types import retype_inputs, retyping_outputs
@@ -69,7 +69,7 @@ def build_network(
             return plan
 
     plan = attempt(half_in_loops=True)
-    if plan is None and converts and _has_layer(library, network, "RECURRENCE"):
+    if plan is None and converts and has_layer(library, network, "RECURRENCE"):
         plan = attempt(half_in_loops=False)
         if plan is not None:
             notify(f"{library} cannot build this network's loops in FP16, so they run in FP32.")
@@ -77,13 +77,7 @@ def build_network(
 
 
 def is_quantized(library: Library, network: Any) -> bool:
-    return _has_layer(library, network, "DEQUANTIZE")
-
-
-def _has_layer(library: Library, network: Any, kind: str) -> bool:
-    own = library.own(network)
-    layers = (library.own(own.get_layer(index)) for index in range(own.num_layers))
-    return any(layer.type.name == kind for layer in layers)
+    return has_layer(library, network, "DEQUANTIZE")
 
 
 def _set_precision_flags(editor: NetworkEditor, config: Any, half: bool, int8: bool) -> None:
