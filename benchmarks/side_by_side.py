@@ -126,15 +126,16 @@ def race_static(name, path, rounds):
 
 
 def race_tokens(path, rounds):
-    """The length changes on every call, over 60 values."""
+    """The length changes on every call, over 16 values."""
     random = np.random.default_rng(0)
-    lengths = [128, *random.permutation(np.arange(10, 128, 2))]
+    lengths = [128, *random.permutation(np.arange(8, 128, 8))]
     feeds = [
         {"ids": random.integers(0, 4096, (1, n)), "mask": np.ones((1, n), np.int64)}
         for n in lengths
     ]
     calls = {"sample loop": contenders.SampleLoop(path.read_bytes(), feeds[0])}
     calls.update({f"run{suffix}": engine.run for suffix, engine in engines(path).items()})
+    calls["run, cuda_graphs=False"] = trtcompat.load(path, cuda_graphs=False).run
     medians = race(calls, {}, feeds, rounds)
     for feed in feeds:
         check(calls, feed)

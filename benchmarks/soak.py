@@ -83,7 +83,7 @@ def main():
         plan = bytes(build_plan(find_tensorrt(), models.subtract(("n", 3)), profiles=profiles))
     with trtcompat.load(plan, **options) as engine:
         print(provider.device_name(), engine)
-        sound = not share(engine, args.calls // 5, first_seed=100)  # fills pools and caches
+        sound = not share(engine, args.calls // 10, first_seed=100)  # fills pools and caches
         label = f"{args.calls:,} calls from {THREADS} threads"
         sound &= measure(label, provider, lambda: share(engine, args.calls, first_seed=0))
     sound &= not reload(plan, options, 5)

@@ -103,6 +103,11 @@ def test_torch_tensors_are_taken_in_stream_order(engine):
                 a.fill_(n)
                 outputs = engine.run({"a": a, "b": b}, on_device=True)
                 assert torch.from_dlpack(outputs["difference"]).tolist() == [[n] * 3] * 4
+    out = {"difference": torch.empty(4, 3, device="cuda")}
+    engine.run({"a": torch.nn.Parameter(b + 7, requires_grad=False), "b": b}, out=out)
+    assert out["difference"].tolist() == [[7] * 3] * 4
+    with pytest.raises(trtcompat.InputError, match="not C-contiguous"):
+        engine.run({"a": torch.ones(3, 4, device="cuda").T, "b": b})
     assert engine.run({"a": torch.ones(1, 3), "b": b[:1]})["positive"].tolist() == [[1] * 3]
 
 

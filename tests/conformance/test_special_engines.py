@@ -22,7 +22,7 @@ def test_data_dependent_output_shapes(stack):
         with pytest.raises(trtcompat.InputError, match=r"'indices' depends on the data.*tensors"):
             engine.run({"x": noise(4)})
         return
-    cases = [[0, 1, 0, 2], [3, 3, 3, 3], [0, 0, 0, 0], [0, 0, 5, 0], [1] * 1000, [0, 7]]
+    cases = [[0, 1, 0, 2], [3, 3, 3, 3], [0, 0, 0, 0], [0, 0, 5, 0], [1] * 1000, [0, 7], [2] * 300]
     feeds = [{"x": np.array(case, np.float32)} for case in cases]
     for results in (map(engine.run, feeds), engine.map(feeds), engine.map(feeds, on_device=True)):
         for feed, outputs in zip(feeds, results):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from typing import Any, Sequence
 
 import numpy as np
@@ -14,11 +15,16 @@ from trtcompat.errors import InputError
 from trtcompat.memory.driver import LEGACY_STREAM
 from trtcompat.memory.protocol import Provider, Stream
 
+_TORCH_DTYPES = {
+    f"torch.{name}": np.dtype(name)
+    for name in ("float32", "float16", "int8", "int32", "int64", "uint8", "bool")
+}
+
 
 class DeviceView:
     """A contiguous array on the engine's GPU."""
 
-    __slots__ = ("address", "array", "capsule", "dtype", "producer", "shape", "writable")
+    __slots__ = ("address", "array", "capsule", "dtype", "foreign", "producer", "shape", "writable")
 
     def __init__(
         self, array: Any, address: int, shape: tuple[int, ...], dtype: DType, producer: int | None
@@ -31,6 +37,8 @@ class DeviceView:
         """The stream that may still have work queued on the array."""
         self.capsule: Any = None
         self.writable = True
+        self.foreign = False
+        """It may live in another context, with streams of its own, as pycuda.autoinit's do."""
 
     def overlaps(self, other: object) -> bool:
         return (
@@ -49,8 +57,7 @@ class DeviceView:
         driver = provider.driver
         if driver is None:
             provider.synchronize()
-        # pycuda.autoinit's arrays, which lack DLPack, live in a context with streams of its own.
-        elif self.capsule is not None or not driver.wait_if_foreign(self.address):
+        elif not (self.foreign and driver.wait_if_foreign(self.address)):
             driver.wait_for_stream(stream.raw, self.producer)
 
 
@@ -62,6 +69,8 @@ def view_on_device(value: Any, provider: Provider, subject: str) -> DeviceView |
         return DeviceView(value, value._loan.address, value._shape, value._dtype, producer)
     if isinstance(value, np.ndarray):
         return None
+    if view := _from_torch(value, provider):
+        return view
     # DLPack first: torch's __cuda_array_interface__ does not say which stream it used.
     if hasattr(value, "__dlpack_device__"):
         kind, device = value.__dlpack_device__()
@@ -72,6 +81,21 @@ def view_on_device(value: Any, provider: Provider, subject: str) -> DeviceView |
         return _from_dlpack(value, subject)
     interface = getattr(value, "__cuda_array_interface__", None)
     return None if interface is None else _from_interface(value, interface, provider, subject)
+
+
+def _from_torch(value: Any, provider: Provider) -> DeviceView | None:
+    """A plain tensor, read directly: torch's DLPack export takes longer than a small model."""
+    torch = sys.modules.get("torch")
+    if torch is None or type(value) is not getattr(torch, "Tensor", None):
+        return None
+    dtype = _TORCH_DTYPES.get(str(value.dtype))
+    plain = value.is_cuda and value.layout is torch.strided and not value.is_neg()
+    if dtype is None or not (plain and value.is_contiguous()):
+        return None
+    if value.get_device() != provider.device:
+        return None
+    producer = torch.cuda.current_stream(provider.device).cuda_stream or LEGACY_STREAM
+    return DeviceView(value, value.data_ptr(), tuple(value.shape), dtype, producer)
 
 
 def _from_dlpack(value: Any, subject: str) -> DeviceView:
@@ -103,7 +127,7 @@ def _from_interface(value: Any, interface: Any, provider: Provider, subject: str
             _check_device(provider.driver.device_of(int(address)), provider, subject)
     producer = interface.get("stream") or LEGACY_STREAM
     view = DeviceView(value, int(address or 0), shape, dtype, producer)
-    view.writable = not read_only
+    view.writable, view.foreign = not read_only, True
     return view
 
 

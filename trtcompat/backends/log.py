@@ -8,8 +8,9 @@ import re
 import threading
 from typing import Any, Iterator
 
-# Warnings on every build about integer widths, which the uniform interface converts and checks.
-_HANDLED_HERE = re.compile(r"has Int64 binding|generated with INT64 weights")
+# Warnings that users cannot act on: integer widths, which the uniform interface converts and
+# checks, and what TensorRT 8.5 tells itself on each shape in a later profile.
+_HANDLED_HERE = re.compile(r"has Int64 binding|with INT64 weights|Using bindingIndex = \d+ instead")
 
 
 class _ThreadState(threading.local):

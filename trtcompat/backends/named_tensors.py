@@ -51,8 +51,6 @@ class NamedTensorEngine:
         )
 
     def shape_range(self, profile: int, tensor: int) -> Range:
-        if self._library.can.bindings:  # 8.5 logs a warning for a name in any later profile
-            return as_range(self._engine.get_profile_shape(profile, self._slot(profile, tensor)))
         return as_range(self._engine.get_tensor_profile_shape(self.tensors[tensor].name, profile))
 
     def value_range(self, profile: int, tensor: int) -> Range:
@@ -119,6 +117,9 @@ class NamedTensorContext:
 
     def set_allocator(self, tensor: int, allocator: Any) -> bool:
         return bool(self._context.set_output_allocator(self._names[tensor], allocator))
+
+    def max_output_bytes(self, tensor: int) -> int:
+        return int(self._context.get_max_output_size(self._names[tensor]))
 
     def enqueue(self, stream: int) -> bool:
         return bool(self._execute_async_v3(stream))

@@ -89,6 +89,8 @@ class ExecutionContext:
             if not self._adapter.set_allocator(slot.index, allocator):
                 raise self._failure(f"take an allocator for {slot.tensor.name!r}")
             self._allocators[slot.index] = allocator
+        # TensorRT 8.5 asks the allocator for the last run's size, and then writes past it.
+        slot.device.reserve(self._adapter.max_output_bytes(slot.index))
         self._allocators[slot.index].shape = self._allocators[slot.index].error = None
 
     def reported_shape(self, slot: Slot) -> Shape:

@@ -16,7 +16,7 @@ from trtcompat.errors import InputError, OutOfMemoryError
 from trtcompat.execution import staging
 from trtcompat.execution.call import Value
 from trtcompat.memory.blocks import Block
-from trtcompat.memory.host import array_at
+from trtcompat.memory.host import address_of, array_at
 from trtcompat.memory.protocol import Provider, Stream
 
 Route = Optional[int]
@@ -83,6 +83,7 @@ class Port:
         self.host = array_at(pinned.address, shape, slot.tensor.dtype, owner=pinned)
         self.staged_address = pinned.address if slot.tensor.on_host else self.device
         self.always_staged = self.nbytes <= _SMALL or slot.tensor.on_host
+        self.threaded = staging.part_count(self.nbytes) > 1
         self.large = self.nbytes >= _LARGE
         self._has_staged_copy = bool(self.nbytes) and not slot.tensor.on_host
 
@@ -90,7 +91,7 @@ class Port:
         driver = self._provider.driver
         if driver is None or array.base is None:  # NumPy's own memory; spare the driver call
             return False
-        return driver.is_pinned(array.ctypes.data)
+        return driver.is_pinned(address_of(array))
 
     def _can_bind(self, view: DeviceView) -> bool:
         return bool(self.nbytes) and not view.address % _ALIGNMENT and not self.tensor.on_host
@@ -108,14 +109,14 @@ class InputPort(Port):
         elif self.always_staged or not value.flags.c_contiguous:
             self.host[...] = value
             return STAGED
-        elif staging.part_count(self.nbytes) > 1 and not self._is_pinned(value):
+        elif self.threaded and not self._is_pinned(value):
             staging.upload_in_parts(self._stream, self.device, self.host, value)
             return self.device
         elif detached and not self._is_pinned(value):
             self.host[...] = value
             return STAGED
         else:  # the driver overlaps its own copy of pageable memory with the upload
-            self._stream.upload(self.device, value.ctypes.data, self.nbytes)
+            self._stream.upload(self.device, address_of(value), self.nbytes)
         if detached:
             self._stream.synchronize()
         return self.device
@@ -148,7 +149,7 @@ class OutputPort(Port):
     def send(self, target: Value, route: int) -> None:
         """Queue the copy from where TensorRT wrote to the target, if they differ."""
         if not isinstance(target, DeviceView):
-            self._stream.download(target.ctypes.data, route, self.nbytes)
+            self._stream.download(address_of(target), route, self.nbytes)
         elif self.nbytes and route != target.address:
             copy = self._stream.upload if self.tensor.on_host else self._stream.copy
             copy(target.address, route, self.nbytes)

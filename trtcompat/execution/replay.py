@@ -6,9 +6,9 @@ argument with what its graph was captured for, and leaves any other call to that
 
 from __future__ import annotations
 
-from typing import Any, Sequence
+from typing import Any, Sequence, Tuple
 
-from numpy import ndarray
+from numpy import empty, ndarray
 
 from trtcompat.arrays.device_array import DeviceArray
 from trtcompat.execution.ports import STAGED, InputPort, OutputPort, Port, Route
@@ -16,10 +16,10 @@ from trtcompat.memory.context import Activation
 from trtcompat.memory.driver import Graph
 from trtcompat.memory.protocol import Stream
 
+Downloads = Tuple[Tuple[OutputPort, Any], ...]
+
 
 class Replay:
-    __slots__ = ("_activation", "_inputs", "_outputs", "_staged", "_stream", "graph")
-
     def __init__(
         self,
         activation: Activation,
@@ -34,6 +34,7 @@ class Replay:
         self._inputs = [(p, p.name, p.host.dtype, p.host.shape, route) for p, route in inputs]
         self._outputs = [(p, p.name, p.host.dtype, p.host.shape, route) for p, route in outputs]
         self._staged = [(port.name, port.host) for port, route in outputs if route is STAGED]
+        self._fresh_downloads: Downloads | None = () if len(self._staged) == len(outputs) else None
 
     def run(self, feeds: Any, out: Any) -> dict[str, Any] | None:
         """None if the call differs. Nothing has been queued or overwritten for the caller then."""
@@ -53,24 +54,21 @@ class Replay:
                 uploads += ((port, array),)
             else:
                 return None
-        return self._run_into(out, uploads) if out is not None else self._run_fresh(uploads)
-
-    def _run_fresh(self, uploads: Sequence[tuple[InputPort, Any]]) -> dict[str, Any] | None:
-        if len(self._staged) != len(self._outputs):
+        downloads = self._fresh_downloads if out is None else self._downloads_into(out)
+        if downloads is None:
             return None
-        self._launch(uploads, ())
-        results = {}
-        for name, host in self._staged:
-            results[name] = host.copy()
-        return results
+        self._activation.enter()
+        for port, array in uploads:
+            port.feed(array, False)
+        self.graph.launch()
+        return self._finish(out, downloads)
 
-    def _run_into(self, out: Any, uploads: Sequence[tuple[InputPort, Any]]) -> Any:
+    def _downloads_into(self, out: Any) -> Downloads | None:
         if type(out) is not dict or len(out) != len(self._outputs):
             return None
-        downloads: tuple[tuple[OutputPort, Any], ...] = ()
-        results = {}
+        downloads: Downloads = ()
         for port, name, dtype, shape, route in self._outputs:
-            array = results[name] = out.get(name)
+            array = out.get(name)
             if type(array) is not ndarray:
                 if not _is_at(array, port, route):
                     return None
@@ -80,22 +78,21 @@ class Replay:
                 if route != port.device or not array.flags.c_contiguous:
                     return None
                 downloads += ((port, array),)
-        self._launch(uploads, downloads)
-        for name, host in self._staged:
-            out[name][...] = host
-        return results
+        return downloads
 
-    def _launch(
-        self, uploads: Sequence[tuple[InputPort, Any]], downloads: Sequence[tuple[OutputPort, Any]]
-    ) -> None:
-        self._activation.enter()
-        for source, array in uploads:
-            source.feed(array, False)
-        self.graph.launch()
-        for target, array in downloads:
-            target.send(array, target.device)
+    def _finish(self, out: Any, downloads: Downloads) -> dict[str, Any]:
+        """The GPU is at work, so all that comes before the wait is free."""
+        for port, array in downloads:
+            port.send(array, port.device)
+        if out is None:
+            results = {name: empty(shape, dtype) for _, name, dtype, shape, _ in self._outputs}
+        else:
+            results = {name: out[name] for _, name, _, _, _ in self._outputs}
         self._stream.synchronize()
         self._activation.leave()
+        for name, host in self._staged:
+            results[name][...] = host
+        return results
 
 
 def _is_at(array: Any, port: Port, route: Route) -> bool:

@@ -72,6 +72,8 @@ class Driver:
     def wait_for_stream(self, stream: Any, producer: int) -> None:
         """Make later work on `stream` wait for what is now queued on `producer`."""
         api = self.api
+        if not api.cuStreamQuery(producer)[0]:  # it has finished
+            return
         doing = "waiting for the stream of a device array"
         event = self.check(api.cuEventCreate(_EVENT_DISABLE_TIMING), doing)
         try:

@@ -21,6 +21,14 @@ def host_bytes(address: int, nbytes: int) -> memoryview:
     return view
 
 
+def address_of(array: Array) -> int:
+    """Of a C-contiguous array. `array.ctypes.data` takes several times as long."""
+    try:
+        return ctypes.addressof(ctypes.c_char.from_buffer(array))  # type: ignore[arg-type]
+    except (TypeError, ValueError, BufferError):  # read-only, empty, or a type from ml_dtypes
+        return array.ctypes.data
+
+
 class _Region:
     def __init__(self, address: int, nbytes: int, owner: object) -> None:
         self.owner = owner
