@@ -175,6 +175,7 @@ def test_a_data_dependent_output_asks_its_allocator_and_cannot_be_captured(trt, 
     context.set_output_allocator("indices", allocator)
     assert tuple(context.get_tensor_shape("indices")) == (1, -1)
     if hasattr(context, "get_binding_shape"):
+        context.set_binding_shape(0, (4,))  # here 8.5.3 overlooks set_input_shape
         assert tuple(context.get_binding_shape(engine["indices"])) == (1, 0)
     assert context.execute_async_v3(stream.handle)
     stream.synchronize()
