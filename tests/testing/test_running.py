@@ -183,3 +183,25 @@ def test_a_data_dependent_output_asks_its_allocator_and_cannot_be_captured(trt, 
     assert cuda.from_device(indices, allocator.shape, dtype).tolist() == [[1, 3]]
     assert tuple(context.get_tensor_shape("indices")) == (1, 2)
     assert capture(context, stream) == (False, None)
+
+
+@pytest.mark.simulated
+@pytest.mark.versions("8.5", "11.4")
+def test_tensorrt_8_5_asks_an_allocator_for_the_last_runs_size(trt, cuda):
+    class Allocator(trt.IOutputAllocator):
+        def reallocate_output(self, tensor_name, memory, size, alignment):
+            sizes.append(size)
+            return int(indices)
+
+        def notify_shape(self, tensor_name, shape):
+            pass
+
+    engine = load(trt, build_plan(trt, models.nonzero(), shapes={"x": [(4,)] * 3}))
+    context, allocator, sizes = engine.create_execution_context(), Allocator(), []
+    indices, negated = cuda.mem_alloc(512), cuda.mem_alloc(16)
+    context.set_output_allocator("indices", allocator)
+    for values in ([1, 0, 0, 0], [1, 1, 1, 0]):
+        x = cuda.to_device(np.array(values, np.float32))
+        addresses = {"x": int(x), "indices": 0, "negated": int(negated)}
+        assert context.execute_v2([addresses[name] for name in engine])
+    assert sizes == ([512, 4] if trt.__version__.startswith("8.5") else [8, 24])

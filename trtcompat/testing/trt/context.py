@@ -11,6 +11,7 @@ from trtcompat.testing.gpu.memory import ALIGNMENT
 from trtcompat.testing.gpu.status import CudaError
 from trtcompat.testing.gpu.streams import Event, Work
 from trtcompat.testing.trt.launching import Launch
+from trtcompat.testing.trt.plan import Tensor
 from trtcompat.testing.trt.shapes import ShapeState
 from trtcompat.testing.trt.world import Address, IOutputAllocator, IProfiler, Shape
 
@@ -173,8 +174,10 @@ class IExecutionContext(ShapeState):
             if data_dependent:  # the host has to wait for the shapes, so this cannot be captured
                 stream.synchronize()
                 launch.compute()
-                shapes = self.found = {name: array.shape for name, array in launch.results.items()}
+                shapes = {name: array.shape for name, array in launch.results.items()}
         self._allocate_outputs(launch, shapes, handle)
+        if data_dependent:
+            self.found = shapes
         with self.machine.exclusive():
             stream.submit(self._work(launch.store if data_dependent else launch.run))
 
@@ -193,13 +196,21 @@ class IExecutionContext(ShapeState):
             name, allocator = tensor.name, self._allocators.get(tensor.name)
             if allocator is None:
                 continue
-            size = math.prod(shapes[name]) * tensor.numpy_dtype.itemsize
+            size = self._size_to_request(tensor, shapes[name])
             request = (name, launch.addresses.get(name, 0), size, ALIGNMENT)
             address = self._ask(allocator, request, stream)
             if not address:
                 raise CudaError("OUT_OF_MEMORY", f"the allocator gave no memory for {name}")
             launch.addresses[name] = int(address)
             allocator.notify_shape(name, self.world.to_python("Shape", shapes[name]))
+
+    def _size_to_request(self, tensor: Tensor, shape: Shape) -> int:
+        """8.5 asks for the bound first, and then for the last run's size, even if too small."""
+        if tensor.data_dependent_axes and self.world.release == (8, 5):
+            if tensor.name not in self.found:
+                return self.get_max_output_size(tensor.name)
+            shape = self.found[tensor.name]
+        return math.prod(shape) * tensor.numpy_dtype.itemsize
 
     def _ask(self, allocator: Any, request: tuple[Any, ...], stream: int) -> Any:
         try:
