@@ -93,6 +93,14 @@ def test_a_full_gpu(stack, engine):
     check(engine, 4, rows=LARGEST)
 
 
+def test_a_kept_exception_does_not_keep_a_profile(engine):
+    check(engine, 1)
+    adapter = adapter_of(engine)  # as a traceback would hold it
+    engine.layer_times({"x": noise(2, 3)}, runs=1)
+    check(engine, 2)
+    assert adapter_of(engine) is not adapter
+
+
 def test_close_from_a_signal_handler_in_mid_call(engine):
     check(engine, 1)
     stream = engine._pool._lanes[0]._stream

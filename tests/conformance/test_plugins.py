@@ -36,13 +36,13 @@ def custom(tmp_path_factory):
     return library, plan
 
 
-def test_a_custom_plugin_is_missed_by_name_and_then_loaded(stack, custom):
+def test_a_custom_plugin_is_missed_and_then_loaded(stack, custom):
     script = """
         import sys
         try:
             trtcompat.load(sys.argv[2], **OPTIONS)
         except trtcompat.PlanError as error:
-            print("needs a plugin" in str(error), "Copy" in str(error))
+            print("needs a plugin" in str(error), "plugins=[...]" in str(error))
         engine = trtcompat.load(sys.argv[2], plugins=[sys.argv[1]], **OPTIONS)
         print([engine.run({"x": [[n, 0, 0]]})["y"][0, 0].item() for n in range(4)])
     """

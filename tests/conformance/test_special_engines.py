@@ -28,6 +28,10 @@ def test_data_dependent_output_shapes(stack):
         for feed, outputs in zip(feeds, results):
             assert np.asarray(outputs["indices"]).tolist() == [np.flatnonzero(feed["x"]).tolist()]
             assert_array_equal(outputs["negated"], -feed["x"])
+    with engine.runner() as runner:
+        for n in (3, 700, 3):
+            assert runner.run({"x": np.ones(n)})["indices"].tolist() == [list(range(n))]
+    assert engine.layer_times({"x": np.ones(900)}, runs=1)
 
 
 def test_an_engine_that_cannot_be_captured_runs_without_a_graph(stack):

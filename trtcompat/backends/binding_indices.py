@@ -118,5 +118,8 @@ class BindingContext:
         self._context.profiler = profiler
         return self._execute()  # TensorRT 7 profiles only blocking calls
 
+    def close(self) -> None:
+        vars(self).clear()
+
     def _execute(self) -> bool:
         return bool(self._context.execute_v2(self._slots))

@@ -61,3 +61,8 @@ class BothApisContext:
     def execute_profiled(self, stream: int, profiler: Any) -> bool:
         with self._lock:
             return self._chosen.execute_profiled(stream, profiler)
+
+    def close(self) -> None:
+        with self._lock:
+            for api in self._both:
+                api.close()

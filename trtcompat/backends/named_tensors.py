@@ -127,3 +127,6 @@ class NamedTensorContext:
     def execute_profiled(self, stream: int, profiler: Any) -> bool:
         self._context.profiler = profiler
         return self.enqueue(stream)
+
+    def close(self) -> None:
+        vars(self).clear()

@@ -67,6 +67,9 @@ class ContextAdapter(Protocol):
     def execute_profiled(self, stream: int, profiler: Any) -> bool:
         """The stream is idle on entry. The profiler stays on the context for good."""
 
+    def close(self) -> None:
+        """Destroy the context now and free its profile, even if a traceback holds the adapter."""
+
 
 def as_shapes(answers: list[tuple[Tensor, Any]]) -> list[Shape] | None:
     """None if TensorRT failed, which it shows with a Dims of rank -1, or before 10 of rank 0."""

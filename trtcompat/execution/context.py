@@ -18,6 +18,10 @@ class ShapesRefusedError(InputError):
     """The inputs passed our checks for this profile, but not TensorRT's."""
 
 
+class ContextSpentError(Exception):
+    """The call needs a context that has never run. It is tried again on one, unseen by users."""
+
+
 class ExecutionContext:
     def __init__(self, loaded: LoadedEngine, stream: int, lock: ContextManager[Any]) -> None:
         self._library = loaded.library
@@ -31,6 +35,7 @@ class ExecutionContext:
         self._addresses: dict[int, int] = {}
         self._allocators: dict[int, Any] = {}
         self._data_sized: dict[int, Shape] = {}
+        self._has_run = False
         self.layout: Layout | None = None
 
     def forget(self) -> None:
@@ -81,7 +86,7 @@ class ExecutionContext:
                     raise self._failure(f"take the address of {port.name!r}")
                 self._addresses[port.index] = address
 
-    def let_data_size(self, slot: Slot) -> None:
+    def let_data_size(self, slot: Slot, layout: Layout) -> None:
         """Before each call, for an output whose shape depends on the data."""
         if slot.index not in self._allocators:
             buffer = slot.device
@@ -89,9 +94,20 @@ class ExecutionContext:
             if not self._adapter.set_allocator(slot.index, allocator):
                 raise self._failure(f"take an allocator for {slot.tensor.name!r}")
             self._allocators[slot.index] = allocator
-        # TensorRT 8.5 asks the allocator for the last run's size, and then writes past it.
-        slot.device.reserve(self._adapter.max_output_bytes(slot.index))
         self._allocators[slot.index].shape = self._allocators[slot.index].error = None
+        if self._library.can.bindings:
+            slot.device.reserve(self._output_bound(slot, layout))
+
+    def _output_bound(self, slot: Slot, layout: Layout) -> int:
+        """TensorRT 8.5 asks the allocator for the last run's size, and then writes past it.
+
+        Once a context has run, it gives that size as the output's bound too.
+        """
+        if slot.index not in layout.output_bounds:
+            if self._has_run:
+                raise ContextSpentError
+            layout.output_bounds[slot.index] = self._adapter.max_output_bytes(slot.index)
+        return layout.output_bounds[slot.index]
 
     def reported_shape(self, slot: Slot) -> Shape:
         allocator = self._allocators[slot.index]
@@ -103,6 +119,7 @@ class ExecutionContext:
         return shape
 
     def enqueue(self) -> None:
+        self._has_run = True
         if not self._adapter.enqueue(self._stream):
             raise self._failure("run the engine")
 
@@ -128,7 +145,7 @@ class ExecutionContext:
         )
 
     def close(self) -> None:
-        del self._adapter
+        self._adapter.close()
 
 
 def _refused(layout: Layout, errors: list[str]) -> ShapesRefusedError:

@@ -11,7 +11,7 @@ from typing import Any, Callable, Iterator, TypeVar
 from trtcompat.backends.callbacks import layer_timer
 from trtcompat.backends.library import Library
 from trtcompat.execution.call import Call
-from trtcompat.execution.context import ShapesRefusedError
+from trtcompat.execution.context import ContextSpentError, ShapesRefusedError
 from trtcompat.execution.lane import Lane
 from trtcompat.execution.pool import Holder, LanePool
 
@@ -22,23 +22,28 @@ def on_a_lane(
     pool: LanePool, action: Callable[[Lane, Call], Result], call: Call, holder: Holder = None
 ) -> Result:
     ticket = [get_ident()]
-    profiles = call.layout.profiles
-    try:
-        lane = pool.take(ticket, profiles, holder)
-        result = action(lane, call)
-        pool.release(lane)
-    except ShapesRefusedError:
-        others = tuple(profile for profile in profiles if profile != lane.profile)
-        pool.recover(ticket)
-        # TensorRT 8 and 9 tell only part of a range of values, so another profile may fit.
-        if not (call.layout.values and others):
+    while True:
+        profiles = call.layout.profiles
+        try:
+            lane = pool.take(ticket, profiles, holder)
+            try:
+                result = action(lane, call)
+            except ContextSpentError:
+                pool.retire(lane)
+                pool.release(lane)
+                continue
+            pool.release(lane)
+            return result
+        except ShapesRefusedError:
+            others = tuple(profile for profile in profiles if profile != lane.profile)
+            pool.recover(ticket)
+            # TensorRT 8 and 9 tell only part of a range of values, so another profile may fit.
+            if not (call.layout.values and others):
+                raise
+            call.layout.profiles = others
+        except BaseException:
+            pool.recover(ticket)
             raise
-        call.layout.profiles = others
-        return on_a_lane(pool, action, call, holder)
-    except BaseException:
-        pool.recover(ticket)
-        raise
-    return result
 
 
 def overlapped(pool: LanePool, calls: Iterator[Call]) -> Iterator[dict[str, Any]]:
@@ -97,8 +102,7 @@ def layer_times(pool: LanePool, library: Library, call: Call, runs: int) -> dict
             for _ in range(runs):
                 run()
         finally:
-            lane.recover()
-            pool.discard(lane)  # a profiler cannot be taken off a context
+            pool.retire(lane)  # a profiler cannot be taken off a context
 
     on_a_lane(pool, measure, call)
     return {layer: total / runs for layer, total in totals.items()}

@@ -122,10 +122,14 @@ class Lane:
         self.context.forget()
         if self.pending is None:
             self._deliveries = None
-        with contextlib.suppress(TrtCompatError), self._provider.context.active():
-            if self._provider.driver is not None:
-                self._provider.driver.abandon_capture(self._stream.raw)
-            self._stream.synchronize()
+        try:
+            with self._provider.context.active():
+                if self._provider.driver is not None:
+                    self._provider.driver.abandon_capture(self._stream.raw)
+                self._stream.synchronize()
+        except TrtCompatError as error:
+            if self.pending is not None:  # a second wait might not report it again
+                self.pending.outcome, self.pending, self._deliveries = error, None, None
 
     def close(self) -> None:
         self.settle()
@@ -225,7 +229,7 @@ class Lane:
         self._set_layout(layout, frame.inputs)
         self.context.bind([*frame.inputs, *frame.outputs], routes)
         for slot in frame.data_sized:
-            self.context.let_data_size(slot)
+            self.context.let_data_size(slot, layout)
 
     def _upload(self, frame: Frame, routes: tuple[Route, ...]) -> None:
         for port, route in zip(frame.inputs, routes):

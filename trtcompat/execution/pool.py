@@ -77,7 +77,9 @@ class LanePool:
                     outputs, replay = None, lane.replay
                     if replay and not (lane.pending or self._visitors or self._closed):
                         outputs = replay.run(feeds, out) if lane.holder is holder else None
-                    self.release(lane)
+                    del self._owners[lane]
+                    if self._visitors or self._closed:
+                        self._tell_of_release()
                     return outputs
         except BaseException:
             self.recover(ticket)
@@ -110,6 +112,9 @@ class LanePool:
 
     def release(self, lane: Lane) -> None:
         del self._owners[lane]
+        self._tell_of_release()
+
+    def _tell_of_release(self) -> None:
         if self._visitors:
             self._released.put(None)
         if self._closed:
@@ -123,10 +128,11 @@ class LanePool:
                     lane.recover()
                 self.release(lane)
 
-    def discard(self, lane: Lane) -> None:
+    def retire(self, lane: Lane) -> None:
         """Close a lane that the caller has claimed, and still has to release."""
         with self._changing_lanes:
             if lane in self._lanes:
+                lane.recover()
                 with self._provider.context.active():
                     lane.close()
                 self._lanes = tuple(other for other in self._lanes if other is not lane)
@@ -138,7 +144,7 @@ class LanePool:
                 lane.holder = None
                 ticket = [get_ident()]
                 if len(self._unheld()) > self.limit and self.claim(lane, ticket):
-                    self.discard(lane)
+                    self.retire(lane)
                     self.release(lane)
 
     @contextlib.contextmanager
@@ -176,7 +182,7 @@ class LanePool:
             for lane in self._lanes:
                 if self.claim(lane, ticket):
                     try:
-                        self.discard(lane)
+                        self.retire(lane)
                     finally:
                         del self._owners[lane]
             if self._loaded is not None and not self._lanes and not self._visitors:
@@ -247,7 +253,7 @@ class LanePool:
         # A profile whose minimum is its maximum looks static, but still has one owner. Asking
         # for it now would crash TensorRT 8.
         self._exclusive = True
-        self.discard(lane)
+        self.retire(lane)
         self.release(lane)
         return None
 
@@ -256,7 +262,7 @@ class LanePool:
             with self._provider.context.active():
                 lane.select_profile(profile)
         except BaseException:
-            self.discard(lane)  # which profile it owns now is unknown
+            self.retire(lane)  # which profile it owns now is unknown
             raise
 
     def _abandon_after_fork(self) -> None:

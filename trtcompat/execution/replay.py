@@ -14,6 +14,7 @@ from trtcompat.arrays.device_array import DeviceArray
 from trtcompat.execution.ports import STAGED, InputPort, OutputPort, Port, Route
 from trtcompat.memory.context import Activation
 from trtcompat.memory.driver import Graph
+from trtcompat.memory.host import address_of
 from trtcompat.memory.protocol import Stream
 
 Downloads = Tuple[Tuple[OutputPort, Any], ...]
@@ -59,7 +60,10 @@ class Replay:
             return None
         self._activation.enter()
         for port, array in uploads:
-            port.feed(array, False)
+            if port.threaded:
+                port.feed(array, False)
+            else:
+                self._stream.upload(port.device, address_of(array), port.nbytes)
         self.graph.launch()
         return self._finish(out, downloads)
 

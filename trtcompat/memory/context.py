@@ -25,14 +25,17 @@ Result = TypeVar("Result")
 class Activation:
     """One push and its pop. `leave` is safe to repeat, and wherever Ctrl-C cut `enter`."""
 
-    __slots__ = ("_entered", "_pop", "_push")
+    __slots__ = ("_entered", "_is_current", "_pop", "_push")
 
-    def __init__(self, push: Switch, pop: Switch) -> None:
+    def __init__(self, push: Switch, pop: Switch, is_current: Callable[[], bool] | None) -> None:
         self._push = push
         self._pop = pop
+        self._is_current = is_current
         self._entered = False
 
     def enter(self) -> None:
+        if self._is_current is not None and self._is_current():  # as it is beside torch
+            return
         # Python handles a signal when a call returns, so the flag must change before the call.
         self._entered = True
         try:
@@ -54,9 +57,12 @@ class Activation:
 class PrimaryContext:
     """The context that torch, CuPy and the CUDA runtime use too."""
 
-    def __init__(self, push: Switch, pop: Switch) -> None:
+    def __init__(
+        self, push: Switch, pop: Switch, is_current: Callable[[], bool] | None = None
+    ) -> None:
         self._push = push
         self._pop = pop
+        self._is_current = is_current
         self._process = os.getpid()
         self.lock = threading.RLock()
         """Held during a capture. Others share it, so that no two locks can deadlock."""
@@ -68,7 +74,7 @@ class PrimaryContext:
 
     def activation(self) -> Activation:
         """For the per-call path, where `active` costs too much."""
-        return Activation(self._push, self._pop)
+        return Activation(self._push, self._pop, self._is_current)
 
     @contextlib.contextmanager
     def active(self) -> Iterator[None]:

@@ -43,8 +43,11 @@ class CudaPythonProvider:
         check_device(device, check(api.cuDeviceGetCount(), "counting GPUs"))
         self._handle = check(api.cuDeviceGet(device), "opening the GPU")
         context = check(api.cuDevicePrimaryCtxRetain(self._handle), "opening the GPU")
+        current, address = api.cuCtxGetCurrent, int(context)
         self.context = PrimaryContext(
-            push=functools.partial(api.cuCtxPushCurrent, context), pop=api.cuCtxPopCurrent
+            push=functools.partial(api.cuCtxPushCurrent, context),
+            pop=api.cuCtxPopCurrent,
+            is_current=lambda: int(current()[1] or 0) == address,
         )
 
     def allocate(self, nbytes: int) -> int:
@@ -85,7 +88,8 @@ class CudaPythonStream:
 
     def upload(self, device: int, host: int, nbytes: int) -> None:
         result = self._api.cuMemcpyHtoDAsync(device, host, nbytes, self.raw)
-        self._check(result, "copying to the GPU")
+        if result[0]:  # tested here, as in `synchronize`, to spare every run a call
+            self._check(result, "copying to the GPU")
 
     def download(self, host: int, device: int, nbytes: int) -> None:
         result = self._api.cuMemcpyDtoHAsync(host, device, nbytes, self.raw)
@@ -97,7 +101,7 @@ class CudaPythonStream:
 
     def synchronize(self) -> None:
         result = self._api.cuStreamSynchronize(self.raw)
-        if result[0]:  # tested here to spare every run a call
+        if result[0]:
             self._check(result, "waiting for the GPU")
 
     def close(self) -> None:

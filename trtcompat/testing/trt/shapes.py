@@ -184,13 +184,16 @@ class ShapeState:
         return missing
 
     def get_max_output_size(self, name: str) -> int:
-        """No axis that depends on the data is longer than the largest input."""
+        """No axis that depends on the data is longer than the largest input.
+
+        After a run it answers for that run's shape, which is no bound.
+        """
         tensor, resolved = self._engine.tensor(name), self.resolve()
         if tensor is None or tensor.is_input or resolved is None:
             return -1
         longest = max(map(math.prod, resolved[0].values()), default=1)
         lengths = (longest if length < 0 else length for length in resolved[1][name])
-        size = math.prod(lengths) * tensor.numpy_dtype.itemsize
+        size = math.prod(self.found.get(name, lengths)) * tensor.numpy_dtype.itemsize
         return size + -size % ALIGNMENT
 
     def _bound(self, binding: int) -> Tensor | None:
