@@ -14,8 +14,8 @@ from trtcompat.memory.host import array_at
 
 
 def deserialize(plan):
-    library = find_tensorrt()
-    return library.module.Runtime(library.log.logger).deserialize_cuda_engine(plan)
+    trt = find_tensorrt().module
+    return trt.Runtime(trt.Logger(trt.Logger.ERROR)).deserialize_cuda_engine(plan)
 
 
 class SampleLoop:
