@@ -1,7 +1,11 @@
+import os
+import signal
+
 import pytest
 
 from benchmarks.models import tiny
 from tests.builder.models import perceptron
+from tests.support.stack import Stack
 from trtcompat.builder import build_plan
 from trtcompat.builder.timing_cache import timing_cache_file
 from trtcompat.errors import BuildError
@@ -51,3 +55,19 @@ def test_rtx_says_that_it_has_no_use_for_one(rtx, tmp_path, caplog):
     build_plan(rtx, perceptron(), timing_cache=tmp_path / "timing.cache")
     assert "times no kernels" in caplog.text
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.simulated
+@pytest.mark.skipif(os.name == "nt", reason="needs SIGKILL")
+def test_a_kill_while_it_is_written_leaves_the_old_file_whole(tmp_path):
+    script = """
+        import os, pathlib, signal, sys
+        from tests.support import models
+        trtcompat.build(models.relu((1, 3)), timing_cache=sys.argv[1])
+        print(pathlib.Path(sys.argv[1]).read_bytes().hex(), flush=True)
+        os.fsync = lambda descriptor: os.kill(os.getpid(), signal.SIGKILL)
+        trtcompat.build(models.linear(1), timing_cache=sys.argv[1])
+    """
+    process = Stack("10.16", "auto", "auto").python(script, tmp_path / "timings")
+    assert process.returncode == -signal.SIGKILL
+    assert (tmp_path / "timings").read_bytes().hex() == process.stdout.strip() != ""
