@@ -13,6 +13,7 @@ import trtcompat
 from tests.support import models
 from tests.support.models import batches, noise
 from tests.support.stack import current_context
+from trtcompat.execution.ports import OutputPort
 
 pytestmark = pytest.mark.versions("8.5", "11.4")
 LARGEST = 600_000
@@ -122,3 +123,18 @@ def test_ctrl_c_during_a_large_copy(stack, engine, monkeypatch, step):
     with pytest.raises(KeyboardInterrupt):
         engine.run({"x": noise(LARGEST, 3)})
     check_whole(stack, engine, 3, rows=LARGEST)
+
+
+def test_ctrl_c_while_finishing_another_maps_call(stack, monkeypatch):
+    engine = stack.engine(models.relu(), batches(1, 4, LARGEST), max_runners=2)
+    results = engine.map(({"x": [[n] * 3]} for n in range(4)), on_device=True)
+    next(results)
+
+    def interrupt(*arguments):
+        monkeypatch.undo()
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(OutputPort, "result", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        list(engine.map([{"x": [[9] * 3]}] * 3, on_device=True))
+    assert [outputs["y"].numpy().tolist() for outputs in results] == [[[n] * 3] for n in (1, 2, 3)]

@@ -81,7 +81,9 @@ class Lane:
         frame = self._submit(call)
         self._stream.synchronize()
         self._activation.leave()
-        return self._results(frame)
+        results = self._results(frame)
+        self._deliveries = None
+        return results
 
     def run_with(self, call: Call, execute: Callable[[], None]) -> None:
         """Run through `execute`, on an idle stream and never from a graph."""
@@ -112,7 +114,7 @@ class Lane:
             self.pending.outcome = self._results(self._pending_frame)
         except Exception as error:
             self.pending.outcome = error
-        self.pending = None
+        self.pending = self._deliveries = None  # only now, so that Ctrl-C above can be retried
         del self._pending_frame
         self._activation.leave()
 
@@ -162,7 +164,7 @@ class Lane:
         return frame
 
     def _results(self, frame: Frame) -> dict[str, Any]:
-        deliveries, self._deliveries = self._deliveries, None
+        deliveries = self._deliveries
         if deliveries is None:
             return {port.name: port.host.copy() for port in frame.outputs}
         return {port.name: port.result(target, route) for port, target, route in deliveries}
