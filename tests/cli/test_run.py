@@ -109,10 +109,59 @@ def test_children_have_the_shim_and_join_the_report(write, run, tmp_path, method
     )
     done = run("--simulate", "11.4", "--report", "main.py")
     assert done.stdout == "8.6.1 InterpolationMode\n", done.stderr
-    first, second = done.stderr.splitlines()[-2:]
+    rows = [line for line in done.stderr.splitlines() if "` was removed in" in line]
+    assert len(rows) == 2, done.stderr
+    first, second = rows
     assert first.startswith(f"{tmp_path / 'main.py'}:5: `trt.ResizeMode` was removed")
     assert "InterpolationMode" in first
     assert second.startswith(f"{tmp_path / 'main.py'}:11: `BuilderFlag.FP16`")
+
+
+def test_a_spawned_child_can_return_the_scripts_own_class(write, run):
+    write(
+        "main.py",
+        """\
+        import multiprocessing
+        from concurrent.futures import ProcessPoolExecutor
+
+        class Detection:
+            pass
+
+        if __name__ == "__main__":
+            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+                print(type(pool.submit(Detection).result()) is Detection)
+        """,
+    )
+    done = run("--written-for", "8", "main.py")
+    assert done.stdout == "True\n", done.stderr
+
+
+def test_the_report_waits_for_a_child_that_was_not_joined(write, run):
+    write(
+        "main.py",
+        """\
+        import multiprocessing
+        import tensorrt as trt
+
+        def work():
+            trt.ResizeMode
+
+        if __name__ == "__main__":
+            multiprocessing.get_context("spawn").Process(target=work).start()
+        """,
+    )
+    assert "`trt.ResizeMode`" in run("--simulate", "11.4", "--report", "main.py").stderr
+
+
+@pytest.mark.parametrize(
+    ("expression", "era"),
+    [("trt.Builder(trt.Logger()).fp16_mode", 7), ("trt.infer", 4), ("trt.Buidler", None)],
+)
+def test_a_name_older_than_the_era_comes_with_the_cure(write, run, expression, era):
+    write("main.py", f"import tensorrt as trt\n{expression}\n")
+    done = run("--simulate", "11.4", "--written-for", "8", "main.py")
+    assert done.returncode == 1
+    assert (f"--written-for {era}" if era else "AttributeError") in done.stderr.splitlines()[-1]
 
 
 def test_the_report_leaves_out_names_that_were_only_swept_up(write, run):

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import argparse
-import atexit
 import multiprocessing
 import multiprocessing.spawn
+import multiprocessing.util
 import os
+import re
 import tempfile
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -59,9 +60,29 @@ def main(args: argparse.Namespace) -> int:
     setup = _Setup(args.simulate, _request(args, program), _start_report() if args.report else None)
     _apply(*setup)
     status = program.run()
-    if isinstance(program.error, ModuleNotFoundError) and not args.no_shim:
-        _suggest_install(program.error.name)
+    if setup.request is not None:
+        if isinstance(program.error, ModuleNotFoundError):
+            _suggest_install(program.error.name)
+        elif isinstance(program.error, AttributeError):
+            _suggest_era(program.error, setup.request.written_for)
     return status
+
+
+def _suggest_era(error: AttributeError, written_for: WrittenFor) -> None:
+    """Only the names of the script's era come back, and the source may not have shown it."""
+    from trtcompat import catalog
+    from trtcompat.shim import messages
+
+    missing = re.search(r"(\w+)'(?: object)? has no attribute '(\w+)'", str(error))
+    if missing is None:
+        return
+    owner, name = missing.groups()
+    change = catalog.find(catalog.MODULE if owner.startswith("tensorrt") else owner, name)
+    if change is not None and change.gone_in <= written_for.era:
+        messages.say(
+            f"{change.summary}, and the script was taken as written for {written_for}. Try "
+            f"--written-for {change.gone_in - 1}."
+        )
 
 
 def _suggest_install(module: str | None) -> None:
@@ -139,14 +160,13 @@ def _start_report() -> str:
 
     descriptor, journal = tempfile.mkstemp(prefix="trtcompat-report-")
     os.close(descriptor)
-    owner = os.getpid()
 
-    @atexit.register
     def finish() -> None:
-        if os.getpid() == owner:  # a forked child inherits this handler
-            messages.say(report.summarize(journal))
-            os.remove(journal)
+        messages.say(report.summarize(journal))
+        os.remove(journal)
 
+    # Unlike `atexit`, this runs in no forked child, and after the children have been waited for.
+    multiprocessing.util.Finalize(None, finish, exitpriority=-1)
     return journal
 
 

@@ -41,7 +41,8 @@ class Program(abc.ABC):
 
     def run(self) -> int:
         """Return the exit status. SystemExit and KeyboardInterrupt are left to Python."""
-        main = sys.modules["__main__"] = ModuleType("__main__")
+        # What a spawned child pickles from the script refers to the second name.
+        main = sys.modules["__main__"] = sys.modules["__mp_main__"] = ModuleType("__main__")
         vars(main).update(__builtins__=builtins, __annotations__={})
         try:
             self._execute(main)
