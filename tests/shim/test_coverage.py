@@ -61,3 +61,21 @@ def test_a_call_through_the_standard_library_or_eval_keeps_its_era(project):
     cover(__name__, __file__, 7)
     assert contextlib.contextmanager(lambda: (yield))()(coverage.caller_era)() == 7
     assert eval("era()", {"era": coverage.caller_era}) == 7
+
+
+def test_a_relative_file_stays_covered_in_another_folder(project, monkeypatch):
+    """Python 3.8 leaves `__file__` as it was typed, and scripts often change folder."""
+    for name in ("run.py", "helper.py"):
+        (project / "tools" / name).touch()
+    monkeypatch.chdir(project)
+    cover("__main__", "tools/run.py", 8)
+    monkeypatch.chdir(project.parent)
+    assert era("__main__", "tools/run.py") == era("helper", "tools/helper.py") == 8
+
+
+def test_a_script_that_changed_folder_before_installing_is_found(project, monkeypatch):
+    (project / "tools" / "run.py").touch()
+    monkeypatch.syspath_prepend(project / "tools")
+    monkeypatch.chdir(project.parent)
+    cover("__main__", "tools/run.py", 8)
+    assert era("helper", project / "helper.py") == 8

@@ -33,10 +33,13 @@ class Code(NamedTuple):
 _modules: dict[Path | str, WrittenFor] = {}
 _packages: dict[str, WrittenFor] = {}
 _projects: dict[Path, WrittenFor] = {}
+# Python 3.8 leaves `__file__` relative, and the script may change folder later.
+_folders_at_install: list[str] = []
 
 
 def cover(code: Code, packages: Iterable[str], written_for: WrittenFor) -> None:
     """Cover a module, the project or installed package around it, and further packages."""
+    _folders_at_install.append(os.getcwd())
     path = _path_of(code)
     _modules[path or code.name] = written_for
     if path is not None and not _is_installed(path):
@@ -50,7 +53,7 @@ def cover(code: Code, packages: Iterable[str], written_for: WrittenFor) -> None:
 
 
 def clear() -> None:
-    for table in (_modules, _packages, _projects):
+    for table in (_modules, _packages, _projects, _folders_at_install):
         table.clear()
     written_for_of.cache_clear()
 
@@ -67,6 +70,14 @@ def calling_frame() -> FrameType:
     """The nearest frame that is neither the shim's own nor the standard library's."""
     frame = sys._getframe(1)
     while frame.f_back is not None and _only_passes_calls_on(Code.of(frame)):
+        frame = frame.f_back
+    return frame
+
+
+def users_frame() -> FrameType:
+    """The same, but also past trtcompat's other parts, such as a build pass that calls back."""
+    frame = calling_frame()
+    while frame.f_back is not None and (is_our_own(frame) or _only_passes_calls_on(Code.of(frame))):
         frame = frame.f_back
     return frame
 
@@ -115,7 +126,13 @@ def _only_passes_calls_on(code: Code) -> bool:
 
 
 def _path_of(code: Code) -> Path | None:
-    return Path(code.file).resolve() if code.file else None
+    if not code.file:
+        return None
+    file = Path(code.file)
+    candidates = [folder / file for folder in _folders_at_install] + [file]
+    if code.name == "__main__" and not file.is_absolute():
+        candidates += [Path(folder, file.name) for folder in sys.path]
+    return next(filter(os.path.exists, candidates), file).resolve()
 
 
 def _is_within(module: str, package: str) -> bool:

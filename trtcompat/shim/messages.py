@@ -14,9 +14,7 @@ def say_once(message: str) -> None:
     if message in _said:
         return
     _said.add(message)
-    frame = coverage.calling_frame()
-    while coverage.is_our_own(frame) and frame.f_back is not None:  # a callback of a build pass
-        frame = frame.f_back
+    frame = coverage.users_frame()
     say(f"{frame.f_code.co_filename}:{frame.f_lineno}: {message}")
 
 

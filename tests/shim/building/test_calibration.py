@@ -88,6 +88,13 @@ def test_the_cache_is_written_and_then_read(trt8, base):
     assert second.asked == []
 
 
+@pytest.mark.parametrize("base", ["IInt8MinMaxCalibrator", "IInt8EntropyCalibrator2"])
+def test_a_calibrator_that_raises_is_reported_at_the_scripts_line(strongly_typed, said, base):
+    assert build(strongly_typed, calibrator(strongly_typed, base=base)) is not None
+    (note,) = (line for line in said().splitlines() if "get_batch raised StopIteration" in line)
+    assert note.startswith(f"trtcompat: {__file__}:")
+
+
 def test_a_cache_of_tensorrt_8_is_used(trt8):
     source = calibrator(trt8, cache=CACHE_OF_TENSORRT_8, base="IInt8EntropyCalibrator2")
     assert_quantized(trt8, build(trt8, source))
