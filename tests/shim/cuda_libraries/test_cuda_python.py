@@ -30,6 +30,12 @@ def test_every_spelling_imports(release):
     assert cuda.cudart.cudaError_t is runtime.cudaError_t
 
 
+def test_a_status_still_comes_in_a_tuple(release):
+    from cuda import cuda
+
+    assert cuda.cuInit(0) == (cuda.CUresult.CUDA_SUCCESS,)
+
+
 @pytest.mark.parametrize("module", ["cuda.cuda", "cuda.bindings.driver"])
 @pytest.mark.parametrize("arguments", [(0, 0), (None, 0, 0)])
 def test_a_context_is_created_with_either_signature(release, module, arguments):

@@ -146,3 +146,12 @@ def test_a_batch_size_that_the_shape_holds_is_not_remarked_on(trt8, said):
 def test_the_volume_of_a_dynamic_shape_is_explained(trt8, said, shape, product):
     assert trt8.volume(trt8.Dims(shape)) == product
     assert f"trt.volume({shape}) is {product}, which is not a size" in said()
+
+
+@pytest.mark.simulated
+@pytest.mark.versions("10.16", "11.4")
+def test_a_data_dependent_output_keeps_its_unknown_length(trt8):
+    engine = engines.load(trt8, engines.plan_of(trt8, models.nonzero(4)))
+    context = engine.create_execution_context()
+    assert tuple(context.get_binding_shape(engine["indices"])) == (1, -1)
+    assert tuple(context.get_binding_shape(engine["negated"])) == (4,)

@@ -37,13 +37,19 @@ def _restore_from_10(shim: Shim) -> None:
             size = self.get_weight_streaming_automatic_budget()
         self.weight_streaming_budget_v2 = size
 
-    budget = property(lambda self: self.weight_streaming_budget_v2, set_budget)
+    def get_budget(self: Any) -> Any:
+        size = self.weight_streaming_budget_v2
+        return 0 if size >= self.streamable_weights_size else size
+
+    budget = property(get_budget, set_budget)
+    # Scripts assign the minimum to the budget, where 0 would turn streaming off.
+    minimum = property(lambda self: min(1, self.streamable_weights_size))
     shim.restore_all(ENGINE, create_execution_context_without_device_memory)
     shim.restore(ENGINE, "has_implicit_batch_dimension", property(lambda self: False))
     shim.restore(CONTEXT, "all_shape_inputs_specified", shape_inputs_specified(library))
     if not library.can.bindings:  # these came in 10.0
         shim.restore(ENGINE, "weight_streaming_budget", budget)
-        shim.restore(ENGINE, "minimum_weight_streaming_budget", property(lambda self: 0))
+        shim.restore(ENGINE, "minimum_weight_streaming_budget", minimum)
         shim.restore(catalog.MODULE, "IStreamReader", IStreamReader)
 
 
