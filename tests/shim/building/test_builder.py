@@ -75,6 +75,26 @@ def test_code_that_is_not_covered_keeps_the_new_meanings(trt8):
     assert network.get_input(0).dtype == trt8.int64
 
 
+@pytest.mark.versions("10.16", "11.4")
+@pytest.mark.usefixtures("without_bindings")
+@pytest.mark.parametrize(
+    ("line", "is_old"),
+    [
+        ("builder.build_engine(network, config)", True),
+        ("config.max_workspace_size = 1 << 28", True),
+        ("pass", False),
+    ],
+)
+def test_old_build_code_that_is_not_covered_is_pointed_out(trt8, said, line, is_old):
+    other = {"__name__": "other", "__file__": "/site-packages/other.py", "trt": trt8}
+    exec("builder = trt.Builder(trt.Logger()); network = builder.create_network()", other)
+    parser = trt8.OnnxParser(other["network"], other["builder"].logger)
+    assert parser.parse(models.lookup())
+    exec(f"config = builder.create_builder_config(); {line}", other)
+    assert eval("builder.build_serialized_network(network, config)", other) is not None
+    assert ("--package" in said()) == is_old
+
+
 @pytest.mark.simulated
 @pytest.mark.versions("8.6", "10.16")
 def test_nothing_changes_on_the_tensorrt_of_the_script(trt, written_for):

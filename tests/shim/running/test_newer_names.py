@@ -102,3 +102,18 @@ def test_a_table_of_types_may_name_int64(trt10):
 def test_narrowed_integers_are_warned_of(trt10, said):
     engines.load(trt10, engines.plan_of(trt10, models.lookup()))
     assert "['ids'] are int32" in said()
+
+
+@pytest.mark.simulated
+@pytest.mark.versions("8.4", "8.6")
+@pytest.mark.parametrize("call", ["execute_v2", "execute_async_v3"])
+def test_a_second_context_without_a_profile_is_explained(trt10, said, call):
+    engine = engines.relu(trt10, (1, 2))
+    first, second = engine.create_execution_context(), engine.create_execution_context()
+    x, y = filled(1, 2, 3), blank(3)
+    for context, runs in ((first, True), (second, False)):
+        context.set_input_shape("x", (1, 3))
+        context.set_tensor_address("x", int(x))
+        context.set_tensor_address("y", int(y))
+        assert getattr(context, call)(addresses(x, y) if call == "execute_v2" else 0) == runs
+        assert ("no two contexts share one" in said()) != runs

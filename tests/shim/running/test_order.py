@@ -31,6 +31,16 @@ def test_int64_in_a_ready_made_plan_is_warned_of(trt8, said):
     assert "['ids'] are int64, where TensorRT 8 had int32" in said()
 
 
+def test_a_plan_that_other_code_loaded_is_warned_of_once_it_is_used_by_index(plan, trt8, said):
+    modern = {"__name__": "modern", "__file__": "/site-packages/modern.py", "plan": plan}
+    modern["runtime"] = trt8.Runtime(trt8.Logger(trt8.Logger.INTERNAL_ERROR))
+    engine = eval("runtime.deserialize_cuda_engine(plan)", modern)
+    assert list(engine) == ["a", "b", "positive", "difference"]
+    assert "--binding-order" not in said()
+    assert engine.get_binding_name(2) == "positive"
+    assert "--binding-order" in said()
+
+
 @pytest.mark.parametrize("call", ["execute_v2", "execute_async_v2"])
 def test_a_pinned_order_holds_for_names_and_buffers(plan, written_for, said, call):
     trt = written_for(8, binding_order=["b", "a", "difference", "positive"])

@@ -27,6 +27,7 @@ def needs_translating(graph: Graph, config: Any) -> bool:
 def build_plan(shim: Shim, builder: Any, network: Any, config: Any) -> Any:
     """The serialized plan. A failure gives None, as it always did, and is explained on stderr."""
     graph = graph_of(shim.library, network)
+    _warn_unless_covered(graph, config)
     if not needs_translating(graph, config):
         return shim.library.own(builder).build_serialized_network(network, config)
     precisions = _precisions(config)
@@ -38,6 +39,20 @@ def build_plan(shim: Shim, builder: Any, network: Any, config: Any) -> Any:
     if eras.has_bindings(graph.era):
         plans.remember(plan)
     return plan
+
+
+def _warn_unless_covered(graph: Graph, config: Any) -> None:
+    if (
+        graph.era is None
+        and config_record(config).used_by_old_code
+        and not graph.library.can.bindings
+    ):
+        messages.say_once(
+            "This build uses names that TensorRT 10 removed, but the code that created its "
+            "network is not covered. The engine gets an explicit batch, and the model's own int64 "
+            "types and output order. For the old ones, name that code with --package, or with "
+            "packages= in install()."
+        )
 
 
 def _precisions(config: Any) -> frozenset[str]:

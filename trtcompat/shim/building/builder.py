@@ -14,6 +14,7 @@ from trtcompat.shim.building.records import (
     BuilderRecord,
     Graph,
     builder_record,
+    config_record,
     graph_of,
     stored,
 )
@@ -115,10 +116,11 @@ def _override_building(shim: Shim) -> None:
 
 def _restore_building(shim: Shim) -> None:
     def build_engine(self: Any, network: Any, config: Any) -> Any:
+        config_record(config).used_by_old_code = True
         return _build_engine(shim, self, network, config)
 
     def build_cuda_engine(self: Any, network: Any) -> Any:
-        return _build_engine(shim, self, network, _config_from_settings(shim, self))
+        return build_engine(self, network, _config_from_settings(shim, self))
 
     shim.restore(_OWNER, "build_engine", build_engine)
     shim.restore(_OWNER, "build_cuda_engine", build_cuda_engine)

@@ -151,10 +151,12 @@ def _override_bookkeeping(shim: Shim) -> None:
 
 def _restore_workspace(shim: Shim) -> None:
     own, pool = shim.library.own, shim.library.trt.MemoryPoolType.WORKSPACE
-    workspace = property(
-        lambda self: own(self).get_memory_pool_limit(pool),
-        lambda self, size: own(self).set_memory_pool_limit(pool, size),
-    )
+
+    def set_workspace(self: Any, size: int) -> None:
+        own(self).set_memory_pool_limit(pool, size)
+        config_record(self).used_by_old_code = True
+
+    workspace = property(lambda self: own(self).get_memory_pool_limit(pool), set_workspace)
     shim.restore(_OWNER, "max_workspace_size", workspace)
 
 

@@ -55,6 +55,8 @@ class ConfigRecord:
     assigned: dict[str, Any] = field(default_factory=dict)
     quantization_flags: int = 0
     min_timing_iterations: int = 1
+    #: Whether it went through a name that TensorRT 10 removed.
+    used_by_old_code: bool = False
 
 
 @dataclass

@@ -10,7 +10,7 @@ import operator
 from typing import Any, NamedTuple
 
 from trtcompat.backends.library import Library
-from trtcompat.shim import objects
+from trtcompat.shim import eras, objects
 from trtcompat.shim.messages import say_once
 from trtcompat.shim.running import order, plans
 
@@ -47,7 +47,7 @@ class Bindings:
         self.shape_inputs = [tensor for tensor in self.inputs if tensor in self.on_host]
         #: By profile, as `profile_shapes` comes to need them.
         self.output_shapes: dict[int, dict[str, tuple[int, ...]]] = {}
-        if plans.is_ready_made(engine):
+        if plans.is_ready_made(engine) or not eras.has_bindings(objects.era_of(engine)):
             self._warn_of_widths(own)
             if pinned is None:
                 self._warn_of_order()

@@ -40,7 +40,9 @@ def _restore_lookups(shim: Shim) -> None:
     library = shim.library
 
     def count(self: Any) -> int:
-        return len(bindings_of(library, self).names)
+        # Not `bindings_of`, which warns: `list(engine)` in modern code asks for the length too.
+        own = library.own(self)
+        return int(own.num_io_tensors * max(1, own.num_optimization_profiles))
 
     def get_binding_index(self: Any, name: str) -> int:
         if not isinstance(name, str):

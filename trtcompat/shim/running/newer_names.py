@@ -33,6 +33,7 @@ class ExecutionContextAllocationStrategy(enum.Enum):
 
 def install(shim: Shim) -> None:
     _list_each_tensor_once(shim)
+    _explain_failed_runs(shim)
     _add_allocation_strategies(shim)
     for name, (member, number) in _DATA_TYPES.items():
         if shim.lacks(catalog.MODULE, name):
@@ -61,6 +62,29 @@ def _list_each_tensor_once(shim: Shim) -> None:
 
     shim.override(ENGINE, "__getitem__", subscript)
     shim.override_all(CONTEXT, execute_v2)
+
+
+def _explain_failed_runs(shim: Shim) -> None:
+    """From 10, every context starts on profile 0. Here only an engine's first one does."""
+
+    def explain(name: str) -> None:
+        execute = getattr(shim.trt.IExecutionContext, name)
+
+        def method(self: Any, *args: Any, **kwargs: Any) -> Any:
+            ran = execute(self, *args, **kwargs)
+            if not ran and shim.library.own(self).active_optimization_profile < 0:
+                say_once(
+                    "The engine did not run, and its outputs were not written: this context has "
+                    f"no optimization profile, as {shim.library} lets no two contexts share one. "
+                    "Build a profile for each, and call set_optimization_profile_async."
+                )
+            return ran
+
+        method.__name__ = name
+        shim.override(CONTEXT, name, method)
+
+    explain("execute_v2")
+    explain("execute_async_v3")
 
 
 def _add_allocation_strategies(shim: Shim) -> None:
