@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import subprocess
 import sys
@@ -54,6 +55,37 @@ def test_text_shows_the_line_the_cure_and_a_verdict_for_each_file(cli):
         "3 findings in 5 files.",
         "[*] 1 fixable with `trtcompat port`.",
     ]
+
+
+def test_guarded_use_is_a_note_and_no_finding(cli):
+    code = NEW + "if hasattr(engine, 'num_bindings'):\n    count = engine.num_bindings\n"
+    status, out, _ = cli("check a.py", {"a.py": code})
+    assert status == 0
+    assert out.splitlines() == [
+        "a.py:11:20: TRT102 note: `ICudaEngine.num_bindings` is kept from the target by the "
+        "script's own test",
+        "a.py: fine",
+        "0 findings in 1 file.",
+    ]
+    assert "[handled]" in cli("check --show-handled a.py")[1]
+    assert cli("check --format json a.py")[:2] == (0, "[]\n")
+
+
+@pytest.mark.parametrize("command", ["check", "check --format json", "port --diff"])
+def test_reader_that_leaves_causes_no_complaint(tmp_path, command):
+    (tmp_path / "a.py").write_text(OLD)
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer, "wb") as closed:
+        done = subprocess.run(
+            [sys.executable, "-m", "trtcompat", *command.split(), str(tmp_path)],
+            stdout=closed,
+            stderr=subprocess.PIPE,
+            env={**os.environ, "PYTHONUNBUFFERED": ""},
+            check=False,
+        )
+    assert done.returncode == 2
+    assert b"Error" not in done.stderr
 
 
 def test_json(cli):

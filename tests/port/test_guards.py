@@ -21,7 +21,8 @@ COUNT = ("ICudaEngine.num_bindings", "port")
         f"{NEW}\nif is_old():\n    {OLD}",
         f"try:\n    {OLD}\nexcept AttributeError:\n    {NEW}",
         f"try:\n    {NEW}\nexcept Exception:\n    {OLD}",
-        "result = engine.num_bindings if hasattr(engine, 'num_bindings') else 2",
+        f"{OLD} if hasattr(engine, 'num_bindings') else engine.num_io_tensors",
+        "result = getattr(engine, 'num_bindings', None) or engine.num_io_tensors",
         """
         class Model:
             def __init__(self):
@@ -58,6 +59,31 @@ def test_code_for_both_versions_is_left_alone_and_works(code):
 )
 def test_what_only_looks_like_a_guard(code):
     assert COUNT in reports(code, LOADED)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        f"if trt.__version__.startswith('8'):\n    {OLD}",
+        f"{NEW}\nif int(trt.__version__.split('.')[0]) == 8:\n    context.execute_async_v2(b, s)",
+        f"{NEW}\nif hasattr(context, 'set_binding_shape'):\n    context.set_binding_shape(0, s)",
+        "try:\n    context.set_binding_shape(0, s)\nexcept AttributeError:\n    pass",
+        "result = getattr(engine, 'num_bindings', 0)",
+    ],
+)
+def test_skipped_call_with_nothing_in_its_place_is_for_review(code):
+    assert [remedy for _, remedy in reports(code, LOADED)] == ["review"]
+
+
+def test_skipped_call_whose_neighbour_is_ported_is_handled():
+    code = """
+        if int(trt.__version__.split(".")[0]) < 7:
+            context.execute_async(1, b, s)
+        else:
+            context.execute_async_v2(b, s)
+    """
+    assert reports(code, LOADED) == [("IExecutionContext.execute_async_v2", "port")]
+    assert_left_alone(port(code, LOADED))
 
 
 def test_script_that_refuses_the_target_needs_a_person():

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.port.support import assert_left_alone, port, reports, snippet
+from tests.port.support import LOADED, assert_left_alone, port, reports, same_results, snippet
 
 TRT = "import tensorrt as trt\n"
 LOAD = "trt.Runtime(logger).deserialize_cuda_engine(plan)"
@@ -125,3 +125,38 @@ def test_module_that_never_imports_tensorrt_imports_it_only_where_needed():
             import tensorrt as trt
             return [n for n in engine if engine.get_tensor_mode(n) == trt.TensorIOMode.INPUT]
     """)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "state = {'a': engine, 'b': 5}\nresult = state['a'].max_batch_size",
+        "by_id = {}\nby_id[len('k')] = engine\nresult = by_id[1].max_batch_size",
+        "loaded = []\nloaded.append(engine)\nresult = loaded[0].max_batch_size",
+        "def position(engine, key):\n    return engine[key]\nresult = position(engine, 'y')",
+    ],
+)
+def test_engine_is_followed_through_containers(code):
+    assert same_results(code, LOADED) == 1
+
+
+def test_other_entries_of_a_dict_are_left_alone():
+    assert_left_alone("state = {'a': engine, 'b': args}\nstate['b'].max_batch_size", LOADED)
+
+
+def test_wrapper_that_forwards_to_the_engine_gets_the_shim():
+    code = """
+        class Wrapper:
+            def __getattr__(self, name):
+                return getattr(engine, name)
+
+        wrapped = Wrapper()
+        result = wrapped.get_binding_name(1)
+    """
+    assert same_results(code, LOADED, shim=True) == "y"
+
+
+def test_file_that_only_counts_an_engines_bindings():
+    code = "def count(engine):\n    return engine.num_bindings\n"
+    assert reports(code) == [("ICudaEngine.num_bindings", "port")]
+    assert_left_alone(code.replace("engine", "layout"))

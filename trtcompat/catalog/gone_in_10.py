@@ -70,7 +70,10 @@ _RUNNING = [
     ),
     *_context.exact("execute", "`execute_v2`", "The batch is an axis of each tensor."),
     *_context.changed(
-        "execute_v2", Fit.EXACT, "It takes one address a tensor, whatever the active profile."
+        "execute_v2",
+        Fit.EXACT,
+        "With profile 0 it takes one address a tensor. With another, TensorRT-RTX 1.4 still reads "
+        "that profile's run of slots, so use `set_tensor_address` and `execute_async_v3`.",
     ),
     *_context.approximate(
         "set_shape_input",

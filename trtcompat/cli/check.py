@@ -29,7 +29,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--show-handled",
         action="store_true",
-        help="also list old names that a version test or the installed shim already sees to",
+        help="list in full the old names that a version test or the installed shim sees to",
     )
 
 
@@ -37,20 +37,22 @@ def main(args: argparse.Namespace) -> int:
     from trtcompat.port import batch, formats
     from trtcompat.port.processing import Mode
 
-    tally = _Tally()
-    jobs = jobs_from(args, show_handled=args.show_handled)
+    tally = _Tally(count_handled=args.show_handled)
+    jobs = jobs_from(args, show_handled=args.show_handled, show_guarded=args.format == "text")
     diagnostics = tally.watch(batch.run(jobs, Mode.CHECK))
     if args.format == "text":
         _print_text(diagnostics, tally, len(jobs))
     else:
         sys.stdout.writelines(formats.FORMATS[args.format](diagnostics))
+    sys.stdout.flush()  # If the reader has left, fail here and not as Python exits.
     return COULD_NOT_WORK if tally.failures else FINDINGS if tally.open else CLEAN
 
 
 class _Tally:
     """Counts what streams past, so that no file's diagnostics have to be kept."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, count_handled: bool) -> None:
+        self.count_handled = count_handled
         self.failures = self.open = self.fixable = 0
         self.verdicts: list[tuple[FileResult, str]] = []
 
@@ -62,7 +64,8 @@ class _Tally:
             if result.problem:
                 errors.problem(result)
             yield from result.diagnostics
-            remedies = Counter(found.remedy.value for found in result.diagnostics)
+            counted = result.diagnostics if self.count_handled else result.open_diagnostics
+            remedies = Counter(found.remedy.value for found in counted)
             self.failures += result.failed
             self.open += len(result.open_diagnostics)
             self.fixable += remedies["port"]
@@ -77,11 +80,15 @@ class _Tally:
 
 
 def _print_text(diagnostics: Iterable[Diagnostic], tally: _Tally, files: int) -> None:
+    from trtcompat.port.findings import Remedy
     from trtcompat.port.terminal import Terminal, count
 
     out = Terminal(sys.stdout)
     for found in diagnostics:
-        out.diagnostic(found)
+        if found.remedy is Remedy.HANDLED and not tally.count_handled:
+            out.guarded(found)
+        else:
+            out.diagnostic(found)
     for result, details in sorted(tally.verdicts, key=lambda pair: pair[0].path):
         out.verdict(result, details)
     unread = f" {count(tally.failures, 'file')} could not be read." if tally.failures else ""

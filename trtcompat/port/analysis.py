@@ -7,7 +7,7 @@ import functools
 import re
 
 from trtcompat import catalog
-from trtcompat.port import era, rules
+from trtcompat.port import counterparts, era, rules
 from trtcompat.port.findings import Finding, Remedy
 from trtcompat.port.reading.module import Module
 from trtcompat.port.reading.uses import Use
@@ -38,7 +38,7 @@ class Analysis:
                 finding.remedy is Remedy.REVIEW and module.predates_10
             ):
                 finding.remedy = Remedy.HANDLED
-        shown = (f for f in found if f.remedy is not Remedy.HANDLED or settings.show_handled)
+        shown = filter(self._is_shown, found)
         self.findings = sorted(shown, key=lambda finding: module.name_span(finding.node))
         self.verdict = self._verdict(found)
 
@@ -81,7 +81,11 @@ class Analysis:
         finding = rule.found(use.node, change.summary, change.cure, Remedy.SHIM)
         is_guarded = module.is_guarded(use.node)
         if is_guarded and module.is_guarded(use.node, as_meant=False):
-            finding.remedy = Remedy.HANDLED
+            if counterparts.is_missing(module, use):
+                finding.help += counterparts.ADVICE
+                finding.remedy = Remedy.REVIEW
+            else:
+                finding.remedy, finding.is_guarded = Remedy.HANDLED, True
         elif is_guarded:
             finding.help = "The version test above it is meant to skip this, and will once fixed."
             finding.remedy, finding.fix = Remedy.PORT, Fix(module, use.node)
@@ -132,6 +136,11 @@ class Analysis:
         if Remedy.REVIEW in remedies:
             return Verdict.PERSON
         return Verdict.FINE if self.module.uses_tensorrt else None
+
+    def _is_shown(self, finding: Finding) -> bool:
+        if finding.remedy is not Remedy.HANDLED or self._settings.show_handled:
+            return True
+        return finding.is_guarded and self._settings.show_guarded
 
     def _is_wanted(self, finding: Finding) -> bool:
         labels = {finding.rule.code, finding.rule.name}

@@ -36,6 +36,8 @@ class Finding:
     holds_file: bool = False
     #: It has a fix, which another finding's need for the shim rules out.
     is_held: bool = False
+    #: The script's own test keeps the target away from it.
+    is_guarded: bool = False
 
 
 Rewriter = Callable[[Use, Fix], None]

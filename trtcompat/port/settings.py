@@ -26,6 +26,8 @@ class Settings:
     exclude: tuple[str, ...] = ()
     root: Path | None = None
     show_handled: bool = False
+    #: Of the handled names, show at least those behind the script's own version tests.
+    show_guarded: bool = False
     #: Another file of the same run installs the shim, which then covers this one too.
     shim_nearby: bool = False
 

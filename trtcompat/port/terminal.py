@@ -65,6 +65,10 @@ class Terminal:
         self.line((f"{gutter} | ", "blue"), " " * offset, ("^" * width, f"bold {colour}"))
         self.line((f"{gutter} = ", "blue"), ("help: ", "bold"), found.help, "\n")
 
+    def guarded(self, found: Diagnostic) -> None:
+        said = f"note: `{found.name}` is kept from the target by the script's own test"
+        self.line((f"{found.place}: ", "bold"), (f"{found.code} ", "yellow"), said)
+
     def note(self, found: Diagnostic) -> None:
         self.line(f"  {found.place}: ", (f"{found.code} ", "yellow"), found.full_message)
 

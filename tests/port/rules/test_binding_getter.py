@@ -113,3 +113,26 @@ def test_one_variable_is_an_index_in_one_loop_and_a_name_in_the_next():
 def test_object_that_would_be_evaluated_twice_is_left_to_the_shim():
     code = "shape = load().get_binding_dtype(0)"
     assert reports(code) == [("ICudaEngine.get_binding_dtype", "shim")]
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "def ask(key: int):\n    return engine.binding_is_input(key)\nresult = ask('x')",
+        "pattern = ''.join(['%.0sx'])\nresult = engine.binding_is_input(pattern % 1)",
+        "keys = [1]\nkeys.append('x')\nresult = engine.binding_is_input(keys[-1])",
+    ],
+)
+def test_name_that_looks_like_an_index(code):
+    assert same_results(code, LOADED) is True
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "ask = engine.binding_is_input\nengine = None\nresult = ask(0)",
+        "ask = engine.binding_is_input\nresult = ask(index=0)",
+    ],
+)
+def test_kept_method_that_no_lambda_can_replace(code):
+    assert same_results(code, LOADED, shim=True) is True

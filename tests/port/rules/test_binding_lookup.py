@@ -28,3 +28,12 @@ def test_subscript_that_may_be_either():
         result = look_up(0), look_up("y"), engine.num_bindings
     """
     assert same_results(code, LOADED) == ("x", 1, 2)
+
+
+def test_reversed_needed_the_length():
+    assert same_results("result = list(reversed(engine))", LOADED) == ["y", "x"]
+
+
+def test_no_helper_where_the_script_hides_a_builtin_that_it_needs():
+    code = "list = ['y']\nresult = engine.get_binding_index(list[0])"
+    assert same_results(code, LOADED, shim=True) == 1

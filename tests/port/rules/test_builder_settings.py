@@ -1,5 +1,7 @@
 """There is no simulated TensorRT 7, so the old code runs on 8.5 through the shim."""
 
+import pytest
+
 from tests.port.support import IMPORTS, PARSED, port, reports, same_results
 
 SETTINGS = """
@@ -42,3 +44,9 @@ def test_builder_from_elsewhere_needs_the_shim():
             return builder.build_cuda_engine(network)
     """
     assert {remedy for _, remedy in reports(code)} == {"shim"}
+
+
+@pytest.mark.parametrize("header", ["for wanted in (True, False):", "def configure(wanted):"])
+def test_setting_that_runs_again_is_cleared(header):
+    code = f"{header}\n    builder.fp16_mode = wanted\nbuilder.build_cuda_engine(network)\n"
+    assert "    else:\n        config.clear_flag(trt.BuilderFlag.FP16)\n" in port(code, PARSED)

@@ -64,3 +64,14 @@ def test_shape_input_keeps_the_whole_file_on_the_shim():
         context.execute_async_v2(bindings, stream.handle)
     """
     assert {remedy for _, remedy in reports(code, READY)} == {"shim"}
+
+
+def test_local_variable_named_zip():
+    code = """
+        def run(zip):
+            context.execute_async_v2(bindings, stream.handle)
+
+        run("photos.zip")
+        result = answer()
+    """
+    assert same_results(code, READY) == ANSWER

@@ -1,3 +1,5 @@
+import pytest
+
 from tests.port.support import IMPORTS, PARSED, port, same_results
 
 CONFIG = PARSED + "config = builder.create_builder_config()\n"
@@ -48,3 +50,9 @@ def test_explicit_precision_does_not_become_strong_typing():
         flags = 1 << int(F.EXPLICIT_BATCH) | 1 << int(F.EXPLICIT_PRECISION)
     """
     assert port(code, IMPORTS).endswith("flags = 1 << int(F.EXPLICIT_BATCH)\n")
+
+
+@pytest.mark.parametrize("test", ["True if mask else False", "bool(3 & mask)"])
+def test_explicit_batch_mask_that_is_tested_does_not_become_zero(test):
+    code = f"mask = 1 << int(trt.NetworkDefinitionCreationFlag.EXPLICIT_BATCH)\nresult = {test}"
+    assert same_results(code, IMPORTS, target=11, shim=True) is True

@@ -37,3 +37,11 @@ def test_port_says_so_when_the_answer_really_changes():
     assert run_on("8.5", snippet(code, IMPORTS)) == "difference"
     assert run_on("10.16", port(code, IMPORTS)) == "positive"
     assert "another order" in notes(code, IMPORTS)[0]
+
+
+@pytest.mark.parametrize(
+    ("returned", "is_reported"), [("[o.host for o in found]", True), ("found, seconds", False)]
+)
+def test_unpacking_what_the_scripts_own_runner_returns(returned, is_reported):
+    code = f"def run():\n    context.execute_async_v2(b, s)\n    return {returned}\nx, y = run()"
+    assert (("output-position", "review") in reports(code, LOADED)) == is_reported

@@ -32,3 +32,32 @@ def test_signs_of_several_profiles(code):
 
 def test_named_tensors_may_switch_profiles():
     assert_left_alone("context.set_optimization_profile_async(1, stream.handle)", READY)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "each = int(engine.num_bindings / engine.num_optimization_profiles)\nfirst = k * each",
+        "each = engine.num_bindings // engine.num_optimization_profiles\nsecond = each + 1",
+        "each = engine.num_bindings // engine.num_optimization_profiles\nrange(each, stop)",
+        "each = engine.num_bindings // 2",
+        "context.set_binding_shape(2 * context.active_optimization_profile, shape)",
+        "def add(p):\n    config.add_optimization_profile(p)\nadd(a)\nadd(b)\nlen(engine)",
+    ],
+)
+def test_indirect_signs_of_several_profiles(code):
+    assert ("profile-bindings", "shim") in reports(code, LOADED)
+
+
+def test_first_run_alone_needs_no_shim():
+    code = """
+        each = int(engine.num_bindings / engine.num_optimization_profiles)
+        result = [0] * each, [engine.get_binding_name(i) for i in range(each)]
+    """
+    assert same_results(code, LOADED) == ([0, 0], ["x", "y"])
+
+
+def test_execute_v2_on_another_profile_is_for_review():
+    code = "context.set_optimization_profile_async({}, 0)\ncontext.execute_v2(bindings)"
+    assert reports(code.format(1), READY) == [("profile-bindings", "review")]
+    assert_left_alone(code.format(0), READY)

@@ -1,4 +1,15 @@
-from tests.port.support import ANSWER, LOADED, assert_left_alone, port, reports, run_on, snippet
+import pytest
+
+from tests.port.support import (
+    ANSWER,
+    IMPORTS,
+    LOADED,
+    assert_left_alone,
+    port,
+    reports,
+    run_on,
+    snippet,
+)
 from trtcompat.testing import simulate, simulation
 
 INFERENCE = """
@@ -51,3 +62,15 @@ def test_pycuda_stays_unless_asked_for():
 
 def test_import_that_only_makes_a_context_stays():
     assert_left_alone("import pycuda.autoinit", memory="cuda-python")
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "cuda.Device(0).name()",
+        "c = cuda.Device(0).make_context()\nc.handle",
+        "cuda.Stream().is_done()",
+    ],
+)
+def test_member_that_the_replacement_lacks_keeps_the_file_on_pycuda(code):
+    assert reports(code, IMPORTS, memory="cuda-python") == [("pycuda", "person")]

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.port.support import assert_left_alone, port, reports, same_results
+from tests.port.support import IMPORTS, assert_left_alone, port, reports, same_results
 
 TRT = "import tensorrt as trt\n"
 
@@ -44,3 +44,15 @@ def test_branch_for_older_versions_is_not_rewritten():
     """
     assert reports(code, TRT)[-1] == ("Builder.build_cuda_engine", "port")
     assert port(code, TRT).endswith("< 7:\n    engine = builder.build_cuda_engine(network)\n")
+
+
+@pytest.mark.parametrize(
+    ("test", "remedy"),
+    [
+        ("trt.__version__.split('.') >= ['7', '1']", "person"),
+        ("tuple(trt.__version__.split('.')[:2]) > ('7', '0')", "person"),
+        ("int(trt.__version__.replace('.', '')[:2]) > 70", "review"),
+    ],
+)
+def test_other_misreadings_are_reported(test, remedy):
+    assert reports(f"recent = {test}", IMPORTS) == [("version-test", remedy)]

@@ -91,6 +91,9 @@ UNMISTAKABLE = {
     "deserialize_cuda_engine": "Runtime",
 }
 
+#: Members that show as much, but only on something that is named like an engine.
+LIKELY = frozenset({"get_binding_index", "get_binding_name", "get_profile_shape", "num_bindings"})
+
 #: Engines and contexts both have this one.
 SHARED_GETTER = "get_binding_shape"
 

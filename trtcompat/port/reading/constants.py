@@ -125,7 +125,7 @@ class Constants:
         if any(isinstance(side, _ParsedVersion) for side in sides):
             left, right = (_ParsedVersion.of(s) if isinstance(s, str) else s for s in sides)
         elif self._as_meant and is_text_ordering(op, left, right):
-            left, right = numbers_in(left), numbers_in(right)
+            left, right = (numbers_in(_dotted(side)) for side in sides)
         return bool(_OPERATORS[type(op)](left, right))
 
     def _reference(self, node: ast.Name | ast.Attribute) -> Any:
@@ -182,6 +182,8 @@ class Constants:
             return _ParsedVersion.of(arguments[0])
         if name == "split" and isinstance(call.func, ast.Attribute):
             return [VersionText(part) for part in self._version(call.func.value).split(*arguments)]
+        if name == "replace" and isinstance(call.func, ast.Attribute):
+            return VersionText(self._version(call.func.value).replace(*arguments))
         if name == "startswith" and isinstance(call.func, ast.Attribute):
             return self._version(call.func.value).startswith(*arguments)
         return _CONVERSIONS[name](*arguments)
@@ -210,12 +212,19 @@ class Constants:
 
 def is_text_ordering(op: ast.cmpop, left: object, right: object) -> bool:
     """Whether a comparison puts the version in alphabetical order."""
+    sides = [_dotted(left), _dotted(right)]
     return (
         isinstance(op, (ast.Lt, ast.LtE, ast.Gt, ast.GtE))
-        and isinstance(left, str)
-        and isinstance(right, str)
-        and isinstance(left, VersionText) != isinstance(right, VersionText)
+        and all(isinstance(side, str) for side in sides)
+        and sum(isinstance(side, VersionText) for side in sides) == 1
     )
+
+
+def _dotted(value: Any) -> Any:
+    """Join a version that was split into pieces of text. Leave any other value as it is."""
+    if isinstance(value, (list, tuple)) and value and all(isinstance(p, str) for p in value):
+        return type(value[0])(".".join(value))
+    return value
 
 
 def probed_name(node: ast.AST) -> str | None:

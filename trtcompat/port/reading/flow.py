@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict
+from functools import cached_property
 from typing import Hashable, Iterator
 
 from trtcompat.port.reading.tree import FUNCTIONS, Tree, last_name, literal
@@ -87,6 +88,18 @@ class Flow:
             values += [keyword.value for keyword in call.keywords if keyword.arg == parameter.arg]
         return [value for value in values if value and not isinstance(value, ast.Starred)]
 
+    def put_into(self, container: ast.expr) -> list[ast.expr]:
+        """The values that `append` or an assignment to an item adds to a list."""
+        return [value for _, value in self._additions.get(self.place(container), ())]
+
+    def entries(self, table: ast.expr, key: object) -> list[ast.expr]:
+        """The values that a dict may hold under a literal key, or under any if that is None."""
+        pairs = list(self._additions.get(self.place(table), ()))
+        for origin in self.origins(table):
+            if isinstance(origin, ast.Dict):
+                pairs += [(literal(k), v) for k, v in zip(origin.keys, origin.values) if k]
+        return [value for spelled, value in pairs if key is None or spelled in (key, None)]
+
     def sources(self, definition: ast.AST) -> list[ast.expr]:
         if isinstance(definition, ast.arg):
             return self.passed(definition)
@@ -108,6 +121,19 @@ class Flow:
             if not sources or not all(sources):
                 found.append(current)
             pending += [source for several in sources for source in several]
+        return found
+
+    @cached_property
+    def _additions(self) -> dict[Hashable, list[tuple[object, ast.expr]]]:
+        """By container, each value that is put in, with its key if that is a literal."""
+        found: dict[Hashable, list[tuple[object, ast.expr]]] = defaultdict(list)
+        for call in self.calls_named("append"):
+            if isinstance(call.func, ast.Attribute):
+                found[self.place(call.func.value)] += [(None, value) for value in call.args]
+        for item in self.tree.all(ast.Subscript):
+            value = self.assigned(item) if isinstance(item.ctx, ast.Store) else None
+            if value:
+                found[self.place(item.value)].append((literal(item.slice), value))
         return found
 
     def _callers(self, function: ast.AST) -> Iterator[tuple[ast.Call, int]]:

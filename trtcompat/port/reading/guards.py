@@ -108,6 +108,11 @@ def is_probed(tree: Tree, node: ast.AST, name: str) -> bool:
     return any(taken and probed_name(test) == name for test, taken in conditions(tree, node))
 
 
+def has_default(node: ast.AST) -> bool:
+    """Whether a node is `getattr(a, "b", default)`."""
+    return isinstance(node, ast.Call) and last_name(node.func) == "getattr" and len(node.args) > 2
+
+
 def fallbacks(tree: Tree, node: ast.AST, error: str) -> Iterator[list[ast.stmt]]:
     """Yield the blocks that a `try` offers as an alternative to the node, on `error`.
 

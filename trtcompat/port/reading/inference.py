@@ -7,6 +7,7 @@ from typing import Callable
 
 from trtcompat import catalog
 from trtcompat.port.reading import api, evidence, imports
+from trtcompat.port.reading.declarations import declared_by
 from trtcompat.port.reading.flow import Flow
 from trtcompat.port.reading.kinds import (
     FOREIGN,
@@ -26,12 +27,9 @@ from trtcompat.port.reading.kinds import (
     one,
     union,
 )
-from trtcompat.port.reading.text import parse
 from trtcompat.port.reading.tree import FUNCTIONS, last_name, literal
 
 _SAME_ITEMS = frozenset({"list", "tuple", "sorted", "reversed", "set", "iter", "filter"})
-_SEQUENCES = frozenset({"List", "list", "Sequence", "Iterable", "Set", "set"})
-_VAGUE_ANNOTATIONS = frozenset({"Any", "object", "Callable", "Dict", "dict", "Tuple", "tuple"})
 
 
 class Inference:
@@ -69,13 +67,20 @@ class Inference:
 
     def _of_expression(self, node: ast.AST) -> Kinds:
         if isinstance(node, (ast.Name, ast.Attribute)):
-            return _engine_or_context(self._of_reference(node), last_name(node))
+            found = _engine_or_context(self._of_reference(node), last_name(node))
+            if any(isinstance(kind, Collection) for kind in found):
+                found |= one(Collection(union(map(self.kinds, self.flow.put_into(node)))))
+            return found
         if isinstance(node, ast.Call):
             return self._refined(self._of_call(node), node)
         if isinstance(node, ast.Subscript):
             return self._refined(self._of_subscript(node), self.flow.place(node))
         if isinstance(node, ast.BinOp):
-            return self._of_arithmetic(self.kinds(node.left), self.kinds(node.right))
+            left = self.kinds(node.left)
+            may_format = isinstance(node.op, ast.Mod) and left not in (INDEX, NAME)
+            return UNKNOWN if may_format else self._of_arithmetic(left, self.kinds(node.right))
+        if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub):
+            return INDEX
         if isinstance(node, ast.IfExp):
             return self.kinds(node.body) | self.kinds(node.orelse)
         if isinstance(node, ast.BoolOp):
@@ -136,7 +141,14 @@ class Inference:
         if Instance(api.ENGINE) in container:
             return {INDEX: NAME, NAME: INDEX}.get(self.kinds(node.slice), UNKNOWN)
         position = literal(node.slice)
+        if container == UNKNOWN:
+            return self._of_entry(node.value, position)
         return field(container, position) if isinstance(position, int) else items(container)
+
+    def _of_entry(self, table: ast.expr, key: object) -> Kinds:
+        """TensorRT's objects in a dict. It may hold anything else under other keys."""
+        found = union(map(self.kinds, self.flow.entries(table, key)))
+        return found | UNKNOWN if _has_objects(found) else UNKNOWN
 
     def _of_call(self, call: ast.Call) -> Kinds:
         if imports.is_dynamic_import(call):
@@ -187,7 +199,9 @@ class Inference:
 
     def _of_result(self, function: ast.AST) -> Kinds:
         if not isinstance(function, FUNCTIONS):
-            return FOREIGN
+            # An instance of a class with `__getattr__` may stand in for what it wraps.
+            forwards = self.tree.defined_in(function, "__getattr__")
+            return FOREIGN | UNKNOWN if forwards else FOREIGN
         returned = union(map(self.kinds, self._returns.get(function, ()))) or UNKNOWN
         return self._annotated(function.returns, returned)
 
@@ -226,44 +240,11 @@ class Inference:
 
     def _annotated(self, annotation: ast.expr | None, inferred: Kinds) -> Kinds:
         """An annotation decides, unless the values themselves are seen to be TensorRT's."""
-        declared = self._declared(annotation, annotation) if annotation else UNKNOWN
-        seen = any(isinstance(kind, Instance) for kind in inferred - INDEX - NAME)
-        return inferred if declared == UNKNOWN or (seen and declared == FOREIGN) else declared
-
-    def _declared(self, node: ast.expr, at: ast.expr) -> Kinds:
-        if isinstance(node, ast.Constant):
-            return self._quoted(node.value, at) if isinstance(node.value, str) else NOTHING
-        if isinstance(node, ast.BinOp):
-            return self._declared(node.left, at) | self._declared(node.right, at)
-        name = last_name(node)
-        if isinstance(node, ast.Subscript):
-            inner = (
-                getattr(node.slice, "value", node.slice) if _is_index(node.slice) else node.slice
-            )
-            parts = inner.elts if isinstance(inner, ast.Tuple) else [inner]
-            options = union(self._declared(part, at) for part in parts)
-            if name in ("Optional", "Union"):
-                return options
-            return one(Collection(options)) if name in _SEQUENCES else UNKNOWN
-        if name in (api.INDEX, api.NAME):
-            return instance(name)
-        if name in _VAGUE_ANNOTATIONS | _SEQUENCES:
-            return UNKNOWN
-        root = node
-        while isinstance(root, ast.Attribute):
-            root = root.value
-        definitions = self.tree.definitions(last_name(root), at)
-        paths = [imports.bound_path(self.tree, d) for d in definitions if isinstance(d, ast.alias)]
-        if last_name(root) == "trt" or any(path.startswith("tensorrt") for path in paths):
-            return instance(name)
-        return FOREIGN if name[:1].isupper() else UNKNOWN
-
-    def _quoted(self, annotation: str, at: ast.expr) -> Kinds:
-        try:
-            (statement,) = parse(annotation).body
-        except (SyntaxError, ValueError):
-            return UNKNOWN
-        return self._declared(statement.value, at) if isinstance(statement, ast.Expr) else UNKNOWN
+        declared = declared_by(self.tree, annotation) if annotation else UNKNOWN
+        if declared in (INDEX, NAME):  # The old methods took either, so a wrong one did no harm.
+            return declared | (inferred & (INDEX | NAME))
+        is_overruled = declared == FOREIGN and _has_objects(inferred)
+        return inferred if declared == UNKNOWN or is_overruled else declared
 
     def _refined(self, found: Kinds, key: object) -> Kinds:
         """Fill in what is unknown from the way that the value is used."""
@@ -273,14 +254,13 @@ class Inference:
         return found
 
 
+def _has_objects(found: Kinds) -> bool:
+    return any(isinstance(kind, Instance) for kind in found - INDEX - NAME)
+
+
 def _engine_or_context(found: Kinds, variable: str) -> Kinds:
     """Where one parameter takes both, go by the name of the variable that it is stored in."""
     both = instance(api.ENGINE) | instance(api.CONTEXT)
     if both <= found and variable.strip("_") in ("engine", "context"):
         return (found - both) | instance(api.class_suggested_by(variable))
     return found
-
-
-def _is_index(node: ast.AST) -> bool:
-    """Whether this is the wrapper that Python 3.8 puts round a subscript."""
-    return type(node).__name__ == "Index"

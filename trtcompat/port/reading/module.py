@@ -15,22 +15,29 @@ from trtcompat.port.reading.guards import (
     RELEASES,
     Guards,
     fallbacks,
+    has_default,
     is_for_type_checking,
     is_probed,
 )
 from trtcompat.port.reading.inference import Inference
-from trtcompat.port.reading.kinds import instance
+from trtcompat.port.reading.kinds import UNKNOWN, instance
 from trtcompat.port.reading.text import Span, Text
 from trtcompat.port.reading.tree import FUNCTIONS, Tree, bound_name, end, last_name, start
 from trtcompat.port.reading.uses import Use, find_uses
 
 _SIGNS = frozenset({*api.UNMISTAKABLE, api.SHARED_GETTER, "ICudaEngine", "IExecutionContext"})
-_WORTH_READING = re.compile("|".join([r"tensorrt|cuda|\btrt\b", *_SIGNS]))
+_WORTH_READING = re.compile("|".join([r"tensorrt|cuda|\btrt\b", *_SIGNS, *api.LIKELY]))
 
 
 def is_worth_reading(code: str) -> bool:
     """A quick test that most code with no bearing on TensorRT fails."""
     return _WORTH_READING.search(code) is not None
+
+
+def _is_sign(node: ast.Attribute) -> bool:
+    if node.attr in api.LIKELY:
+        return api.class_suggested_by(last_name(node.value)) == api.ENGINE
+    return node.attr in _SIGNS
 
 
 class Module:
@@ -48,7 +55,7 @@ class Module:
         return bool(
             imports.aliases_under(self.tree, "tensorrt")
             or any(map(imports.is_dynamic_import, self.tree.all(ast.Call)))
-            or any(node.attr in _SIGNS for node in self.tree.all(ast.Attribute))
+            or any(map(_is_sign, self.tree.all(ast.Attribute)))
         )
 
     @cached_property
@@ -123,7 +130,7 @@ class Module:
             node
             for node in self.tree.all(ast.Subscript)
             if last_name(node) in names or "engine" in last_name(node).lower()
-            if self.types.kinds(node.value) == instance(api.ENGINE)
+            if self.types.kinds(node.value) - UNKNOWN == instance(api.ENGINE)
         ]
 
     def is_guarded(self, node: ast.AST, *, as_meant: bool = True) -> bool:
@@ -131,6 +138,7 @@ class Module:
         error = "ImportError" if isinstance(node, ast.alias) else "AttributeError"
         return (
             any(map(self._works_on_target, fallbacks(self.tree, node, error)))
+            or has_default(node)
             or is_probed(self.tree, node, last_name(node))
             or (self.guards if as_meant else self._literal_guards).is_unreachable(node)
         )

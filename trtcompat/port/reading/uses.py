@@ -34,10 +34,9 @@ def find_uses(inference: Inference) -> Iterator[Use]:
         if catalog.named(node.attr):
             yield from _of_member(inference, node, node.value, node.attr)
     for call in inference.flow.calls_named("getattr", "setattr"):
-        has_default = last_name(call.func) == "getattr" and len(call.args) > 2
-        if len(call.args) > 1 and not has_default and isinstance(literal(call.args[1]), str):
+        if len(call.args) > 1 and isinstance(literal(call.args[1]), str):
             yield from _of_member(inference, call, call.args[0], literal(call.args[1]))
-    for call in inference.flow.calls_named("len"):
+    for call in inference.flow.calls_named("len", "reversed"):
         if call.args and inference.classes(call.args[0]):
             yield from _of_member(inference, call, call.args[0], "__len__")
     for item in tree.all(ast.withitem):

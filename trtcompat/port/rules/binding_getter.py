@@ -77,7 +77,7 @@ def _call_by_name(use: Use, fix: Fix, new: str, comparison: str = "") -> ast.Cal
         fix.rename(method, new)
         pass_name(fix, method, call)
         return call
-    holder = fix.copy(method.value)
+    holder = syntax.captured(fix, method)
     binding = "binding_" if "binding" in holder else "binding"
     shape = ", shape" if new == "set_input_shape" else ""
     name = f"{fix.helper(TENSOR_NAME)}({engine_of(fix, method.value)}, {binding})"

@@ -10,6 +10,7 @@ from trtcompat import catalog
 from trtcompat.port.findings import Finding, Remedy, Rule
 from trtcompat.port.reading import api, kinds
 from trtcompat.port.reading.module import Module
+from trtcompat.port.reading.tree import last_name
 from trtcompat.port.reading.uses import Use
 from trtcompat.port.rules._bindings import TENSOR_INDEX, is_per_profile
 from trtcompat.port.writing import syntax
@@ -41,7 +42,11 @@ def count(use: Use, fix: Fix) -> None:
 def length(use: Use, fix: Fix) -> None:
     if not isinstance(use.node, ast.Call) or len(use.node.args) != 1:
         raise CannotRewriteError("`port` rewrites it only as `len(engine)`.")
-    fix.replace(use.node, f"{fix.copy(use.node.args[0])}.num_io_tensors")
+    (engine,) = use.node.args
+    if last_name(use.node.func) == "reversed":
+        fix.replace(engine, f"[*{fix.copy(engine)}]")
+    else:
+        fix.replace(use.node, f"{fix.copy(engine)}.num_io_tensors")
 
 
 @rule.rewrites("ICudaEngine.get_binding_name")
@@ -54,7 +59,7 @@ def index(use: Use, fix: Fix) -> None:
     method = syntax.member(use, fix)
     call = fix.module.tree.call_of(method)
     if call is None:
-        engine = fix.copy(method.value)
+        engine = syntax.captured(fix, method)
         parameter = "name_" if "name" in engine else "name"
         lookup = f"{fix.helper(TENSOR_INDEX)}({engine}, {parameter})"
         fix.replace_loosely(method, f"lambda {parameter}: {lookup}")
@@ -71,7 +76,7 @@ def subscripts(module: Module) -> Iterator[Finding]:
     for node in module.engine_subscripts:
         key = module.types.kinds(node.slice)
         by_name = key == kinds.NAME
-        if not by_name and (key == kinds.INDEX or not module.addresses_by_position):
+        if not key >= kinds.NAME and (key == kinds.INDEX or not module.addresses_by_position):
             continue
         if not module.is_guarded(node) and not _NAME_OR_INDEX.holds(module, node):
             message = "`engine[name]` was removed in TensorRT 10"

@@ -9,7 +9,7 @@ from __future__ import annotations
 import ast
 
 from trtcompat.port.findings import Rule
-from trtcompat.port.reading.tree import literal
+from trtcompat.port.reading.tree import FUNCTIONS, literal
 from trtcompat.port.reading.uses import Use
 from trtcompat.port.rules import workspace
 from trtcompat.port.rules.build_engine import BUILD_ENGINE
@@ -78,9 +78,22 @@ def _move_flag(use: Use, fix: Fix, config: str, flag: str) -> None:
         fix.replace(statement, on if literal(statement.value) else off)
         return
     lines = [f"if {syntax.standalone(fix, statement.value)}:", f"\t{on}"]
-    if sum(map(syntax.is_assigned, fix.module.uses_of(use.name))) > 1:
+    if _may_be_set_already(use, fix):
         lines += ["else:", f"\t{off}"]
     fix.replace_with_lines(statement, *lines)
+
+
+def _may_be_set_already(use: Use, fix: Fix) -> bool:
+    """Whether one builder may see a setting assigned twice, so that False has to clear it."""
+    if sum(map(syntax.is_assigned, fix.module.uses_of(use.name))) > 1:
+        return True
+    tree = fix.module.tree
+    made = _creation(syntax.attribute(use).value, fix)
+    shared = {parent for _, parent in tree.ancestors(made)}
+    return any(
+        isinstance(parent, (ast.For, ast.While, *FUNCTIONS)) and parent not in shared
+        for _, parent in tree.ancestors(use.node)
+    )
 
 
 def _config_for(use: Use, fix: Fix, family: list[Use]) -> str:

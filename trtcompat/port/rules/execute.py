@@ -33,7 +33,8 @@ def execute_async_v2(use: Use, fix: Fix) -> None:
     method = syntax.member(use, fix)
     call = fix.module.tree.call_of(method)
     if call is None:
-        forwarded = f"{fix.helper(_EXECUTE_ASYNC)}({fix.copy(method.value)}, *args, **kwargs)"
+        context = syntax.captured(fix, method, takes_keywords=True)
+        forwarded = f"{fix.helper(_EXECUTE_ASYNC)}({context}, *args, **kwargs)"
         fix.replace_loosely(method, f"lambda *args, **kwargs: {forwarded}")
     elif syntax.unpacks(call):
         _through_helper(fix, method, call, syntax.all_arguments(fix, call))
@@ -76,7 +77,7 @@ def _enqueue(fix: Fix, method: ast.Attribute, call: ast.Call, first: int) -> Non
     stream = syntax.required(call, first + 1, "stream_handle")
     consumed = syntax.argument(call, first + 2, "input_consumed")
     statement = fix.module.tree.parent(call)
-    inline = fix.can_copy(method.value) and not consumed
+    inline = fix.can_copy(method.value) and not consumed and not fix.hides("zip")
     if not (inline and isinstance(statement, ast.Expr) and fix.owns_line(statement)):
         arguments = [bindings, fix.quote(stream), *([fix.quote(consumed)] if consumed else [])]
         _through_helper(fix, method, call, arguments)

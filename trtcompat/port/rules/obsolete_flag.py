@@ -50,6 +50,8 @@ def drop(use: Use, fix: Fix) -> None:
         use.name == _EXPLICIT_BATCH or use.change.owner == "BuilderFlag"
     )
     bit = _bit_of(member, fix)
+    if bit and use.name == _EXPLICIT_BATCH and _is_tested(bit, fix):
+        raise CannotRewriteError("The script tests this mask, and 0 would turn the answer round.")
     if bit:
         _drop_bit(bit, fix)
     elif isinstance(parent, ast.Call) and last_name(parent.func) in _SWITCHES:
@@ -77,6 +79,18 @@ def _bit_of(member: ast.expr, fix: Fix) -> ast.BinOp | None:
     ):
         return shift
     return None
+
+
+def _is_tested(bit: ast.BinOp, fix: Fix) -> bool:
+    """Whether a mask, or a variable that holds it, is used as a truth value or to pick a bit."""
+    tree, flow = fix.module.tree, fix.module.flow
+    tested = [node.test for node in tree.all(ast.If)]
+    tested += [node.test for node in tree.all(ast.IfExp)]
+    tested += [node.operand for node in tree.all(ast.UnaryOp) if isinstance(node.op, ast.Not)]
+    tested += [value for node in tree.all(ast.BoolOp) for value in node.values]
+    for node in tree.all(ast.BinOp):
+        tested += [node.left, node.right] if isinstance(node.op, ast.BitAnd) else []
+    return any(bit in flow.origins(node) for node in tested)
 
 
 def _drop_bit(bit: ast.BinOp, fix: Fix) -> None:

@@ -19,6 +19,7 @@ rule = Rule("TRT203", "output-position", "An output that is picked by its positi
 _MESSAGE = "An output is picked by position, and TensorRT 10 may list outputs in another order"
 _HELP = "With a single output this is safe. Otherwise look each one up by name."
 _OUTPUTS = re.compile(r"(?i)(outputs|_outs)$")
+_EXECUTES = ("execute_v2", "execute_async_v2", "execute", "execute_async")
 _GETTERS = (
     *(
         f"{owner}.{name}"
@@ -59,7 +60,7 @@ def _indices(module: Module) -> Iterator[ast.expr]:
 
 def _lists(module: Module) -> Iterator[ast.expr]:
     """Addresses written out for more than one input and one output."""
-    for name in ("execute_v2", "execute_async_v2", "execute", "execute_async"):
+    for name in _EXECUTES:
         for call in module.calls_of(f"{api.CONTEXT}.{name}"):
             bindings = syntax.argument(call, 0 if name.endswith("v2") else 1, "bindings")
             for origin in module.flow.origins(bindings) if bindings else ():
@@ -81,6 +82,21 @@ def _picks(module: Module) -> Iterator[ast.expr]:
         if isinstance(target, (ast.Tuple, ast.List)) and len(target.elts) > 1:
             if isinstance(value, ast.ListComp):
                 value = value.generators[0].iter
-            runs = isinstance(value, ast.Call) and last_name(value.func).startswith("do_inference")
+            runs = isinstance(value, ast.Call) and _lists_outputs(module, value)
             if runs or (not isinstance(value, ast.Subscript) and _OUTPUTS.search(last_name(value))):
                 yield target
+
+
+def _lists_outputs(module: Module, call: ast.Call) -> bool:
+    """Whether a call is of a function that runs the engine and returns a list that it built."""
+    if last_name(call.func).startswith("do_inference"):
+        return True
+    tree, flow = module.tree, module.flow
+    executes = module.calls_of(*(f"{api.CONTEXT}.{name}" for name in _EXECUTES))
+    runners = set(map(tree.scope, executes)).intersection(flow.definitions(call.func))
+    return bool(runners) and any(
+        isinstance(origin, ast.ListComp) or (isinstance(origin, ast.List) and not origin.elts)
+        for node in tree.all(ast.Return)
+        if node.value and tree.scope(node) in runners
+        for origin in flow.origins(node.value)
+    )

@@ -7,23 +7,39 @@ from typing import Iterator
 
 from trtcompat.port.findings import Finding, Remedy, Rule
 from trtcompat.port.reading.module import Module
-from trtcompat.port.reading.tree import last_name, literal, start
+from trtcompat.port.reading.tree import FUNCTIONS, last_name, literal, start
 from trtcompat.port.rules._bindings import is_per_profile
 from trtcompat.port.writing import syntax
 
 rule = Rule("TRT202", "profile-bindings", "Binding indices with several optimization profiles")
 
+_DIVISIONS = (ast.Div, ast.FloorDiv)
+_LOOPS = (ast.For, ast.While, ast.ListComp)
+_ROUNDINGS = ("int", "round")
 _MESSAGE = "Each optimization profile had its own run of binding indices before TensorRT 10"
-_HELP = "Address tensors by name, and drop the offsets and the padding for other profiles."
+_HELP = (
+    "Use `set_tensor_address` and `execute_async_v3`, which need no offsets and no padding. "
+    "`execute_v2` may still read the active profile's run."
+)
 
 
 @rule.inspects
 def inspect(module: Module) -> Iterator[Finding]:
     if not module.addresses_by_position:
         return
-    for node in (*_additions(module), *_selections(module), *_suffixes(module), *_counts(module)):
-        if not module.is_guarded(node):
-            yield rule.found(node, _MESSAGE, _HELP, Remedy.SHIM, holds_file=True)
+    for signs in (_additions, _selections, _suffixes, _counts, _offsets):
+        for node in signs(module):
+            if not module.is_guarded(node):
+                yield rule.found(node, _MESSAGE, _HELP, Remedy.SHIM, holds_file=True)
+
+
+@rule.inspects
+def blocking_calls(module: Module) -> Iterator[Finding]:
+    """`execute_v2` outlived the indices, but no one list is sure to suit every release."""
+    if not module.addresses_by_position and any(_selections(module)):
+        for call in module.calls_of("IExecutionContext.execute_v2"):
+            message = "`execute_v2` is given a list of addresses, and the profile may not be 0"
+            yield rule.found(call.func, message, _HELP, Remedy.REVIEW)
 
 
 def _additions(module: Module) -> Iterator[ast.expr]:
@@ -31,13 +47,26 @@ def _additions(module: Module) -> Iterator[ast.expr]:
     configs = set()
     for call in sorted(module.flow.calls_named("add_optimization_profile"), key=start):
         config = module.flow.place(call.func)
-        around = (parent for _, parent in module.tree.ancestors(call))
-        loop = next((node for node in around if isinstance(node, (ast.For, ast.While))), None)
-        # A loop that makes a config each time round builds several engines instead.
-        repeats = loop and "create_builder_config" not in map(last_name, ast.walk(loop))
-        if config in configs or repeats:
+        if config in configs or _repeats(module, call):
             yield call.func
         configs.add(config)
+
+
+def _repeats(module: Module, call: ast.Call) -> bool:
+    """Whether a call may run twice on one config: in a loop, or in a function that is reused."""
+    for _, around in module.tree.ancestors(call):
+        if isinstance(around, ast.Module):
+            break
+        # What makes a config each time round builds several engines instead.
+        if "create_builder_config" in map(last_name, ast.walk(around)):
+            break
+        if isinstance(around, _LOOPS):
+            return True
+        if isinstance(around, FUNCTIONS):
+            callers = module.flow.calls_named(around.name)
+            loops = (node for caller in callers for _, node in module.tree.ancestors(caller))
+            return len(callers) > 1 or any(isinstance(node, _LOOPS) for node in loops)
+    return False
 
 
 def _selections(module: Module) -> Iterator[ast.expr]:
@@ -60,14 +89,40 @@ def _suffixes(module: Module) -> Iterator[ast.AST]:
 
 
 def _counts(module: Module) -> Iterator[ast.expr]:
-    """Offsets of a profile's run, and divisions that `port` cannot cancel."""
+    """Divisions into runs that `port` cannot cancel."""
     totals = {use.node for use in module.uses_of("ICudaEngine.num_bindings")}
-    operations = module.tree.all(ast.BinOp)
-    divisions = [node for node in operations if is_per_profile(module, node)]
-    yield from (node for node in divisions if node.left not in totals)
-    for node in operations if divisions else ():
-        factors = (node.left, node.right)
-        is_list = any(isinstance(factor, ast.List) for factor in factors)
-        origins = (origin for factor in factors for origin in module.flow.origins(factor))
-        if isinstance(node.op, ast.Mult) and not is_list and any(o in divisions for o in origins):
+    for node in module.tree.all(ast.BinOp):
+        if is_per_profile(module, node):
+            if node.left not in totals:
+                yield node
+        elif isinstance(node.op, _DIVISIONS) and totals & set(module.flow.origins(node.left)):
             yield node
+
+
+def _offsets(module: Module) -> Iterator[ast.expr]:
+    """Indices that are worked out from the length of a run, or from the active profile."""
+    if "optimization_profile" not in module.text.code:
+        return
+    for node in module.tree.all(ast.BinOp):
+        operands = (node.left, node.right)
+        if isinstance(node.op, (ast.Add, ast.Mult)):
+            # `[0] * per_profile` is the list for the first profile, and no offset.
+            is_list = any(isinstance(operand, ast.List) for operand in operands)
+            if not is_list and any(_is_step(module, operand) for operand in operands):
+                yield node
+    for call in module.flow.calls_named("range"):
+        if len(call.args) > 1 and any(_is_step(module, a) for a in call.args[::2]):
+            yield call
+
+
+def _is_step(module: Module, value: ast.expr) -> bool:
+    """Whether a value is the number of bindings in a run, or that of the active profile."""
+    origins = module.flow.origins(value)
+    rounded = [o for o in origins if isinstance(o, ast.Call) and last_name(o.func) in _ROUNDINGS]
+    origins += [inner for call in rounded for a in call.args for inner in module.flow.origins(a)]
+    return any(
+        is_per_profile(module, origin)
+        if isinstance(origin, ast.BinOp)
+        else last_name(origin) == "active_optimization_profile"
+        for origin in origins
+    )

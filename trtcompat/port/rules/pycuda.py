@@ -30,21 +30,17 @@ _REPLACEMENTS = {
     "pycuda.driver.pagelocked_zeros": helpers.PINNED_ZEROS,
 }
 _CONTEXTS = ("pycuda.autoinit.context", "pycuda.autoprimaryctx.context")
-#: Members of pycuda's objects that the replacements lack.
-_LOST_MEMBERS = frozenset(
-    {
-        "is_done",
-        "wait_for_event",
-        "get_device_pointer",
-        "as_buffer",
-        "compute_capability",
-        "total_memory",
-        "get_attribute",
-        "get_attributes",
-        "retain_primary_context",
-        "get_device",
-    }
-)
+_OF_A_CONTEXT = {"push", "pop", "detach", "synchronize"}
+#: What the replacements have of pycuda's objects, by the last name in what makes each.
+_KEPT_MEMBERS = {
+    "Device": {"make_context"},
+    "Stream": {"handle", "synchronize"},
+    "mem_alloc": {"free", "__index__"},
+    "make_context": _OF_A_CONTEXT,
+    "context": _OF_A_CONTEXT,
+}
+#: Only pycuda's objects have these, so it does not matter how one got there.
+_TELLING_MEMBERS = frozenset({"wait_for_event", "get_device_pointer", "as_buffer"})
 _CAVEAT = "Files that share buffers or streams with this one have to move to cuda-python too."
 
 
@@ -66,7 +62,7 @@ def inspect(module: Module) -> Iterator[Finding]:
     stuck += [
         rule.found(node, f"`{node.attr}` has no rewrite", "Use cuda-python.", Remedy.PERSON)
         for node in module.tree.all(ast.Attribute)
-        if node.attr in _LOST_MEMBERS and _comes_from_pycuda(module, node.value)
+        if _is_lost(module, node)
     ]
     for finding in stuck:
         finding.help += " Until then the whole file stays on pycuda."
@@ -87,9 +83,20 @@ def _references(module: Module, aliases: list[ast.alias]) -> Iterator[ast.expr]:
             yield node
 
 
-def _comes_from_pycuda(module: Module, node: ast.expr) -> bool:
-    made = (getattr(origin, "func", origin) for origin in module.flow.origins(node))
-    return any(module.types.path(maker).startswith("pycuda.") for maker in made)
+def _is_lost(module: Module, member: ast.Attribute) -> bool:
+    """Whether an attribute is one that the replacement of a pycuda object lacks."""
+    return member.attr in _TELLING_MEMBERS or any(
+        member.attr not in _KEPT_MEMBERS[maker] for maker in _makers(module, member.value)
+    )
+
+
+def _makers(module: Module, value: ast.expr) -> Iterator[str]:
+    for origin in module.flow.origins(value):
+        maker = origin.func if isinstance(origin, ast.Call) else origin
+        path, name = module.types.path(maker), last_name(maker)
+        is_made = maker is not origin and (path in _REPLACEMENTS or name == "make_context")
+        if name in _KEPT_MEMBERS and (is_made or path in _CONTEXTS):
+            yield name
 
 
 def _drop_import(statement: ast.AST, fix: Fix) -> None:
@@ -101,7 +108,8 @@ def _drop_import(statement: ast.AST, fix: Fix) -> None:
     if "cudart" in module.identifiers and not helpers.CHECK.is_in(module):
         raise CannotRewriteError("The name `cudart` is taken.")
     fix.remove(statement)
-    fix.caveat = _CAVEAT
+    if statement is module.tree.statement(imports.aliases_under(module.tree, "pycuda")[0]):
+        fix.caveat = _CAVEAT
 
 
 def _replace(node: ast.AST, fix: Fix) -> None:

@@ -10,7 +10,7 @@ from typing import Iterator
 from trtcompat.port.findings import Finding, Remedy, Rule
 from trtcompat.port.reading.constants import VersionText, is_text_ordering, numbers_in
 from trtcompat.port.reading.module import Module
-from trtcompat.port.reading.tree import literal
+from trtcompat.port.reading.tree import last_name, literal
 from trtcompat.port.writing.fix import CannotRewriteError, Fix
 
 rule = Rule(
@@ -30,6 +30,9 @@ def inspect(module: Module) -> Iterator[Finding]:
         if _is_whole_version(module, node.value) and _character(node) in _PARTS:
             message = "One character of the version is read, which is wrong from TensorRT 10"
             yield rule.fixable(module, node, message, _HELP, functools.partial(_split, node))
+        elif _cuts_digits(module, node):
+            message = "The version is cut at a fixed length, which is wrong from TensorRT 10"
+            yield rule.found(node, message, _HELP, Remedy.REVIEW)
     for comparison in module.tree.all(ast.Compare):
         values = [module.constants.get(n) for n in (comparison.left, *comparison.comparators)]
         if any(map(is_text_ordering, comparison.ops, values, values[1:])):
@@ -57,6 +60,16 @@ def _is_whole_version(module: Module, node: ast.expr) -> bool:
     return isinstance(value, VersionText) and value.count(".") >= 2
 
 
+def _cuts_digits(module: Module, node: ast.Subscript) -> bool:
+    """Whether a subscript takes part of `version.replace(".", "")`."""
+    joined = any(
+        last_name(getattr(origin, "func", None)) == "replace"
+        for origin in module.flow.origins(node.value)
+    )
+    value = module.constants.get(node.value) if joined else None
+    return isinstance(value, VersionText) and value.isdigit()
+
+
 def _character(node: ast.Subscript) -> int | None:
     """The position of the one character that a subscript takes."""
     key = node.slice
@@ -74,6 +87,8 @@ def _split(node: ast.Subscript, fix: Fix) -> None:
 def _compare_numbers(comparison: ast.Compare, fix: Fix) -> None:
     constants = fix.module.constants
     operands = [comparison.left, *comparison.comparators]
+    if not all(isinstance(constants.get(node), str) for node in operands):
+        raise CannotRewriteError("Turn the pieces into numbers first.")
     versions = [node for node in operands if isinstance(constants.get(node), VersionText)]
     bounds = [node for node in operands if node not in versions]
     if len(versions) != 1 or not all(re.fullmatch(r"\d+(\.\d+)*", str(literal(b))) for b in bounds):

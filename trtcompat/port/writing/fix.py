@@ -103,10 +103,18 @@ class Fix:
 
     def helper(self, helper: Helper) -> str:
         """Have a helper added to the module, and return its name there."""
+        tree = self.module.tree
+        hidden = [name for name in helper.builtins if tree.defined_in(tree.root, name)]
+        if hidden:
+            raise CannotRewriteError(f"The script hides Python's `{min(hidden)}`: rename it first.")
         for needed in helper.needs:
             self.helper(needed)
         self.helpers.append(helper)
         return helper.name_in(self.module)
+
+    def hides(self, builtin: str) -> bool:
+        """Whether the script has its own meaning for one of Python's names here."""
+        return bool(self.module.tree.definitions(builtin, self.at))
 
     def fresh_name(self, *candidates: str) -> str:
         """A variable name that the module does not use."""

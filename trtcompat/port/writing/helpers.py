@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import ast
+import builtins
+import functools
 import re
 import textwrap
 from dataclasses import dataclass
@@ -23,6 +25,14 @@ class Helper:
     @property
     def _default_name(self) -> str:
         return re.split(r"\W+", self.source.strip())[1]
+
+    @functools.cached_property
+    def builtins(self) -> frozenset[str]:
+        """The names of Python's own that it relies on."""
+        nodes = list(ast.walk(parse(textwrap.dedent(self.source))))
+        names = {node.id for node in nodes if isinstance(node, ast.Name)}
+        parameters = {node.arg for node in nodes if isinstance(node, ast.arg)}
+        return frozenset((names - parameters).intersection(vars(builtins)))
 
     def name_in(self, module: Module) -> str:
         """Its usual name, unless the module uses that for something else."""

@@ -56,7 +56,8 @@ def _helper_edits(module: Module, users: Sequence[Fix]) -> Iterator[Edit]:
     present = {
         text.of(statement) for statement in tree.root.body if isinstance(statement, _IMPORTS)
     }
-    lines = sorted({line for helper in helpers for line in helper.imports} - present, key=len)
+    missing = {line for helper in helpers for line in helper.imports} - present
+    lines = sorted(missing, key=lambda line: (line.startswith("from"), line))
     code = "".join(f"{line}\n" for line in lines)
     code += "".join(f"\n\n{helper.code(module, tensorrt)}\n" for helper in helpers)
     offset = _end_of_imports(module, first_use)

@@ -9,6 +9,8 @@ from trtcompat.port.reading.uses import Use
 from trtcompat.port.writing.fix import CannotRewriteError, Fix
 
 _HARMLESS_CALLS = frozenset({"int", "len", "max", "min", "GiB", "MiB"})
+_ITERATING_CALLS = frozenset({"filter", "filterfalse", "map", "sorted", "min", "max"})
+_LOOPS = (ast.For, ast.While, ast.comprehension)
 
 
 def attribute(use: Use) -> ast.Attribute:
@@ -31,6 +33,33 @@ def called(use: Use, fix: Fix) -> tuple[ast.Attribute, ast.Call]:
     if call is None:
         raise CannotRewriteError("`port` rewrites it only where it is called.")
     return method, call
+
+
+def captured(fix: Fix, method: ast.Attribute, *, takes_keywords: bool = False) -> str:
+    """The object, for a lambda that replaces its method and looks it up only when it is called."""
+    tree, flow = fix.module.tree, fix.module.flow
+    parent = tree.parent(method)
+    is_used_at_once = isinstance(parent, ast.Call) and last_name(parent.func) in _ITERATING_CALLS
+    if not is_used_at_once and _may_be_rebound(fix, method.value):
+        raise CannotRewriteError("The method is kept while its variable takes other values.")
+    calls = () if takes_keywords else tree.all(ast.Call)
+    if any(call.keywords and method in flow.origins(call.func) for call in calls):
+        raise CannotRewriteError("The method is kept, and then called with keywords.")
+    return fix.copy(method.value)
+
+
+def _may_be_rebound(fix: Fix, holder: ast.expr) -> bool:
+    tree, flow = fix.module.tree, fix.module.flow
+    while True:
+        nodes = tree.all(type(holder))
+        stores = [n for n in nodes if not isinstance(getattr(n, "ctx", ast.Load()), ast.Load)]
+        stores = [node for node in stores if flow.place(node) == flow.place(holder)]
+        around = (parent for node in stores for _, parent in tree.ancestors(node))
+        if len(stores) > 1 or any(isinstance(parent, _LOOPS) for parent in around):
+            return True
+        if not isinstance(holder, (ast.Attribute, ast.Subscript)):
+            return False
+        holder = holder.value
 
 
 def argument(call: ast.Call, position: int, *keywords: str) -> ast.expr | None:
