@@ -164,6 +164,14 @@ def test_a_name_older_than_the_era_comes_with_the_cure(write, run, expression, e
     assert (f"--written-for {era}" if era else "AttributeError") in done.stderr.splitlines()[-1]
 
 
+@pytest.mark.real_builder
+def test_the_cure_is_found_for_a_class_whose_name_python_cuts_short(write, run):
+    write(
+        "main.py", "import tensorrt as trt\ntrt.Builder(trt.Logger()).create_network().add_pooling"
+    )
+    assert "--written-for 9" in run("--written-for", "10", "main.py").stderr.splitlines()[-1]
+
+
 def test_the_report_leaves_out_names_that_were_only_swept_up(write, run):
     write("main.py", "from tensorrt import *\nprint(SliceMode)\n")
     stderr = run("--simulate", "11.4", "--written-for", "8", "--report", "main.py").stderr

@@ -77,12 +77,15 @@ def _suggest_era(error: AttributeError, written_for: WrittenFor) -> None:
     if missing is None:
         return
     owner, name = missing.groups()
-    change = catalog.find(catalog.MODULE if owner.startswith("tensorrt") else owner, name)
-    if change is not None and change.gone_in <= written_for.era:
-        messages.say(
-            f"{change.summary}, and the script was taken as written for {written_for}. Try "
-            f"--written-for {change.gone_in - 1}."
-        )
+    for change in catalog.named(name):
+        # Python cuts a long class name short.
+        is_meant = change.owner.startswith(owner) if change.owner else owner.startswith("tensorrt")
+        if is_meant and change.gone_in <= written_for.era:
+            messages.say(
+                f"{change.summary}, and the script was taken as written for {written_for}. Try "
+                f"--written-for {change.gone_in - 1}."
+            )
+            return
 
 
 def _suggest_install(module: str | None) -> None:
@@ -131,7 +134,10 @@ def _find_package(name: str) -> Code:
 
     source = sources.find_source(name)
     if source is None:
-        messages.say(f"found no source for --package {name}. Give the name that follows `import`.")
+        messages.say(
+            f"--package {name} is not on sys.path yet. Unless the script puts it there, check that "
+            "this is the name that follows `import`."
+        )
     return coverage.Code(name, None if source is None else str(source))
 
 
