@@ -1,6 +1,6 @@
 import pytest
 
-from tests.port.support import LOADED, PARSED
+from tests.port.support import IMPORTS, LOADED, PARSED
 from trtcompat.port import era
 
 
@@ -19,3 +19,24 @@ from trtcompat.port import era
 )
 def test_era_is_inferred(source, expected):
     assert era.infer(source) == expected
+
+
+@pytest.mark.parametrize("setting", ["pass", "config.set_flag(trt.BuilderFlag.FP16)"])
+@pytest.mark.parametrize(("flags", "expected"), [("1", 8), ("1 << 0", 8), ("", 10), ("0", 10)])
+def test_the_flags_of_an_onnx_network_show_the_era(flags, setting, expected):
+    source = f"""{IMPORTS}
+builder = trt.Builder(logger)
+network, config = builder.create_network({flags}), builder.create_builder_config()
+trt.OnnxParser(network, logger).parse(MODEL)
+{setting}
+builder.build_serialized_network(network, config)
+"""
+    assert era.infer(source) == expected
+
+
+def test_a_network_by_hand_without_flags_shows_no_era():
+    source = f"""{IMPORTS}
+builder = trt.Builder(logger)
+builder.build_serialized_network(builder.create_network(), builder.create_builder_config())
+"""
+    assert era.infer(source) is None

@@ -4,19 +4,34 @@ from __future__ import annotations
 
 from trtcompat.port.reading.module import Module, is_worth_reading
 from trtcompat.port.reading.text import UnreadableError, parse
+from trtcompat.port.writing import syntax
 
 _EXPLICIT_BATCH = "NetworkDefinitionCreationFlag.EXPLICIT_BATCH"
+_EXPLICIT_BATCH_MASK = 1
 
 
 def written_for(module: Module) -> int | None:
     """The major version whose meanings a module expects, or None if nothing shows one."""
     newest = module.newest_possible
-    if newest is None:
-        return 10 if module.oldest_possible >= (8, 5) else None
-    if newest == 10 and module.oldest_possible < (8, 5) and module.uses_of(_EXPLICIT_BATCH):
+    if newest is not None and newest < 10:
+        return min(newest, 8)  # 9 was a limited release with the API of 8
+    if module.oldest_possible >= (8, 5):
+        return 10
+    flags = _network_flags(module)
+    if module.uses_of(_EXPLICIT_BATCH) or _EXPLICIT_BATCH_MASK in flags:
         return 8
-    # 9 was a limited release with the API of 8.
-    return 8 if newest == 9 else newest
+    # 7 and 8 refused to parse ONNX into a network without flags, and 6 had no such builder call.
+    parses_onnx = module.flow.calls_named("OnnxParser")
+    if 0 in flags and parses_onnx and module.oldest_possible >= (8, 0):
+        return 10
+    return newest
+
+
+def _network_flags(module: Module) -> list[object]:
+    """What each `create_network` is given, as far as the source shows it."""
+    calls = [call for call in module.calls_of("Builder.create_network") if not syntax.unpacks(call)]
+    arguments = [syntax.argument(call, 0, "flags") for call in calls]
+    return [0 if flags is None else module.constants.get(flags) for flags in arguments]
 
 
 def infer(source: str) -> int | None:
