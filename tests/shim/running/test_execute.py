@@ -52,6 +52,14 @@ def test_the_last_profile_reads_the_last_slots(trt8, execute):
     assert y.read() == [0, 2, 3]
 
 
+def test_the_first_profiles_indices_read_the_current_one_but_do_not_set_it(trt8):
+    context = engines.relu(trt8, (1, 4), (1, 4)).create_execution_context()
+    context.active_optimization_profile = 1
+    assert context.set_binding_shape(2, (3, 3))
+    assert [tuple(context.get_binding_shape(index)) for index in range(4)] == [(3, 3)] * 4
+    assert not context.set_binding_shape(0, (2, 3))
+
+
 def test_another_profile_needs_its_shapes_set(trt8):
     context = engines.relu(trt8, (1, 2), (1, 4)).create_execution_context()
     assert context.set_binding_shape(0, (1, 3))

@@ -196,18 +196,19 @@ class ShapeState:
         size = math.prod(self.found.get(name, lengths)) * tensor.numpy_dtype.itemsize
         return size + -size % ALIGNMENT
 
-    def _bound(self, binding: int) -> Tensor | None:
+    def _bound(self, binding: int, *, to_set: bool = False) -> Tensor | None:
+        """For reading only, profile 0's indices stand for those of the context's profile."""
         tensor, profile = self._engine.slot(binding)
-        if profile not in (0, self._profile):
+        if profile != max(self._profile, 0) and (profile or to_set):
             self.log.error("IExecutionContext", f"Binding {binding} belongs to another profile")
             return None
         return tensor
 
     def set_binding_shape(self, binding: int, shape: Shape) -> bool:
-        return self.give(self._bound(binding), shape)
+        return self.give(self._bound(binding, to_set=True), shape)
 
     def set_shape_input(self, binding: int, shape: Shape) -> bool:
-        return self.give(self._bound(binding), shape, is_shape=True)
+        return self.give(self._bound(binding, to_set=True), shape, is_shape=True)
 
     def get_binding_shape(self, binding: int) -> Shape | None:
         """A length that depends on the data is 0 until the first run."""
