@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NoReturn
 
 from trtcompat.backends.library import Library
+from trtcompat.catalog.advice import REWRITE_PLUGIN
 from trtcompat.shim import messages
 from trtcompat.shim.core import Shim
+from trtcompat.shim.renames import RemovedError
 
 #: Stock plugins of TensorRT 8 that NVIDIA's sources of 11 no longer have.
 _REMOVED = frozenset(
@@ -38,7 +40,12 @@ def install(shim: Shim) -> None:
             messages.say_once(explain_missing(shim.library, type))
         return creator
 
+    def add_plugin_v2(self: Any, *args: Any, **kwargs: Any) -> NoReturn:
+        raise RemovedError(f"{shim.library} has no `add_plugin_v2`. {REWRITE_PLUGIN}")
+
     shim.restore("IPluginRegistry", "get_plugin_creator", get_plugin_creator)
+    if shim.lacks("INetworkDefinition", "add_plugin_v2"):  # TensorRT-RTX
+        shim.override_all("INetworkDefinition", add_plugin_v2)
 
 
 def explain_missing(library: Library, name: str) -> str:
