@@ -52,11 +52,12 @@ def test_the_last_profile_reads_the_last_slots(trt8, execute):
     assert y.read() == [0, 2, 3]
 
 
-def test_the_first_profiles_indices_read_the_current_one_but_do_not_set_it(trt8):
+def test_the_first_profiles_indices_do_not_stand_for_the_current_one(trt8):
     context = engines.relu(trt8, (1, 4), (1, 4)).create_execution_context()
     context.active_optimization_profile = 1
     assert context.set_binding_shape(2, (3, 3))
-    assert [tuple(context.get_binding_shape(index)) for index in range(4)] == [(3, 3)] * 4
+    # As real 8.5.3 answers, though its header says that it corrects such an index.
+    assert [context.get_binding_shape(index)[0] for index in range(4)] == [-1, -1, 3, 3]
     assert not context.set_binding_shape(0, (2, 3))
 
 

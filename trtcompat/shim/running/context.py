@@ -66,8 +66,6 @@ def _restore_shapes(shim: Shim) -> None:
     def get_binding_shape(self: Any, binding: int) -> Any:
         state = state_of(library, self)
         found = state.bindings.find(binding)
-        if found is not UNKNOWN and found.profile == 0:  # TensorRT 8 corrected these when reading
-            found = Binding(found.tensor, state.profile)
         is_input = found.tensor in state.bindings.inputs
         is_unset = found.tensor in state.stale if is_input else bool(state.stale)
         if is_unset or found.profile != state.profile:

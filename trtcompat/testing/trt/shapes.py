@@ -196,23 +196,24 @@ class ShapeState:
         size = math.prod(self.found.get(name, lengths)) * tensor.numpy_dtype.itemsize
         return size + -size % ALIGNMENT
 
-    def _bound(self, binding: int, *, to_set: bool = False) -> Tensor | None:
-        """For reading only, profile 0's indices stand for those of the context's profile."""
+    def _bound(self, binding: int) -> Tensor | None:
         tensor, profile = self._engine.slot(binding)
-        if profile != max(self._profile, 0) and (profile or to_set):
+        if tensor and profile != max(self._profile, 0):
             self.log.error("IExecutionContext", f"Binding {binding} belongs to another profile")
             return None
         return tensor
 
     def set_binding_shape(self, binding: int, shape: Shape) -> bool:
-        return self.give(self._bound(binding, to_set=True), shape)
+        return self.give(self._bound(binding), shape)
 
     def set_shape_input(self, binding: int, shape: Shape) -> bool:
-        return self.give(self._bound(binding, to_set=True), shape, is_shape=True)
+        return self.give(self._bound(binding), shape, is_shape=True)
 
     def get_binding_shape(self, binding: int) -> Shape | None:
         """A length that depends on the data is 0 until the first run."""
-        tensor = self._bound(binding)
+        tensor, profile = self._engine.slot(binding)
+        if profile != max(self._profile, 0):
+            return self._engine.get_binding_shape(binding)
         shape = self.shape_of(tensor)
         if tensor and shape and tensor.data_dependent_axes and not self.unspecified():
             return self.found.get(tensor.name, tuple(max(length, 0) for length in shape))
