@@ -20,6 +20,7 @@ def test_the_bar_shows_the_models_name_as_text(library, tmp_path, monkeypatch, c
 
 
 @pytest.mark.real_builder
+@pytest.mark.usefixtures("interruptible")
 def test_ctrl_c_inside_a_callback_cancels_the_build(rtx, monkeypatch):
     steps = []
     monkeypatch.setattr(BuildProgress, "complete_step", lambda *step: steps.append(step))

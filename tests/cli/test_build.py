@@ -83,6 +83,7 @@ def test_bad_arguments(capsys, arguments, message):
     assert message in capsys.readouterr().err
 
 
+@pytest.mark.usefixtures("interruptible")
 def test_ctrl_c_writes_no_plan(trt, folder, monkeypatch, capsys):
     def press_ctrl_c(*arguments):
         signal.raise_signal(signal.SIGINT)

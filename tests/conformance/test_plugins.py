@@ -21,7 +21,8 @@ def custom(tmp_path_factory):
     headers = os.environ.get("TENSORRT_INCLUDE")
     if not (headers and shutil.which("nvcc")):
         pytest.skip("needs nvcc, and TensorRT's headers in $TENSORRT_INCLUDE")
-    find_tensorrt()
+    if find_tensorrt().can.compiles_at_run_time:
+        pytest.skip("the test's plugin is an IPluginV2, which TensorRT-RTX does not take")
     mapped = Path("/proc/self/maps").read_text().split()
     nvinfer = Path(next(path for path in mapped if "/libnvinfer.so" in path))
     folder = tmp_path_factory.mktemp("plugin")
