@@ -8,6 +8,7 @@ import trtcompat
 from tests.support import models
 from tests.support.models import T, batches, node, noise
 from tests.support.stack import graph_launches
+from trtcompat.execution.context import ExecutionContext
 
 
 def needs_data_dependent_shapes(stack):
@@ -32,6 +33,27 @@ def test_data_dependent_output_shapes(stack):
         for n in (3, 700, 3):
             assert runner.run({"x": np.ones(n)})["indices"].tolist() == [list(range(n))]
     assert engine.layer_times({"x": np.ones(900)}, runs=1)
+
+
+def test_a_data_dependent_output_may_index_every_element_of_a_large_input(stack):
+    needs_data_dependent_shapes(stack)
+    if stack.api == "bindings":
+        pytest.skip("binding indices cannot run data-dependent shapes")
+    length = 5 << 20  # its indices take more than the least room that an output gets
+    engine = stack.engine(models.nonzero(), batches(1, 4, length, rest=()))
+    for n in (4, length):
+        assert_array_equal(engine.run({"x": np.ones(n, np.float32)})["indices"][0], np.arange(n))
+
+
+@pytest.mark.simulated  # on a GPU, it would write over other tests' memory
+@pytest.mark.versions("8.5")
+def test_an_output_that_overran_its_buffer_gives_no_result(stack, monkeypatch):
+    if not stack.library.version.startswith("8.5") or stack.api == "bindings":
+        pytest.skip("only TensorRT 8.5 asks its allocator for too little")
+    monkeypatch.setattr(ExecutionContext, "_room_for", lambda *arguments: 256)
+    engine = stack.engine(models.nonzero(), batches(1, 4, 1000, rest=()))
+    with pytest.raises(trtcompat.TrtCompatError, match=r"'indices' of shape \(1, 1000\).*Restart"):
+        engine.run({"x": np.ones(1000)})
 
 
 def test_an_engine_that_cannot_be_captured_runs_without_a_graph(stack):

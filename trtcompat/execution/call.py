@@ -22,7 +22,7 @@ _LAYOUTS_KEPT = 4096
 class Layout:
     """One combination of input shapes that was found valid. Compared by identity."""
 
-    __slots__ = ("output_bounds", "profiles", "shapes", "values")
+    __slots__ = ("profiles", "shapes", "values")
 
     def __init__(
         self, shapes: dict[str, Shape], values: dict[str, Shape], profiles: tuple[int, ...]
@@ -31,8 +31,6 @@ class Layout:
         self.values = values
         """What the inputs that set shapes hold."""
         self.profiles = profiles
-        self.output_bounds: dict[int, int] = {}
-        """The most bytes that each output sized by the data can take, once known."""
 
 
 class Call:

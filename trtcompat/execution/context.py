@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, Callable, ContextManager, Sequence
 
 from trtcompat.backends.callbacks import output_allocator
@@ -13,13 +14,11 @@ from trtcompat.execution.call import Layout
 from trtcompat.execution.ports import InputPort, Port, Route, Slot
 from trtcompat.memory.failures import out_of_memory, says_out_of_memory
 
+_LEAST_ROOM_FOR_DATA = 16 << 20
+
 
 class ShapesRefusedError(InputError):
     """The inputs passed our checks for this profile, but not TensorRT's."""
-
-
-class ContextSpentError(Exception):
-    """The call needs a context that has never run. It is tried again on one, unseen by users."""
 
 
 class ExecutionContext:
@@ -35,7 +34,6 @@ class ExecutionContext:
         self._addresses: dict[int, int] = {}
         self._allocators: dict[int, Any] = {}
         self._data_sized: dict[int, Shape] = {}
-        self._has_run = False
         self.layout: Layout | None = None
 
     def forget(self) -> None:
@@ -96,30 +94,38 @@ class ExecutionContext:
             self._allocators[slot.index] = allocator
         self._allocators[slot.index].shape = self._allocators[slot.index].error = None
         if self._library.can.bindings:
-            slot.device.reserve(self._output_bound(slot, layout))
+            slot.device.reserve(self._room_for(slot, layout))
 
-    def _output_bound(self, slot: Slot, layout: Layout) -> int:
-        """TensorRT 8.5 asks the allocator for the last run's size, and then writes past it.
+    def _room_for(self, slot: Slot, layout: Layout) -> int:
+        """TensorRT 8.5 understates the bound, asks the allocator for too little and writes on.
 
-        Once a context has run, it gives that size as the output's bound too.
+        So leave room for the index of every element of the largest input, as NonZero gives them.
         """
-        if slot.index not in layout.output_bounds:
-            if self._has_run:
-                raise ContextSpentError
-            layout.output_bounds[slot.index] = self._adapter.max_output_bytes(slot.index)
-        return layout.output_bounds[slot.index]
+        indices = max((len(s) * math.prod(s) for s in layout.shapes.values()), default=0)
+        stated = self._adapter.max_output_bytes(slot.index)
+        return max(stated, slot.nbytes((indices,)), _LEAST_ROOM_FOR_DATA)
+
+    def check_room(self, slots: Sequence[Slot]) -> None:
+        """Call it before the wait, which reports an overrun without its cause, or not at all."""
+        for slot in slots:
+            shape = self._allocators[slot.index].shape
+            if shape and slot.nbytes(shape) and not slot.device.holds(slot.nbytes(shape)):
+                raise ExecutionError(
+                    f"{self._library} asked for less memory than the output {slot.tensor.name!r} "
+                    f"of shape {shape} takes, so this call has no result, and other data on the "
+                    "GPU may be overwritten. Restart the process. Use TensorRT 10 or later, or "
+                    "export the model with outputs of a fixed size."
+                )
 
     def reported_shape(self, slot: Slot) -> Shape:
         allocator = self._allocators[slot.index]
         if allocator.shape is None or allocator.error is not None:
             raise self._failure(f"report the shape of {slot.tensor.name!r}")
+        self.check_room([slot])  # in case the shape came late
         shape: Shape = allocator.shape
-        if slot.nbytes(shape) and not slot.device.holds(slot.nbytes(shape)):
-            raise self._failure(f"ask for enough memory for {slot.tensor.name!r}")
         return shape
 
     def enqueue(self) -> None:
-        self._has_run = True
         if not self._adapter.enqueue(self._stream):
             raise self._failure("run the engine")
 

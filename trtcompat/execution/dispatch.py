@@ -11,7 +11,7 @@ from typing import Any, Callable, Iterator, TypeVar
 from trtcompat.backends.callbacks import layer_timer
 from trtcompat.backends.library import Library
 from trtcompat.execution.call import Call
-from trtcompat.execution.context import ContextSpentError, ShapesRefusedError
+from trtcompat.execution.context import ShapesRefusedError
 from trtcompat.execution.lane import Lane
 from trtcompat.execution.pool import Holder, LanePool
 
@@ -26,12 +26,7 @@ def on_a_lane(
         profiles = call.layout.profiles
         try:
             lane = pool.take(ticket, profiles, holder)
-            try:
-                result = action(lane, call)
-            except ContextSpentError:
-                pool.retire(lane)
-                pool.release(lane)
-                continue
+            result = action(lane, call)
             pool.release(lane)
             return result
         except ShapesRefusedError:

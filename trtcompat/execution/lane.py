@@ -94,6 +94,7 @@ class Lane:
         self._upload(frame, routes)
         self._stream.synchronize()
         execute()
+        self.context.check_room(frame.data_sized)
         self._stream.synchronize()
         self._activation.leave()
 
@@ -217,6 +218,7 @@ class Lane:
         self._prepare(call.layout, frame, routes + frame.all_staged)
         self._upload(frame, routes)
         self.context.enqueue()
+        self.context.check_room(frame.data_sized)
         self._stream.synchronize()
         sized = [OutputPort(slot, self.context.reported_shape(slot)) for slot in frame.data_sized]
         ports = sorted(frame.outputs + sized, key=lambda port: port.index)

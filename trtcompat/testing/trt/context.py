@@ -205,7 +205,7 @@ class IExecutionContext(ShapeState):
             allocator.notify_shape(name, self.world.to_python("Shape", shapes[name]))
 
     def _size_to_request(self, tensor: Tensor, shape: Shape) -> int:
-        """8.5 asks for the bound first, and then for the last run's size, even if too small."""
+        """8.5 asks for its bound first, and then for the last run's size, even if too small."""
         if tensor.data_dependent_axes and self.world.release == (8, 5):
             if tensor.name not in self.found:
                 return self.get_max_output_size(tensor.name)

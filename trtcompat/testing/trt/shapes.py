@@ -186,14 +186,17 @@ class ShapeState:
     def get_max_output_size(self, name: str) -> int:
         """No axis that depends on the data is longer than the largest input.
 
-        After a run it answers for that run's shape, which is no bound.
+        8.5 gives no true bound: it takes that length from the last run, or as 1 before any.
         """
         tensor, resolved = self._engine.tensor(name), self.resolve()
         if tensor is None or tensor.is_input or resolved is None:
             return -1
         longest = max(map(math.prod, resolved[0].values()), default=1)
-        lengths = (longest if length < 0 else length for length in resolved[1][name])
-        size = math.prod(self.found.get(name, lengths)) * tensor.numpy_dtype.itemsize
+        is_stale = self.world.release == (8, 5)
+        shape = tuple((1 if is_stale else longest) if n < 0 else n for n in resolved[1][name])
+        if is_stale and tensor.data_dependent_axes:
+            shape = self.found.get(name, shape)
+        size = math.prod(shape) * tensor.numpy_dtype.itemsize
         return size + -size % ALIGNMENT
 
     def _bound(self, binding: int) -> Tensor | None:
