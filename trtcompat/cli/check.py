@@ -44,7 +44,6 @@ def main(args: argparse.Namespace) -> int:
         _print_text(diagnostics, tally, len(jobs))
     else:
         sys.stdout.writelines(formats.FORMATS[args.format](diagnostics))
-    sys.stdout.flush()  # If the reader has left, fail here and not as Python exits.
     return COULD_NOT_WORK if tally.failures else FINDINGS if tally.open else CLEAN
 
 

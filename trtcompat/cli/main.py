@@ -36,6 +36,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = make_parser(named or COMMANDS).parse_args(argv)
     try:
         status: int = args.main(args)
+        if named != ["run"]:  # If the reader has left, fail here and not as Python exits.
+            print(end="", flush=True)
     except TrtCompatError as error:
         print(f"trtcompat: error: {error}", file=sys.stderr)
         return COULD_NOT_WORK

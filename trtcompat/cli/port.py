@@ -57,7 +57,6 @@ def main(args: argparse.Namespace) -> int:
     report.line(f"{'Would change' if args.diff else 'Changed'} {changed}{left}.")
     if totals["moved"]:
         report.line(("note: ", "bold"), _REBUILD)
-    sys.stdout.flush()  # If the reader has left, fail here and not as Python exits.
     return COULD_NOT_WORK if totals["failed"] else FINDINGS if totals["left"] else CLEAN
 
 
