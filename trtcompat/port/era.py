@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ast
+
 from trtcompat.port.reading.module import Module, is_worth_reading
 from trtcompat.port.reading.text import UnreadableError, parse
 from trtcompat.port.writing import syntax
@@ -17,7 +19,7 @@ def written_for(module: Module) -> int | None:
         return min(newest, 8)  # 9 was a limited release with the API of 8
     if module.oldest_possible >= (8, 5):
         return 10
-    flags = _network_flags(module)
+    flags = [network_flags(module, call) for call in module.calls_of("Builder.create_network")]
     if module.uses_of(_EXPLICIT_BATCH) or _EXPLICIT_BATCH_MASK in flags:
         return 8
     # 7 and 8 refused to parse ONNX into a network without flags, and 6 had no such builder call.
@@ -27,11 +29,12 @@ def written_for(module: Module) -> int | None:
     return newest
 
 
-def _network_flags(module: Module) -> list[object]:
-    """What each `create_network` is given, as far as the source shows it."""
-    calls = [call for call in module.calls_of("Builder.create_network") if not syntax.unpacks(call)]
-    arguments = [syntax.argument(call, 0, "flags") for call in calls]
-    return [0 if flags is None else module.constants.get(flags) for flags in arguments]
+def network_flags(module: Module, call: ast.Call) -> object:
+    """What a `create_network` call is given, as far as the source shows it."""
+    flags = syntax.argument(call, 0, "flags")
+    if flags is None:
+        return None if syntax.unpacks(call) else 0
+    return module.constants.get(flags)
 
 
 def infer(source: str) -> int | None:

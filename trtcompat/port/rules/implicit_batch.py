@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from typing import Iterator
 
+from trtcompat.port.era import network_flags
 from trtcompat.port.findings import Finding, Remedy, Rule
 from trtcompat.port.reading import guards
 from trtcompat.port.reading.module import Module
@@ -21,7 +22,7 @@ _ADD_AN_AXIS = "Give each input a batch axis, and shift the axis numbers of the 
 @rule.inspects
 def networks(module: Module) -> Iterator[Finding]:
     for call in module.calls_of(_CREATE):
-        if not _has_no_flags(module, call):
+        if network_flags(module, call) != 0:
             if module.predates_10 and _may_have_no_flags(module, call):
                 help = f"These flags can be 0. For that case: {_ADD_AN_AXIS}"
                 yield rule.found(call.func, _NO_FLAGS, help, Remedy.REVIEW)
@@ -40,7 +41,7 @@ def networks(module: Module) -> Iterator[Finding]:
 
 @rule.inspects
 def batch_sizes(module: Module) -> Iterator[Finding]:
-    if any(not _has_no_flags(module, call) for call in module.calls_of(_CREATE)):
+    if any(network_flags(module, call) != 0 for call in module.calls_of(_CREATE)):
         return  # It builds its own explicit-batch engine, which ignored the batch size.
     for call in module.calls_of("IExecutionContext.execute", "IExecutionContext.execute_async"):
         size = syntax.argument(call, 0, "batch_size")
@@ -48,13 +49,6 @@ def batch_sizes(module: Module) -> Iterator[Finding]:
             message = "A batch size is passed, which only an implicit-batch engine heeds"
             help = "Rebuild the engine with a batch axis, and give the size to `set_input_shape`."
             yield rule.found(size, message, help, Remedy.SHIM, holds_file=True)
-
-
-def _has_no_flags(module: Module, call: ast.Call) -> bool:
-    flags = syntax.argument(call, 0, "flags")
-    if flags is None:
-        return not syntax.unpacks(call)
-    return bool(module.constants.get(flags) == 0)
 
 
 def _may_have_no_flags(module: Module, call: ast.Call) -> bool:
