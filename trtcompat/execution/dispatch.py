@@ -22,23 +22,23 @@ def on_a_lane(
     pool: LanePool, action: Callable[[Lane, Call], Result], call: Call, holder: Holder = None
 ) -> Result:
     ticket = [get_ident()]
-    while True:
-        profiles = call.layout.profiles
-        try:
-            lane = pool.take(ticket, profiles, holder)
-            result = action(lane, call)
-            pool.release(lane)
-            return result
-        except ShapesRefusedError:
-            others = tuple(profile for profile in profiles if profile != lane.profile)
-            pool.recover(ticket)
-            # TensorRT 8 and 9 tell only part of a range of values, so another profile may fit.
-            if not (call.layout.values and others):
-                raise
-            call.layout.profiles = others
-        except BaseException:
-            pool.recover(ticket)
+    profiles = call.layout.profiles
+    try:
+        lane = pool.take(ticket, profiles, holder)
+        result = action(lane, call)
+        pool.release(lane)
+    except ShapesRefusedError:
+        others = tuple(profile for profile in profiles if profile != lane.profile)
+        pool.recover(ticket)
+        # TensorRT 8 and 9 tell only part of a range of values, so another profile may fit.
+        if not (call.layout.values and others):
             raise
+        call.layout.profiles = others
+        return on_a_lane(pool, action, call, holder)
+    except BaseException:
+        pool.recover(ticket)
+        raise
+    return result
 
 
 def overlapped(pool: LanePool, calls: Iterator[Call]) -> Iterator[dict[str, Any]]:
