@@ -58,7 +58,7 @@ def test_the_first_profiles_indices_do_not_stand_for_the_current_one(trt8):
     assert context.set_binding_shape(2, (3, 3))
     # As real 8.5.3 answers, though its header says that it corrects such an index.
     assert [context.get_binding_shape(index)[0] for index in range(4)] == [-1, -1, 3, 3]
-    assert not context.set_binding_shape(0, (2, 3))
+    assert not context.set_binding_shape(0, (2, 3))  # by the header; not yet seen on 8.5.3
 
 
 def test_another_profile_needs_its_shapes_set(trt8):

@@ -186,7 +186,8 @@ class ShapeState:
     def get_max_output_size(self, name: str) -> int:
         """No axis that depends on the data is longer than the largest input.
 
-        8.5 gives no true bound: it takes that length from the last run, or as 1 before any.
+        Real 8.5.3 gives too little, by a rule that is not known. Here 8.5 takes that length from
+        the last run, or as 1 before any.
         """
         tensor, resolved = self._engine.tensor(name), self.resolve()
         if tensor is None or tensor.is_input or resolved is None:
