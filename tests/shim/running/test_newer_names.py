@@ -104,10 +104,11 @@ def test_narrowed_integers_are_warned_of(trt10, said):
     assert "['ids'] are int32" in said()
 
 
-@pytest.mark.simulated
 @pytest.mark.versions("8.4", "8.6")
 @pytest.mark.parametrize("call", ["execute_v2", "execute_async_v3"])
 def test_a_second_context_without_a_profile_is_explained(trt10, said, call):
+    if find_tensorrt().can.shared_profiles:
+        pytest.skip("every context of this TensorRT starts with a profile")
     engine = engines.relu(trt10, (1, 2))
     first, second = engine.create_execution_context(), engine.create_execution_context()
     x, y = filled(1, 2, 3), blank(3)
