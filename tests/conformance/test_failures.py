@@ -68,6 +68,20 @@ def test_a_failed_capture_falls_back(engine, fault):
     assert (graph_launches(engine), len(calls)) == (0, 6)
 
 
+@pytest.mark.parametrize("compiles", [True, False])
+def test_graphs_work_with_or_without_the_copy_kernel(engine, monkeypatch, compiles):
+    if engine._provider.driver is None:
+        pytest.skip("simulated pycuda has no driver to capture with")
+    if not compiles:
+        api = engine._provider.driver.api
+        refused = api.cuStreamEndCapture(0)  # any failure, in the form that this API gives one
+        monkeypatch.setattr(api, "cuModuleLoadData", lambda image: refused)
+    for n in range(6):
+        check(engine, n)
+    assert graph_launches(engine) == 4
+    assert (engine._pool._lanes[0]._graphs._kernel is not None) == compiles
+
+
 def test_out_of_device_memory(stack, engine, monkeypatch):
     check(engine, 1)
     allocate = stack.provider.allocate

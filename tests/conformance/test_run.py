@@ -186,6 +186,17 @@ def test_repeated_calls_replay_a_graph(stack, cuda_graphs):
     assert graph_launches(engine) == (8 if cuda_graphs and reaches_the_driver else 0)
 
 
+@pytest.mark.parametrize("length", [1, 15, 17, 4095, 4097, 65_536, 65_537, 600_001])
+def test_a_replayed_call_moves_every_byte(stack, length):
+    nodes, shape = [models.node("Not", ["x"], ["y"])], ["n"]
+    model = models.onnx_model(nodes, [("x", T.BOOL, shape)], [("y", T.BOOL, shape)])
+    engine = stack.engine(model, batches(1, 4, 600_001, rest=()))
+    x = noise(length) > 0
+    for _ in range(6):
+        x = ~x
+        assert np.array_equal(engine.run({"x": x})["y"], ~x)
+
+
 def test_run_async(stack):
     engine = stack.engine(models.relu(), batches(1, 4, 8))
 

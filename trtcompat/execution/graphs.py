@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import functools
 import logging
-from typing import Callable, Hashable
+from typing import Callable, Hashable, Optional
 
 from trtcompat.backends.log import Log, quote
 from trtcompat.errors import TrtCompatError
-from trtcompat.memory.driver import Graph
+from trtcompat.memory.copy_kernel import CopyKernel
+from trtcompat.memory.driver import Driver, Graph
 from trtcompat.memory.protocol import Provider, Stream
 
+Enqueue = Callable[[Optional[CopyKernel]], object]
 MOST_GRAPHS = 128
 _KEYS_COUNTED = 4096
 _FIRST_PATIENCE = 2
@@ -30,9 +32,11 @@ class GraphCache:
         self._graphs: dict[Hashable, Graph] = {}
         self._plain_runs: dict[Hashable, int] = {}
         self._patience = _FIRST_PATIENCE
+        self._kernel: CopyKernel | None = None
+        self._tried_kernel = False
         self.get = self._graphs.get
 
-    def consider(self, key: Hashable, enqueue: Callable[[], object]) -> None:
+    def consider(self, key: Hashable, enqueue: Enqueue) -> None:
         """Call this just after a plain run, which does the set-up that cannot be captured."""
         if self._driver is None:
             return
@@ -41,7 +45,7 @@ class GraphCache:
         runs = self._plain_runs[key] = self._plain_runs.get(key, 0) + 1
         if runs < self._patience:
             return
-        capture = functools.partial(self._driver.capture, self._stream.raw, enqueue)
+        capture = functools.partial(self._capture, self._driver, enqueue)
         try:
             with self._log.capture() as errors:
                 graph = self._context.when_quiet(capture)
@@ -56,10 +60,25 @@ class GraphCache:
         self._graphs[key] = graph
         del self._plain_runs[key]
 
+    def _capture(self, driver: Driver, enqueue: Enqueue) -> Graph:
+        if not self._tried_kernel:
+            self._tried_kernel = True
+            try:
+                self._kernel = CopyKernel(driver, self._stream.raw)
+            except TrtCompatError as error:  # some containers lack the driver's compiler
+                _logger.info("Going on without the copy kernel. %s", error)
+        return driver.capture(self._stream.raw, functools.partial(enqueue, self._kernel))
+
     def clear(self) -> None:
         self._plain_runs.clear()
         for key in list(self._graphs):
             self._drop(key)
+
+    def close(self) -> None:
+        self.clear()
+        kernel, self._kernel = self._kernel, None
+        if kernel is not None:
+            kernel.close()
 
     def _drop(self, key: Hashable) -> None:
         graph = self._graphs.pop(key)

@@ -19,6 +19,7 @@ from trtcompat.execution.graphs import GraphCache
 from trtcompat.execution.ports import STAGED, InputPort, OutputPort, Route, Slot
 from trtcompat.execution.replay import Replay
 from trtcompat.memory.blocks import BlockCache
+from trtcompat.memory.copy_kernel import CopyKernel
 from trtcompat.memory.driver import Graph
 from trtcompat.memory.protocol import Provider
 
@@ -138,6 +139,7 @@ class Lane:
         self.settle()
         with contextlib.suppress(ExecutionError):  # once CUDA is broken, free what still can be
             self._drop_frames()
+            self._graphs.close()
         self.context.close()
         self._input_slots = self._output_slots = []
         with contextlib.suppress(ExecutionError):
@@ -196,12 +198,12 @@ class Lane:
             return
         self._last_graph = self.replay = None
 
-        def enqueue() -> None:
+        def enqueue(kernel: CopyKernel | None = None) -> None:
             self._upload(frame, routes)
             self.context.enqueue()
             for port, route in zip(frame.outputs, routes[len(frame.inputs) :]):
                 if route is STAGED:
-                    port.download_staged()
+                    port.download_staged(kernel)
 
         self._prepare(layout, frame, routes)
         enqueue()

@@ -16,6 +16,7 @@ from trtcompat.errors import InputError, OutOfMemoryError
 from trtcompat.execution import staging
 from trtcompat.execution.call import Value
 from trtcompat.memory.blocks import Block
+from trtcompat.memory.copy_kernel import CopyKernel
 from trtcompat.memory.host import address_of, array_at
 from trtcompat.memory.protocol import Provider, Stream
 
@@ -39,6 +40,7 @@ class Buffer:
 
     def reserve(self, nbytes: int) -> Block:
         if self.block is None or not self.holds(nbytes):
+            nbytes += -nbytes % _ALIGNMENT  # the copy kernel moves whole words
             # Room to spare, so that sizes which creep up do not reallocate on every call.
             generous = max(nbytes, 2 * self.block.nbytes if self.block else _ALIGNMENT)
             self.block = None
@@ -84,6 +86,7 @@ class Port:
         self.staged_address = pinned.address if slot.tensor.on_host else self.device
         self.always_staged = self.nbytes <= _SMALL or slot.tensor.on_host
         self.threaded = staging.part_count(self.nbytes) > 1
+        self._direct_parts = staging.direct_parts(self.nbytes)
         self.large = self.nbytes >= _LARGE
         self._has_staged_copy = bool(self.nbytes) and not slot.tensor.on_host
 
@@ -115,11 +118,17 @@ class InputPort(Port):
         elif detached and not self._is_pinned(value):
             self.host[...] = value
             return STAGED
-        else:  # the driver overlaps its own copy of pageable memory with the upload
-            self._stream.upload(self.device, address_of(value), self.nbytes)
+        else:
+            self.upload_from(value)
         if detached:
             self._stream.synchronize()
         return self.device
+
+    def upload_from(self, array: Array) -> None:
+        """Straight from a C-contiguous array, which the driver stages if it is pageable."""
+        address = address_of(array)
+        for start, nbytes in self._direct_parts:
+            self._stream.upload(self.device + start, address + start, nbytes)
 
     def upload_staged(self) -> None:
         if self._has_staged_copy:
@@ -142,9 +151,10 @@ class OutputPort(Port):
             return STAGED
         return self.device if self.large or self._is_pinned(target) else STAGED
 
-    def download_staged(self) -> None:
+    def download_staged(self, kernel: CopyKernel | None = None) -> None:
         if self._has_staged_copy:
-            self._stream.download(self._pinned, self.device, self.nbytes)
+            copy = kernel.copy if kernel and self.always_staged else self._stream.download
+            copy(self._pinned, self.device, self.nbytes)
 
     def send(self, target: Value, route: int) -> None:
         """Queue the copy from where TensorRT wrote to the target, if they differ."""

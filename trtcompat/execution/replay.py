@@ -14,7 +14,6 @@ from trtcompat.arrays.device_array import DeviceArray
 from trtcompat.execution.ports import STAGED, InputPort, OutputPort, Port, Route
 from trtcompat.memory.context import Activation
 from trtcompat.memory.driver import Graph
-from trtcompat.memory.host import address_of
 from trtcompat.memory.protocol import Stream
 
 Downloads = Tuple[Tuple[OutputPort, Any], ...]
@@ -63,7 +62,7 @@ class Replay:
             if port.threaded:
                 port.feed(array, False)
             else:
-                self._stream.upload(port.device, address_of(array), port.nbytes)
+                port.upload_from(array)
         self.graph.launch()
         return self._finish(out, downloads)
 

@@ -18,6 +18,7 @@ from trtcompat.memory.protocol import Stream
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 _MOST_PARTS = min(8, _CORES)
 _SMALLEST_PART = 2 << 20
+_SMALLEST_DIRECT_PART = 256 << 10
 
 
 class _Copy:
@@ -47,22 +48,31 @@ def part_count(nbytes: int) -> int:
     return max(1, min(_MOST_PARTS, nbytes // _SMALLEST_PART))
 
 
+def direct_parts(nbytes: int) -> list[tuple[int, int]]:
+    """Uploads for the driver to stage. It sends none of one before it has copied all of it."""
+    return _parts(nbytes, 2 if _SMALLEST_DIRECT_PART <= nbytes // 2 < _SMALLEST_PART else 1)
+
+
+def _parts(nbytes: int, count: int) -> list[tuple[int, int]]:
+    """The start and the size of each."""
+    edges = [nbytes * part // count for part in range(count + 1)]
+    return [(start, end - start) for start, end in zip(edges, edges[1:])]
+
+
 def upload_in_parts(stream: Stream, device: int, pinned: Array, source: Array) -> None:
     """Copy a C-contiguous array to pinned memory in several threads, uploading each part."""
-    count = part_count(source.nbytes)
-    edges = [source.nbytes * part // count for part in range(count + 1)]
-    spans = list(zip(edges, edges[1:]))
+    parts = _parts(source.nbytes, part_count(source.nbytes))
     targets, sources = (array.reshape(-1).view(np.uint8) for array in (pinned, source))
-    copies = [_Copy(targets[start:end], sources[start:end]) for start, end in spans]
+    copies = [_Copy(targets[at : at + size], sources[at : at + size]) for at, size in parts]
     queue = _worker_queue()
     try:
         for copy in copies[1:]:
             queue.put(copy)
         copies[0].run()
         host = pinned.ctypes.data
-        for copy, (start, end) in zip(copies, spans):
+        for copy, (at, size) in zip(copies, parts):
             copy.done.acquire()
-            stream.upload(device + start, host + start, end - start)
+            stream.upload(device + at, host + at, size)
     except BaseException:
         for copy in copies:  # after Ctrl-C, a late copy would spoil the next call's input
             copy.cancel()

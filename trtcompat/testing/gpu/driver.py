@@ -6,6 +6,7 @@ from typing import Any, SupportsInt
 
 import numpy as np
 
+from trtcompat.testing.gpu.kernels import Kernels
 from trtcompat.testing.gpu.machine import Machine
 from trtcompat.testing.gpu.memory import DEVICE_BASE
 from trtcompat.testing.gpu.status import TEXTS, CudaError
@@ -290,7 +291,7 @@ class Graphs(Devices):
         self.machine.remove(hGraphExec, tuple)
 
 
-class Driver(Contexts, Allocations, Streams, Graphs):
+class Driver(Contexts, Allocations, Streams, Graphs, Kernels):
     """What every release has."""
 
 

@@ -30,6 +30,7 @@ def _enum(name: str, prefix: str, **members: int) -> dict[str, Any]:
 
 DRIVER: dict[str, Any] = {
     **_handles("CUcontext CUdevice CUdeviceptr CUevent CUgraph CUgraphExec CUstream"),
+    **_handles("CUfunction CUmodule"),
     **_enum("CUresult", "CUDA_", SUCCESS=0, **{f"ERROR_{k}": v[0] for k, v in STATUSES.items()}),
     **_enum("CUctx_flags", "CU_CTX_", SCHED_AUTO=0, SCHED_BLOCKING_SYNC=4, MAP_HOST=8),
     **_enum("CUevent_flags", "CU_EVENT_", DEFAULT=0, BLOCKING_SYNC=1, DISABLE_TIMING=2),
