@@ -45,6 +45,28 @@ def test_a_data_dependent_output_may_index_every_element_of_a_large_input(stack)
         assert_array_equal(engine.run({"x": np.ones(n, np.float32)})["indices"][0], np.arange(n))
 
 
+def test_boxes_that_survive_suppression_in_a_static_model(stack):
+    needs_data_dependent_shapes(stack)
+    if stack.api == "bindings":
+        pytest.skip("binding indices cannot run data-dependent shapes")
+    nodes = [
+        node("NonMaxSuppression", ["boxes", "x", "most", "half", "half"], ["kept"]),
+        node("Gather", ["kept", "column"], ["rows"], axis=1),
+        node("Gather", ["boxes", "rows"], ["found"], axis=1),
+    ]
+    apart = np.arange(0, 1000, 2, np.float32)[None, :, None] + np.float32([0, 0, 1, 1])
+    outputs = [("kept", T.INT64, ["k", 3]), ("found", T.FLOAT, [1, "k", 4])]
+    constants = {"boxes": apart, "most": [500], "half": np.float32([0.5]), "column": 2}
+    model = models.onnx_model(nodes, [("x", T.FLOAT, [1, 1, 500])], outputs, **constants)
+    engine = stack.engine(model)
+    for count in (3, 500, 7, 0, 200):
+        scores = np.zeros((1, 1, 500), np.float32)
+        scores[..., :count] = np.linspace(0.9, 0.6, count)
+        results = engine.run({"x": scores})
+        assert results["kept"].tolist() == [[0, 0, box] for box in range(count)]
+        assert_array_equal(results["found"], apart[:, :count])
+
+
 @pytest.mark.simulated  # on a GPU, it would write over other tests' memory
 @pytest.mark.versions("8.5")
 def test_an_output_that_overran_its_buffer_gives_no_result(stack, monkeypatch):

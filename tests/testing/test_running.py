@@ -185,7 +185,6 @@ def test_a_data_dependent_output_asks_its_allocator_and_cannot_be_captured(trt, 
     assert capture(context, stream) == (False, None)
 
 
-@pytest.mark.simulated
 @pytest.mark.versions("8.5", "11.4")
 def test_tensorrt_8_5_asks_an_allocator_for_the_last_runs_size(trt, cuda):
     class Allocator(trt.IOutputAllocator):
@@ -196,12 +195,33 @@ def test_tensorrt_8_5_asks_an_allocator_for_the_last_runs_size(trt, cuda):
         def notify_shape(self, tensor_name, shape):
             pass
 
-    engine = load(trt, build_plan(trt, models.nonzero(), shapes={"x": [(4,)] * 3}))
+    if trt.__name__ == "tensorrt_rtx":
+        pytest.skip("TensorRT-RTX cannot build data-dependent shapes")
+    engine = load(trt, build_plan(trt, models.nonzero(4), shapes={"x": [(4,)] * 3}))
     context, allocator, sizes = engine.create_execution_context(), Allocator(), []
     indices, negated = cuda.mem_alloc(512), cuda.mem_alloc(16)
     context.set_output_allocator("indices", allocator)
+    context.set_tensor_address("negated", int(negated))
     for values in ([1, 0, 0, 0], [1, 1, 1, 0]):
         x = cuda.to_device(np.array(values, np.float32))
-        addresses = {"x": int(x), "indices": 0, "negated": int(negated)}
-        assert context.execute_v2([addresses[name] for name in engine])
+        context.set_tensor_address("x", int(x))
+        assert context.execute_async_v3(0)
+        cuda.Context.synchronize()
     assert sizes == ([512, 4] if trt.__version__.startswith("8.5") else [8, 24])
+
+
+@pytest.mark.versions("8.5", "11.4")
+def test_tensorrt_8_5_overlooks_a_shape_that_is_set_by_name(trt, context):
+    assert context.all_binding_shapes_specified != trt.__version__.startswith("8.5")
+    assert context.infer_shapes() == []
+    assert context.all_binding_shapes_specified
+
+
+@pytest.mark.simulated
+@pytest.mark.versions("8.5")
+@pytest.mark.parametrize("query", ["get_max_output_size", "get_tensor_strides"])
+def test_a_run_fails_where_tensorrt_8_5_would_use_the_earlier_shape(trt, context, query):
+    assert context.execute_async_v3(0)
+    assert context.set_input_shape("x", (0, 3))
+    getattr(context, query)("y")
+    assert not context.execute_async_v3(0)

@@ -100,13 +100,7 @@ class BindingContext:
         return True
 
     def set_allocator(self, tensor: int, allocator: Any) -> bool:
-        raise self._cannot_size(tensor)
-
-    def max_output_bytes(self, tensor: int) -> int:
-        raise self._cannot_size(tensor)
-
-    def _cannot_size(self, tensor: int) -> InputError:
-        return InputError(
+        raise InputError(
             f"The shape of output {self._tensors[tensor].name!r} depends on the data, which "
             'binding indices cannot express. Load the plan with api="tensors".'
         )

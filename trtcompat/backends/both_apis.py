@@ -50,10 +50,6 @@ class BothApisContext:
         with self._lock:
             return self._chosen.set_allocator(tensor, allocator)
 
-    def max_output_bytes(self, tensor: int) -> int:
-        with self._lock:
-            return self._chosen.max_output_bytes(tensor)
-
     def enqueue(self, stream: int) -> bool:
         with self._lock:
             return self._chosen.enqueue(stream)

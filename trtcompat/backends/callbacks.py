@@ -6,6 +6,9 @@ from typing import Any, Callable
 
 from trtcompat.backends.library import Library
 
+LEAST_ROOM_FOR_INDICES = 16 << 20
+"""For an output that NonZero writes, 8.5 asks for the last run's size, and writes on past it."""
+
 
 def output_allocator(library: Library, reserve: Callable[[int], int]) -> Any:
     """For an output whose shape depends on the data. `reserve` turns a size into an address.

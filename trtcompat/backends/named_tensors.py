@@ -118,9 +118,6 @@ class NamedTensorContext:
     def set_allocator(self, tensor: int, allocator: Any) -> bool:
         return bool(self._context.set_output_allocator(self._names[tensor], allocator))
 
-    def max_output_bytes(self, tensor: int) -> int:
-        return int(self._context.get_max_output_size(self._names[tensor]))
-
     def enqueue(self, stream: int) -> bool:
         return bool(self._execute_async_v3(stream))
 

@@ -59,9 +59,6 @@ class ContextAdapter(Protocol):
 
     def set_allocator(self, tensor: int, allocator: Any) -> bool: ...
 
-    def max_output_bytes(self, tensor: int) -> int:
-        """At the present input shapes, for an output that has an allocator."""
-
     def enqueue(self, stream: int) -> bool: ...
 
     def execute_profiled(self, stream: int, profiler: Any) -> bool:

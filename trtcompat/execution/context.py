@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any, Callable, ContextManager, Sequence
 
-from trtcompat.backends.callbacks import output_allocator
+from trtcompat.backends.callbacks import LEAST_ROOM_FOR_INDICES, output_allocator
 from trtcompat.backends.loaded import LoadedEngine
 from trtcompat.backends.log import quote
 from trtcompat.backends.protocol import ContextAdapter, Shape
@@ -13,8 +13,6 @@ from trtcompat.errors import ExecutionError, InputError
 from trtcompat.execution.call import Layout
 from trtcompat.execution.ports import InputPort, Port, Route, Slot
 from trtcompat.memory.failures import out_of_memory, says_out_of_memory
-
-_LEAST_ROOM_FOR_DATA = 16 << 20
 
 
 class ShapesRefusedError(InputError):
@@ -97,13 +95,9 @@ class ExecutionContext:
             slot.device.reserve(self._room_for(slot, layout))
 
     def _room_for(self, slot: Slot, layout: Layout) -> int:
-        """TensorRT 8.5 understates the bound, asks the allocator for too little and writes on.
-
-        So leave room for the index of every element of the largest input, as NonZero gives them.
-        """
+        """At least the indices of the largest input. 8.5's `get_max_output_size` is no bound."""
         indices = max((len(s) * math.prod(s) for s in layout.shapes.values()), default=0)
-        stated = self._adapter.max_output_bytes(slot.index)
-        return max(stated, slot.nbytes((indices,)), _LEAST_ROOM_FOR_DATA)
+        return max(slot.nbytes((indices,)), LEAST_ROOM_FOR_INDICES)
 
     def check_room(self, slots: Sequence[Slot]) -> None:
         """Call it before the wait, which reports an overrun without its cause, or not at all."""

@@ -69,3 +69,8 @@ def era_of_library(library: Library) -> int:
 def has_bindings(era: int | None) -> bool:
     """Whether code of this era thinks in binding indices. None is code that is not covered."""
     return era is not None and era <= LAST_WITH_BINDINGS
+
+
+def lacks_bindings(era: int | None) -> bool:
+    """Whether code of this era knows only named tensors. Not so for code that is not covered."""
+    return era is not None and era > LAST_WITH_BINDINGS

@@ -52,13 +52,30 @@ def test_the_last_profile_reads_the_last_slots(trt8, execute):
     assert y.read() == [0, 2, 3]
 
 
-def test_the_first_profiles_indices_do_not_stand_for_the_current_one(trt8):
-    context = engines.relu(trt8, (1, 4), (1, 4)).create_execution_context()
+@pytest.mark.parametrize(("index", "accepted"), [(0, True), (2, True), (4, False)])
+def test_a_shape_is_set_through_the_first_profiles_index_or_the_current_ones(trt8, index, accepted):
+    context = engines.relu(trt8, (1, 4), (1, 4), (1, 4)).create_execution_context()
     context.active_optimization_profile = 1
-    assert context.set_binding_shape(2, (3, 3))
-    # As real 8.5.3 answers, though its header says that it corrects such an index.
-    assert [context.get_binding_shape(index)[0] for index in range(4)] == [-1, -1, 3, 3]
-    assert not context.set_binding_shape(0, (2, 3))  # by the header; not yet seen on 8.5.3
+    assert context.set_binding_shape(2, (1, 3))
+    assert context.set_binding_shape(index, (2, 3)) == accepted
+    rows = 2 if accepted else 1
+    assert [context.get_binding_shape(i)[0] for i in range(6)] == [-1, -1, rows, rows, -1, -1]
+    x, y = filled([1] * 3, [1] * 3), blank(2, 3)
+    assert context.execute_v2([0, 0, *addresses(x, y), 0, 0])
+    assert y.read() == [[1] * 3, [1 if accepted else BLANK] * 3]
+
+
+def test_a_shape_input_is_set_through_the_same_indices(trt8):
+    builder, network, config = parse(trt8, models.expand())
+    for _ in range(3):
+        profile = builder.create_optimization_profile()
+        profile.set_shape_input("to", (1, 1), (2, 2), (4, 4))
+        config.add_optimization_profile(profile)
+    context = builder.build_engine(network, config).create_execution_context()
+    context.active_optimization_profile = 1
+    assert context.set_shape_input(0, (2, 3))
+    assert not context.set_shape_input(6, (4, 4))
+    assert context.get_shape(3) == [2, 3]
 
 
 def test_another_profile_needs_its_shapes_set(trt8):
@@ -67,6 +84,7 @@ def test_another_profile_needs_its_shapes_set(trt8):
     context.set_optimization_profile_async(1, 0)
     assert not context.all_binding_shapes_specified
     assert context.set_input_shape("x", (1, 3))
+    assert context.infer_shapes() == []  # until then, 8.5 overlooks the shape
     assert context.all_binding_shapes_specified
 
 

@@ -44,6 +44,23 @@ def test_tensors_are_bound_by_name_in_any_profile(trt10, profile):
     assert y.read() == [0, 2, 3]
 
 
+@pytest.mark.versions("8.5", "11.4")
+@pytest.mark.parametrize("profile", [0, 1])
+@pytest.mark.parametrize("query", ["get_max_output_size", "get_tensor_strides"])
+def test_a_shape_holds_as_soon_as_it_is_set(trt10, profile, query):
+    context = engines.relu(trt10, (1, 4), (1, 4)).create_execution_context()
+    context.set_optimization_profile_async(profile, 0)
+    for rows in (2, 4, 1):
+        x, y = filled(*[[1] * 3] * 4), blank(4, 3)
+        assert context.set_input_shape("x", (rows, 3))
+        assert context.all_binding_shapes_specified
+        getattr(context, query)("y")
+        context.set_tensor_address("x", int(x))
+        context.set_tensor_address("y", int(y))
+        assert context.execute_async_v3(0)
+        assert y.read().count([1] * 3) == rows
+
+
 @pytest.mark.versions("8.4", "8.6")
 def test_execute_v2_takes_one_address_a_tensor_in_any_profile(trt10):
     if not find_tensorrt().can.bindings:

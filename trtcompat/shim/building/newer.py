@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 from typing import Any
 
+from trtcompat.builder.profiles import add_profiles
+from trtcompat.errors import InputError
+from trtcompat.shim import coverage, eras
 from trtcompat.shim.building import flags
 from trtcompat.shim.core import Shim
 
@@ -28,7 +32,25 @@ def install(shim: Shim) -> None:
         if shim.lacks(owner, method.__name__):
             shim.override(owner, method.__name__, method)
 
+    for name in ("build_serialized_network", "build_engine_with_config"):
+        _add_missing_profile(shim, name)
+
     # `create_network` drops this bit. Inputs and outputs keep their types, and the rest is FP32.
     owner = "NetworkDefinitionCreationFlag"
     if shim.lacks(owner, "STRONGLY_TYPED"):
         shim.add_member(owner, "STRONGLY_TYPED", flags.FIRST_SPARE_NUMBER)
+
+
+def _add_missing_profile(shim: Shim, name: str) -> None:
+    """For data-dependent shapes TensorRT 8.5 needs a profile, even if every input is static."""
+    library, build = shim.library, getattr(shim.trt.Builder, name)
+
+    def method(self: Any, network: Any, config: Any) -> Any:
+        has_profile = library.own(config).num_optimization_profiles
+        if not has_profile and eras.lacks_bindings(coverage.caller_era()):
+            with contextlib.suppress(InputError):  # a dynamic input, which the build reports
+                add_profiles(library, self, network, config, None)
+        return build(self, network, config)
+
+    method.__name__ = name
+    shim.override("Builder", name, method)

@@ -37,14 +37,16 @@ def _input_to_set(state: ContextState, binding: Any) -> str | None:
     if found.tensor not in state.bindings.inputs:
         say_once(f"Binding {binding!r} is the output {found.tensor!r}; only inputs can be set.")
         return None
-    if found.profile != state.profile:
-        right = state.profile * len(state.bindings.tensors) + state.bindings.indices[found.tensor]
-        say_once(
-            f"Binding {binding!r} belongs to profile {found.profile}, but the context is on "
-            f"profile {state.profile}, where {found.tensor!r} is binding {right}."
-        )
-        return None
-    return found.tensor
+    if found.profile == state.profile:
+        return found.tensor
+    right = state.profile * len(state.bindings.tensors) + state.bindings.indices[found.tensor]
+    corrected = found.profile == 0
+    outcome = "It is set, but only that index reads it back" if corrected else "It is not set"
+    say_once(
+        f"Binding {binding!r} belongs to profile {found.profile}, but the context is on profile "
+        f"{state.profile}, where {found.tensor!r} is binding {right}. {outcome}, as on TensorRT 8."
+    )
+    return found.tensor if corrected else None
 
 
 def _restore_shapes(shim: Shim) -> None:

@@ -47,7 +47,7 @@ def first_slot(library: Library, context: Any) -> int:
     return max(0, int(own.active_optimization_profile)) * len(tensors_of(library, own.engine))
 
 
-def _slot(library: Library, context: Any, name: str) -> int:
+def slot_of(library: Library, context: Any, name: str) -> int:
     index: int = library.own(context.engine).get_binding_index(name)
     return index if index < 0 else first_slot(library, context) + index
 
@@ -96,14 +96,14 @@ def _add_context_shapes(shim: Shim) -> None:
     library = shim.library
 
     def set_input_shape(self: Any, name: str, shape: Any) -> Any:
-        return library.own(self).set_binding_shape(_slot(library, self, name), shape)
+        return library.own(self).set_binding_shape(slot_of(library, self, name), shape)
 
     def get_tensor_shape(self: Any, name: str) -> Any:
         _read_shape_inputs(library, self)
-        return library.own(self).get_binding_shape(_slot(library, self, name))
+        return library.own(self).get_binding_shape(slot_of(library, self, name))
 
     def get_tensor_strides(self: Any, name: str) -> Any:
-        return library.own(self).get_strides(_slot(library, self, name))
+        return library.own(self).get_strides(slot_of(library, self, name))
 
     def infer_shapes(self: Any) -> list[str]:
         engine = library.own(self.engine)
@@ -128,7 +128,9 @@ def _read_shape_inputs(library: Library, context: Any) -> bool:
         if address and engine.is_shape_binding(index) and engine.binding_is_input(index):
             count = math.prod(engine.get_binding_shape(index))
             values = list((ctypes.c_int32 * count).from_address(address))
-            accepted &= library.own(context).set_shape_input(_slot(library, context, name), values)
+            accepted &= library.own(context).set_shape_input(
+                slot_of(library, context, name), values
+            )
     return accepted
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 import operator
+import warnings
 from typing import Any, Sequence
 
 from trtcompat import catalog
@@ -11,9 +12,10 @@ from trtcompat.backends.library import Library
 from trtcompat.shim import eras, objects
 from trtcompat.shim.core import Shim
 from trtcompat.shim.messages import say_once
+from trtcompat.shim.running import allocators
 from trtcompat.shim.running.context import OWNER as CONTEXT
 from trtcompat.shim.running.engine import OWNER as ENGINE
-from trtcompat.shim.running.named_tensors import in_active_profile, tensors_of
+from trtcompat.shim.running.named_tensors import in_active_profile, slot_of, tensors_of
 
 # Scripts list these in tables of their own. No tensor of an older TensorRT has one of them.
 _DATA_TYPES = {
@@ -32,9 +34,14 @@ class ExecutionContextAllocationStrategy(enum.Enum):
 
 
 def install(shim: Shim) -> None:
+    # 8.5 to 9 warn on each binding call of ours, which -W error would turn into a failure.
+    warnings.filterwarnings("ignore", "", DeprecationWarning, r"trtcompat\.shim\.")
     _list_each_tensor_once(shim)
     _explain_failed_runs(shim)
     _add_allocation_strategies(shim)
+    if shim.library.can.tensors:
+        _set_shapes_at_once(shim)
+        allocators.install(shim)
     for name, (member, number) in _DATA_TYPES.items():
         if shim.lacks(catalog.MODULE, name):
             shim.add_member("DataType", member, number)
@@ -42,8 +49,7 @@ def install(shim: Shim) -> None:
 
 
 def _is_new(engine: Any) -> bool:
-    era = objects.era_of(engine)
-    return era is not None and not eras.has_bindings(era)
+    return eras.lacks_bindings(objects.era_of(engine))
 
 
 def _list_each_tensor_once(shim: Shim) -> None:
@@ -62,6 +68,24 @@ def _list_each_tensor_once(shim: Shim) -> None:
 
     shim.override(ENGINE, "__getitem__", subscript)
     shim.override_all(CONTEXT, execute_v2)
+
+
+def _set_shapes_at_once(shim: Shim) -> None:
+    """TensorRT 8.5 puts off a shape that is set by name.
+
+    `all_binding_shapes_specified` overlooks it, and after `get_max_output_size` or
+    `get_tensor_strides` the engine runs with the shape before it.
+    """
+    library = shim.library
+
+    def set_input_shape(self: Any, name: str, shape: Any) -> Any:
+        own = library.own(self)
+        accepted = own.set_input_shape(name, shape)
+        if accepted and _is_new(own.engine):
+            return own.set_binding_shape(slot_of(library, self, name), shape)
+        return accepted
+
+    shim.override_all(CONTEXT, set_input_shape)
 
 
 def _explain_failed_runs(shim: Shim) -> None:

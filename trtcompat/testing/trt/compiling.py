@@ -8,6 +8,7 @@ from trtcompat.testing.trt import graphs
 from trtcompat.testing.trt.config import IBuilderConfig, IOptimizationProfile
 from trtcompat.testing.trt.layers import ITensor
 from trtcompat.testing.trt.network import INetworkDefinition
+from trtcompat.testing.trt.operators import DATA_DEPENDENT
 from trtcompat.testing.trt.plan import Plan, Tensor
 from trtcompat.testing.trt.world import Shape
 
@@ -29,6 +30,9 @@ def compile_plan(network: INetworkDefinition, config: IBuilderConfig) -> Plan:
     model = graphs.assemble(network.header, nodes, declared, [tensor.key for tensor in outputs])
     graphs.widen_floats(model.graph)
     dependent = graphs.data_dependent_tensors(nodes)
+    if dependent and world.release == (8, 5) and not config.profiles:
+        raise BuildFailure("Profile kOPT values are not self-consistent.")
+    indices = {key for node in nodes if node.op_type in DATA_DEPENDENT for key in node.output}
     plan = Plan(
         version=world.version,
         name=network.name,
@@ -47,6 +51,7 @@ def compile_plan(network: INetworkDefinition, config: IBuilderConfig) -> Plan:
         raise BuildFailure(str(error)) from None
     for tensor in outputs:
         tensor.shape = _common_shape(tensor.profile_shapes)
+        tensor.holds_indices = tensor.key in indices
     return plan
 
 

@@ -130,6 +130,14 @@ class IExecutionContext(ShapeState):
     def _enqueue(
         self, addresses: dict[str, int], stream: int, input_consumed: Any, *, wait: bool = False
     ) -> bool:
+        self.put_off.clear()
+        if self.would_run_stale:
+            self.would_run_stale = False
+            return self.log.error(
+                ENQUEUE,
+                "Real TensorRT 8.5 would run with the earlier shapes. After set_input_shape, call "
+                "infer_shapes before get_max_output_size or get_tensor_strides.",
+            )
         resolved = self.resolve()
         if resolved is None:
             return self.log.error(ENQUEUE, "Not all shapes are specified, or they do not agree.")
@@ -205,11 +213,10 @@ class IExecutionContext(ShapeState):
             allocator.notify_shape(name, self.world.to_python("Shape", shapes[name]))
 
     def _size_to_request(self, tensor: Tensor, shape: Shape) -> int:
-        """8.5 asks for its bound first, and then for the last run's size, even if too small."""
-        if tensor.data_dependent_axes and self.world.release == (8, 5):
-            if tensor.name not in self.found:
-                return self.get_max_output_size(tensor.name)
-            shape = self.found[tensor.name]
+        """For indices, 8.5 asks for the last run's size, even if that is too small."""
+        if tensor.holds_indices and self.world.release == (8, 5):
+            last = self.found.get(tensor.name, (0,))
+            return math.prod(last) * tensor.numpy_dtype.itemsize or ALIGNMENT
         return math.prod(shape) * tensor.numpy_dtype.itemsize
 
     def _ask(self, allocator: Any, request: tuple[Any, ...], stream: int) -> Any:

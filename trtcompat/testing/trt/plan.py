@@ -47,6 +47,7 @@ class Tensor:
     is_input: bool
     is_shape: bool = False
     data_dependent_axes: Shape = ()
+    holds_indices: bool = False  # written by the very layer that finds its size
     profile_shapes: list[Shape] = dataclasses.field(default_factory=list)
     ranges: list[list[Shape]] = dataclasses.field(default_factory=list)  # min, opt, max by profile
 

@@ -24,6 +24,9 @@ class ShapeState:
         self._given: dict[str, Shape] = {}
         self._output_shapes: dict[tuple[Shape, ...], dict[str, Shape]] = {}
         self.found: dict[str, Shape] = {}  # the last run's data-dependent shapes
+        # 8.5 acts late on a shape that is set by name. This holds the shapes before those.
+        self.put_off: dict[str, Shape | None] = {}
+        self.would_run_stale = False
         self._profile = -1
         self.changes = 0  # of shape or profile; each spoils the graphs captured before it
         self._claim(0)
@@ -59,6 +62,7 @@ class ShapeState:
                     return False
                 self._engine.owners.pop(self._profile, None)
             self._given.clear()
+            self.put_off.clear()
         self.changes += profile != self._profile
         self._profile = profile
         return True
@@ -160,55 +164,70 @@ class ShapeState:
 
     @property
     def all_binding_shapes_specified(self) -> bool:
-        return self._profile >= 0 and all(tensor.is_shape for tensor in self.unspecified())
+        if self._profile < 0 or None in self.put_off.values():
+            return False
+        return all(tensor.is_shape for tensor in self.unspecified())
 
     @property
     def all_shape_inputs_specified(self) -> bool:
         return not any(tensor.is_shape for tensor in self.unspecified())
 
     def set_input_shape(self, name: str, shape: Shape) -> bool:
-        return self.give(self._engine.tensor(name), shape)
+        tensor = self._engine.tensor(name)
+        before = self._setting(tensor) if tensor and tensor.is_input else None
+        accepted = self.give(tensor, shape)
+        if accepted and self.world.release == (8, 5) and -1 in getattr(tensor, "shape", ()):
+            self.put_off.setdefault(name, before)
+        return accepted
+
+    def _overlook_put_off_shapes(self) -> None:
+        earlier = self.put_off.items()
+        self.would_run_stale |= any(old not in (None, self._given[name]) for name, old in earlier)
 
     def get_tensor_shape(self, name: str) -> Shape | None:
         """After a run, a data-dependent shape stays that run's, whatever is set next."""
+        self.put_off.clear()
         shape = self.shape_of(self._engine.tensor(name))
         return self.found.get(name, shape) if shape and -1 in shape else shape
 
     def get_tensor_strides(self, name: str) -> Shape | None:
+        self._overlook_put_off_shapes()
         return self.strides_of(self._engine.tensor(name))
 
     def infer_shapes(self) -> list[str]:
+        self.put_off.clear()
         missing = [tensor.name for tensor in self.unspecified()]
         if not missing and self.resolve() is None:
             raise RuntimeError("infer_shapes error.")
         return missing
 
     def get_max_output_size(self, name: str) -> int:
-        """No axis that depends on the data is longer than the largest input.
-
-        Real 8.5.3 gives too little, by a rule that is not known. Here 8.5 takes that length from
-        the last run, or as 1 before any.
-        """
+        """No axis that depends on the data is longer than the largest input."""
+        self._overlook_put_off_shapes()
         tensor, resolved = self._engine.tensor(name), self.resolve()
         if tensor is None or tensor.is_input or resolved is None:
             return -1
+        if tensor.holds_indices and self.world.release == (8, 5):
+            return ALIGNMENT  # as real 8.5.3 answers, though it is no bound
         longest = max(map(math.prod, resolved[0].values()), default=1)
-        is_stale = self.world.release == (8, 5)
-        shape = tuple((1 if is_stale else longest) if n < 0 else n for n in resolved[1][name])
-        if is_stale and tensor.data_dependent_axes:
-            shape = self.found.get(name, shape)
+        shape = tuple(longest if n < 0 else n for n in resolved[1][name])
         size = math.prod(shape) * tensor.numpy_dtype.itemsize
         return size + -size % ALIGNMENT
 
     def _bound(self, binding: int) -> Tensor | None:
+        """An index of the first profile stands for the same tensor in any."""
         tensor, profile = self._engine.slot(binding)
-        if tensor and profile != max(self._profile, 0):
+        if tensor and profile not in (0, self._profile):
             self.log.error("IExecutionContext", f"Binding {binding} belongs to another profile")
             return None
         return tensor
 
     def set_binding_shape(self, binding: int, shape: Shape) -> bool:
-        return self.give(self._bound(binding), shape)
+        tensor = self._bound(binding)
+        accepted = self.give(tensor, shape)
+        if tensor and accepted:
+            self.put_off.pop(tensor.name, None)
+        return accepted
 
     def set_shape_input(self, binding: int, shape: Shape) -> bool:
         return self.give(self._bound(binding), shape, is_shape=True)
@@ -224,10 +243,11 @@ class ShapeState:
         return shape
 
     def get_strides(self, binding: int) -> Shape | None:
-        return self.strides_of(self._bound(binding))
+        return self.strides_of(self._engine.slot(binding)[0])
 
     def get_shape(self, binding: int) -> list[int]:
-        tensor = self._bound(binding)
+        tensor, profile = self._engine.slot(binding)
         if tensor is None or not tensor.is_shape:
             raise RuntimeError("Error in get shape bindings.")
-        return list(self._setting(tensor) or [0] * math.prod(tensor.shape))
+        values = self._setting(tensor) if profile == max(self._profile, 0) else None
+        return list(values or [0] * math.prod(tensor.shape))
