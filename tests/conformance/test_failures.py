@@ -79,7 +79,7 @@ def test_graphs_work_with_or_without_the_copy_kernel(engine, monkeypatch, compil
     for n in range(6):
         check(engine, n)
     assert graph_launches(engine) == 4
-    assert (engine._pool._lanes[0]._graphs._kernel is not None) == compiles
+    assert (engine._pool._lanes[0]._graphs.kernel is not None) == compiles
 
 
 def test_out_of_device_memory(stack, engine, monkeypatch):

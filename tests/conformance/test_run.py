@@ -192,9 +192,19 @@ def test_a_replayed_call_moves_every_byte(stack, length):
     model = models.onnx_model(nodes, [("x", T.BOOL, shape)], [("y", T.BOOL, shape)])
     engine = stack.engine(model, batches(1, 4, 600_001, rest=()))
     x = noise(length) > 0
-    for _ in range(6):
-        x = ~x
-        assert np.array_equal(engine.run({"x": x})["y"], ~x)
+    pinned = engine.pinned_empty(length, bool)
+    for call in range(12):
+        x = pinned[...] = ~x
+        assert np.array_equal(engine.run({"x": pinned if call % 3 == 2 else x})["y"], ~x)
+
+
+@pytest.mark.parametrize("rows", [5_463, 50_177, 174_763, 400_000])
+def test_a_replayed_call_uploads_each_input_whole(stack, rows):
+    engine = stack.engine(models.subtract(("n", 3)), batches(1, 4, 400_000, "a", "b"))
+    for seed in range(6):
+        a, b = noise(2, rows, 3, seed=seed)
+        b.flags.writeable = False
+        assert np.array_equal(engine.run({"a": a, "b": b})["difference"], a - b)
 
 
 def test_run_async(stack):

@@ -1,6 +1,7 @@
 """Execution contexts, and the dangers that the simulator turns into errors."""
 
 import importlib
+import re
 
 import numpy as np
 import pytest
@@ -89,7 +90,7 @@ def test_an_unset_address_fails_the_enqueue(trt, context, stream):
     context.set_tensor_address("y", 0)
     with errors_of(trt) as errors:
         assert not context.execute_async_v3(stream.handle)
-    assert "address" in errors[0].lower()
+    assert re.search("address|bindings", errors[0], re.IGNORECASE)
 
 
 @pytest.mark.simulated
@@ -155,7 +156,7 @@ def test_an_allocator_that_raises_fails_the_enqueue(trt, context, stream):
     assert not context.execute_async_v3(stream.handle)
 
 
-def test_a_data_dependent_output_asks_its_allocator_and_cannot_be_captured(trt, cuda, stream):
+def test_a_data_dependent_output_asks_its_allocator(trt, cuda, stream, pytestconfig):
     class Allocator(trt.IOutputAllocator):
         def reallocate_output(self, tensor_name, memory, size, alignment):
             return int(indices)
@@ -182,7 +183,8 @@ def test_a_data_dependent_output_asks_its_allocator_and_cannot_be_captured(trt, 
     dtype = engine.get_tensor_dtype("indices").name.lower()
     assert cuda.from_device(indices, allocator.shape, dtype).tolist() == [[1, 3]]
     assert tuple(context.get_tensor_shape("indices")) == (1, 2)
-    assert capture(context, stream) == (False, None)
+    if not pytestconfig.getoption("gpu"):  # real 8.5.3 does capture it
+        assert capture(context, stream) == (False, None)
 
 
 @pytest.mark.versions("8.5", "11.4")

@@ -32,7 +32,8 @@ class GraphCache:
         self._graphs: dict[Hashable, Graph] = {}
         self._plain_runs: dict[Hashable, int] = {}
         self._patience = _FIRST_PATIENCE
-        self._kernel: CopyKernel | None = None
+        self.kernel: CopyKernel | None = None
+        """Loaded with the first graph."""
         self._tried_kernel = False
         self.get = self._graphs.get
 
@@ -64,10 +65,10 @@ class GraphCache:
         if not self._tried_kernel:
             self._tried_kernel = True
             try:
-                self._kernel = CopyKernel(driver, self._stream.raw)
+                self.kernel = CopyKernel(driver, self._stream.raw)
             except TrtCompatError as error:  # some containers lack the driver's compiler
                 _logger.info("Going on without the copy kernel. %s", error)
-        return driver.capture(self._stream.raw, functools.partial(enqueue, self._kernel))
+        return driver.capture(self._stream.raw, functools.partial(enqueue, self.kernel))
 
     def clear(self) -> None:
         self._plain_runs.clear()
@@ -76,7 +77,7 @@ class GraphCache:
 
     def close(self) -> None:
         self.clear()
-        kernel, self._kernel = self._kernel, None
+        kernel, self.kernel = self.kernel, None
         if kernel is not None:
             kernel.close()
 

@@ -214,7 +214,7 @@ class Lane:
             return None
         inputs = list(zip(frame.inputs, routes))
         outputs = list(zip(frame.outputs, routes[len(inputs) :]))
-        return Replay(self._activation, self._stream, graph, inputs, outputs)
+        return Replay(self._activation, self._stream, graph, self._graphs.kernel, inputs, outputs)
 
     def _launch_data_sized(self, call: Call, frame: Frame, routes: tuple[Route, ...]) -> None:
         self._prepare(call.layout, frame, routes + frame.all_staged)

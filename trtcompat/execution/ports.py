@@ -6,8 +6,9 @@ that the data passes through the lane's pinned buffer, by a copy that is part of
 
 from __future__ import annotations
 
+import functools
 import math
-from typing import Optional
+from typing import Callable, Optional
 
 from trtcompat.arrays.device_view import DeviceView
 from trtcompat.backends.protocol import Shape, Tensor
@@ -86,7 +87,6 @@ class Port:
         self.staged_address = pinned.address if slot.tensor.on_host else self.device
         self.always_staged = self.nbytes <= _SMALL or slot.tensor.on_host
         self.threaded = staging.part_count(self.nbytes) > 1
-        self._direct_parts = staging.direct_parts(self.nbytes)
         self.large = self.nbytes >= _LARGE
         self._has_staged_copy = bool(self.nbytes) and not slot.tensor.on_host
 
@@ -118,17 +118,28 @@ class InputPort(Port):
         elif detached and not self._is_pinned(value):
             self.host[...] = value
             return STAGED
-        else:
-            self.upload_from(value)
+        else:  # the driver overlaps its own copy of pageable memory with the upload
+            self._stream.upload(self.device, address_of(value), self.nbytes)
         if detached:
             self._stream.synchronize()
         return self.device
 
-    def upload_from(self, array: Array) -> None:
-        """Straight from a C-contiguous array, which the driver stages if it is pageable."""
-        address = address_of(array)
-        for start, nbytes in self._direct_parts:
-            self._stream.upload(self.device + start, address + start, nbytes)
+    def uploader(self, kernel: CopyKernel | None) -> Callable[[Array], object]:
+        """For repeated calls, the fastest way from a C-contiguous array to `device`."""
+        driver = self._provider.driver
+        if kernel is None or driver is None or self.nbytes > staging.MOST_BY_KERNEL:
+            return functools.partial(self.feed, detached=False)
+        by_kernel = staging.upload_by_kernel(kernel, self.device, self.host)
+        is_pinned = functools.lru_cache(driver.is_pinned)  # a stale answer costs only time
+
+        def upload(array: Array) -> None:
+            address = address_of(array)
+            if is_pinned(address):
+                self._stream.upload(self.device, address, self.nbytes)
+            else:
+                by_kernel(array)
+
+        return upload
 
     def upload_staged(self) -> None:
         if self._has_staged_copy:
@@ -152,9 +163,10 @@ class OutputPort(Port):
         return self.device if self.large or self._is_pinned(target) else STAGED
 
     def download_staged(self, kernel: CopyKernel | None = None) -> None:
-        if self._has_staged_copy:
-            copy = kernel.copy if kernel and self.always_staged else self._stream.download
-            copy(self._pinned, self.device, self.nbytes)
+        if self._has_staged_copy and self.always_staged and kernel:
+            kernel.prepare(self._pinned, self.device, self.nbytes)()
+        elif self._has_staged_copy:
+            self._stream.download(self._pinned, self.device, self.nbytes)
 
     def send(self, target: Value, route: int) -> None:
         """Queue the copy from where TensorRT wrote to the target, if they differ."""

@@ -13,6 +13,7 @@ from numpy import empty, ndarray
 from trtcompat.arrays.device_array import DeviceArray
 from trtcompat.execution.ports import STAGED, InputPort, OutputPort, Port, Route
 from trtcompat.memory.context import Activation
+from trtcompat.memory.copy_kernel import CopyKernel
 from trtcompat.memory.driver import Graph
 from trtcompat.memory.protocol import Stream
 
@@ -25,6 +26,7 @@ class Replay:
         activation: Activation,
         stream: Stream,
         graph: Graph,
+        kernel: CopyKernel | None,
         inputs: Sequence[tuple[InputPort, Route]],
         outputs: Sequence[tuple[OutputPort, Route]],
     ) -> None:
@@ -32,6 +34,11 @@ class Replay:
         self._activation = activation
         self._stream = stream
         self._inputs = [(p, p.name, p.host.dtype, p.host.shape, route) for p, route in inputs]
+        self._uploaders = {
+            port: port.uploader(kernel)
+            for port, route in inputs
+            if route == port.device and not port.always_staged
+        }
         self._outputs = [(p, p.name, p.host.dtype, p.host.shape, route) for p, route in outputs]
         self._staged = [(port.name, port.host) for port, route in outputs if route is STAGED]
         self._fresh_downloads: Downloads | None = () if len(self._staged) == len(outputs) else None
@@ -50,7 +57,7 @@ class Replay:
                 return None
             elif route is STAGED and port.always_staged:
                 port.host[...] = array
-            elif route == port.device and array.flags.c_contiguous and not port.always_staged:
+            elif port in self._uploaders and array.flags.c_contiguous:
                 uploads += ((port, array),)
             else:
                 return None
@@ -59,10 +66,7 @@ class Replay:
             return None
         self._activation.enter()
         for port, array in uploads:
-            if port.threaded:
-                port.feed(array, False)
-            else:
-                port.upload_from(array)
+            self._uploaders[port](array)
         self.graph.launch()
         return self._finish(out, downloads)
 

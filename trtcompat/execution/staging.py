@@ -1,4 +1,4 @@
-"""Uploading a large pageable array. One core copies memory more slowly than the GPU reads it.
+"""Uploading a pageable array in parts. One core copies memory more slowly than the GPU reads it.
 
 The threads are our own because the futures of ThreadPoolExecutor add about half to the time.
 """
@@ -9,16 +9,20 @@ import functools
 import os
 import threading
 from queue import SimpleQueue
+from typing import Callable
 
 import numpy as np
 
 from trtcompat.dtypes import Array
+from trtcompat.memory.copy_kernel import CopyKernel
 from trtcompat.memory.protocol import Stream
 
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 _MOST_PARTS = min(8, _CORES)
 _SMALLEST_PART = 2 << 20
-_SMALLEST_DIRECT_PART = 256 << 10
+_LEAST_IN_HALVES = 256 << 10  # below, a second launch costs more than the overlap saves
+MOST_BY_KERNEL = 2 << 20
+_PART_ALIGNMENT = 256
 
 
 class _Copy:
@@ -48,15 +52,26 @@ def part_count(nbytes: int) -> int:
     return max(1, min(_MOST_PARTS, nbytes // _SMALLEST_PART))
 
 
-def direct_parts(nbytes: int) -> list[tuple[int, int]]:
-    """Uploads for the driver to stage. It sends none of one before it has copied all of it."""
-    return _parts(nbytes, 2 if _SMALLEST_DIRECT_PART <= nbytes // 2 < _SMALLEST_PART else 1)
-
-
 def _parts(nbytes: int, count: int) -> list[tuple[int, int]]:
     """The start and the size of each."""
-    edges = [nbytes * part // count for part in range(count + 1)]
-    return [(start, end - start) for start, end in zip(edges, edges[1:])]
+    starts = [nbytes * part // count // _PART_ALIGNMENT * _PART_ALIGNMENT for part in range(count)]
+    return [(start, end - start) for start, end in zip(starts, [*starts[1:], nbytes])]
+
+
+def upload_by_kernel(kernel: CopyKernel, device: int, pinned: Array) -> Callable[[Array], None]:
+    """For C-contiguous arrays like `pinned`. The GPU fetches a half while the next is copied."""
+    flat, host, parts = pinned.reshape(-1), pinned.ctypes.data, []
+    for at, size in _parts(pinned.nbytes, 2 if pinned.nbytes >= _LEAST_IN_HALVES else 1):
+        span = slice(at // pinned.itemsize, (at + size) // pinned.itemsize)
+        parts.append((flat[span], span, kernel.prepare(device + at, host + at, size)))
+
+    def upload(array: Array) -> None:
+        source = array.ravel()
+        for target, span, fetch in parts:
+            target[...] = source[span]
+            fetch()
+
+    return upload
 
 
 def upload_in_parts(stream: Stream, device: int, pinned: Array, source: Array) -> None:

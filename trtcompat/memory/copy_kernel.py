@@ -1,13 +1,13 @@
-"""A kernel that copies a small output to pinned memory.
+"""A kernel that copies between pinned and device memory.
 
-In a graph, a copy node hands over to the GPU's copy engine, which takes longer than such a copy.
+Handing over between kernels and the GPU's copy engine takes longer than a small copy does.
 The driver compiles the kernel itself, so no toolkit is needed.
 """
 
 from __future__ import annotations
 
 import ctypes
-from typing import Any
+from typing import Any, Callable
 
 from trtcompat.memory.driver import Driver
 
@@ -56,15 +56,20 @@ class CopyKernel:
             self.close()
             raise
 
-    def copy(self, target: int, source: int, nbytes: int) -> None:
-        """Queue the copy. It moves whole words, so both buffers must start and end on one."""
-        values = [ctypes.c_uint64(value) for value in (target, source, nbytes)]
-        pointers = (ctypes.c_void_p * len(values))(*map(ctypes.addressof, values))
+    def prepare(self, target: int, source: int, nbytes: int) -> Callable[[], None]:
+        """What queues the copy. It moves whole words, so each buffer starts and ends on one."""
+        values = (ctypes.c_uint64 * 3)(target, source, nbytes)
+        pointers = (ctypes.c_void_p * 3)(*(ctypes.addressof(values) + 8 * i for i in range(3)))
         grid, block = (-(-nbytes // (WORD * _THREADS)), 1, 1), (_THREADS, 1, 1)
-        launched = self._api.cuLaunchKernel(
-            self._function, *grid, *block, 0, self._stream, ctypes.addressof(pointers), 0
-        )
-        self._check(launched, "copying from the GPU")
+        arguments = self._function, *grid, *block, 0, self._stream, ctypes.addressof(pointers), 0
+        launch, check = self._api.cuLaunchKernel, self._check
+
+        def copy(kept_alive: object = (values, pointers)) -> None:
+            result = launch(*arguments)
+            if result[0]:
+                check(result, "copying to or from the GPU")
+
+        return copy
 
     def close(self) -> None:
         self._check(self._api.cuModuleUnload(self._module), "unloading the copy kernel")
