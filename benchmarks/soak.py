@@ -2,8 +2,8 @@
 
     python -m benchmarks.soak [--memory pycuda] [--api bindings] [--calls N] [--rounds N]
 
-Exits 1 on a wrong result, or if memory grows. Run it alone, since device memory is read for the
-whole GPU.
+Exits 1 on a wrong result, or if memory grows by more than it does with TensorRT alone. Run it
+alone, since device memory is read for the whole GPU.
 """
 
 import argparse
@@ -59,15 +59,27 @@ def reload(plan, options, rounds):
     return wrong
 
 
+def reload_by_hand(plan, provider, rounds):
+    """What TensorRT itself loses on each engine and context."""
+    library = find_tensorrt()
+    with provider.context.active():
+        runtime = library.trt.Runtime(library.log.logger)
+        return sum(
+            runtime.deserialize_cuda_engine(plan).create_execution_context() is None
+            for _ in range(rounds)
+        )
+
+
 def measure(label, provider, work):
+    """How many results were wrong, and the growth of host and device memory."""
     before, start = memory_mib(provider), time.perf_counter()
     wrong = work()
-    host, device = memory_mib(provider) - before
+    host, device = growth = memory_mib(provider) - before
     print(
         f"{label}: {wrong} wrong in {time.perf_counter() - start:.1f} s; "
         f"host {host:+.1f} MiB, device {device:+.1f} MiB"
     )
-    return not wrong and max(host, device) < ALLOWED_GROWTH_MIB
+    return wrong, growth
 
 
 def main():
@@ -83,13 +95,16 @@ def main():
         plan = bytes(build_plan(find_tensorrt(), models.subtract(("n", 3)), profiles=profiles))
     with trtcompat.load(plan, **options) as engine:
         print(provider.device_name(), engine)
-        sound = not share(engine, args.calls // 10, first_seed=100)  # fills pools and caches
+        wrong = share(engine, args.calls // 10, first_seed=100)  # fills pools and caches
         label = f"{args.calls:,} calls from {THREADS} threads"
-        sound &= measure(label, provider, lambda: share(engine, args.calls, first_seed=0))
-    sound &= not reload(plan, options, 5)
+        wrong_calls, calling = measure(label, provider, lambda: share(engine, args.calls, 0))
+    wrong += reload(plan, options, 5)
     label = f"{args.rounds} rounds of load and close"
-    sound &= measure(label, provider, lambda: reload(plan, options, args.rounds))
-    sys.exit(not sound)
+    wrong_loads, loading = measure(label, provider, lambda: reload(plan, options, args.rounds))
+    label = "as many with TensorRT alone"
+    _, its_own = measure(label, provider, lambda: reload_by_hand(plan, provider, args.rounds))
+    grew = max(*calling, *(loading - its_own.clip(0))) >= ALLOWED_GROWTH_MIB
+    sys.exit(bool(wrong or wrong_calls or wrong_loads or grew))
 
 
 if __name__ == "__main__":
