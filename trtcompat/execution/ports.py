@@ -118,17 +118,23 @@ class InputPort(Port):
         elif detached and not self._is_pinned(value):
             self.host[...] = value
             return STAGED
-        else:  # the driver overlaps its own copy of pageable memory with the upload
-            self._stream.upload(self.device, address_of(value), self.nbytes)
+        else:
+            self._upload_directly(value)
         if detached:
             self._stream.synchronize()
         return self.device
 
+    def _upload_directly(self, array: Array) -> None:
+        """The driver overlaps its own copy of pageable memory with the upload."""
+        self._stream.upload(self.device, address_of(array), self.nbytes)
+
     def uploader(self, kernel: CopyKernel | None) -> Callable[[Array], object]:
-        """For repeated calls, the fastest way from a C-contiguous array to `device`."""
+        """From a C-contiguous array to `device`, by the kernel if it is given and can gain."""
         driver = self._provider.driver
-        if kernel is None or driver is None or self.nbytes > staging.MOST_BY_KERNEL:
+        if self.threaded:
             return functools.partial(self.feed, detached=False)
+        if kernel is None or driver is None or self.large:
+            return self._upload_directly
         by_kernel = staging.upload_by_kernel(kernel, self.device, self.host)
         is_pinned = functools.lru_cache(driver.is_pinned)  # a stale answer costs only time
 

@@ -6,17 +6,20 @@ argument with what its graph was captured for, and leaves any other call to that
 
 from __future__ import annotations
 
+from time import perf_counter
 from typing import Any, Sequence, Tuple
 
 from numpy import empty, ndarray
 
 from trtcompat.arrays.device_array import DeviceArray
 from trtcompat.execution.ports import STAGED, InputPort, OutputPort, Port, Route
+from trtcompat.execution.trial import Trial
 from trtcompat.memory.context import Activation
 from trtcompat.memory.copy_kernel import CopyKernel
 from trtcompat.memory.driver import Graph
 from trtcompat.memory.protocol import Stream
 
+Uploads = Tuple[Tuple[InputPort, Any], ...]
 Downloads = Tuple[Tuple[OutputPort, Any], ...]
 
 
@@ -34,11 +37,9 @@ class Replay:
         self._activation = activation
         self._stream = stream
         self._inputs = [(p, p.name, p.host.dtype, p.host.shape, route) for p, route in inputs]
-        self._uploaders = {
-            port: port.uploader(kernel)
-            for port, route in inputs
-            if route == port.device and not port.always_staged
-        }
+        self._direct = {p for p, route in inputs if route == p.device and not p.always_staged}
+        # Which of the driver and NumPy copies host memory faster differs from machine to machine.
+        self._uploaders = Trial([{p: p.uploader(k) for p in self._direct} for k in (None, kernel)])
         self._outputs = [(p, p.name, p.host.dtype, p.host.shape, route) for p, route in outputs]
         self._staged = [(port.name, port.host) for port, route in outputs if route is STAGED]
         self._fresh_downloads: Downloads | None = () if len(self._staged) == len(outputs) else None
@@ -47,7 +48,7 @@ class Replay:
         """None if the call differs. Nothing has been queued or overwritten for the caller then."""
         if type(feeds) is not dict or len(feeds) != len(self._inputs):
             return None
-        uploads: tuple[tuple[InputPort, Any], ...] = ()
+        uploads: Uploads = ()
         for port, name, dtype, shape, route in self._inputs:
             array = feeds.get(name)
             if type(array) is not ndarray:
@@ -57,7 +58,7 @@ class Replay:
                 return None
             elif route is STAGED and port.always_staged:
                 port.host[...] = array
-            elif port in self._uploaders and array.flags.c_contiguous:
+            elif port in self._direct and array.flags.c_contiguous:
                 uploads += ((port, array),)
             else:
                 return None
@@ -65,10 +66,19 @@ class Replay:
         if downloads is None:
             return None
         self._activation.enter()
-        for port, array in uploads:
-            self._uploaders[port](array)
+        if uploads:
+            return self._upload_and_run(uploads, out, downloads)
         self.graph.launch()
         return self._finish(out, downloads)
+
+    def _upload_and_run(self, uploads: Uploads, out: Any, downloads: Downloads) -> dict[str, Any]:
+        start, uploaders = perf_counter(), self._uploaders.way
+        for port, array in uploads:
+            uploaders[port](array)
+        self.graph.launch()
+        results = self._finish(out, downloads)
+        self._uploaders.record(perf_counter() - start)
+        return results
 
     def _downloads_into(self, out: Any) -> Downloads | None:
         if type(out) is not dict or len(out) != len(self._outputs):

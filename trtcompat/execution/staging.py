@@ -20,8 +20,7 @@ from trtcompat.memory.protocol import Stream
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 _MOST_PARTS = min(8, _CORES)
 _SMALLEST_PART = 2 << 20
-_LEAST_IN_HALVES = 256 << 10  # below, a second launch costs more than the overlap saves
-MOST_BY_KERNEL = 2 << 20
+_LEAST_IN_HALVES = 384 << 10  # below, a second launch costs more than the overlap saves
 _PART_ALIGNMENT = 256
 
 
