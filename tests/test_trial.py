@@ -3,13 +3,27 @@ import pytest
 from trtcompat.execution.trial import Trial
 
 
-@pytest.mark.parametrize("faster", ["first", "second"])
-def test_the_faster_way_stays_despite_a_slow_call(faster):
-    trial, used = Trial(["first", "second"]), []
-    for _ in range(100):
+def ways_used(seconds_of, calls):
+    trial, used = Trial("usual", "other"), []
+    for call in range(calls):
         used.append(trial.way)
-        is_cold = used.count(trial.way) == 1
-        trial.record((50 if is_cold else 1) if trial.way == faster else 2)
-    assert used[0] == "first"
-    assert set(used[:24]) == {"first", "second"}
-    assert set(used[24:]) == {faster}
+        trial.record(seconds_of(trial.way, call))
+    return used
+
+
+@pytest.mark.parametrize("faster", ["usual", "other"])
+def test_the_faster_way_stays_despite_slow_calls(faster):
+    used = ways_used(lambda way, call: 50 if call % 7 == 0 else 1 + (way != faster), 1000)
+    assert set(used[:20]) == {"usual"}
+    assert set(used[48:]) == {faster}
+
+
+def test_a_load_that_ends_in_mid_trial_does_not_favour_the_other_way():
+    for end in range(60):
+        used = ways_used(lambda way, call, end=end: 9 * (call < end) + (way == "other"), 100)
+        assert used[-1] == "usual"
+
+
+def test_a_later_trial_follows_a_change():
+    used = ways_used(lambda way, call: (way == "other") != (call < 1000), 3000)
+    assert (used[999], used[-1]) == ("other", "usual")

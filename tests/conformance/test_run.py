@@ -193,7 +193,7 @@ def test_a_replayed_call_moves_every_byte(stack, length):
     engine = stack.engine(model, batches(1, 4, 600_001, rest=()))
     x = noise(length) > 0
     pinned = engine.pinned_empty(length, bool)
-    for call in range(18):  # enough for each way to upload to have its turn
+    for call in range(36):  # enough for each way to upload to have its turn
         x = pinned[...] = ~x
         assert np.array_equal(engine.run({"x": pinned if call % 3 == 2 else x})["y"], ~x)
 
@@ -201,8 +201,9 @@ def test_a_replayed_call_moves_every_byte(stack, length):
 @pytest.mark.parametrize("rows", [5_463, 50_177, 174_761, 174_763, 400_000])
 def test_a_replayed_call_uploads_each_input_whole(stack, rows):
     engine = stack.engine(models.subtract(("n", 3)), batches(1, 4, 400_000, "a", "b"))
-    for seed in range(14):
-        a, b = noise(2, rows, 3, seed=seed)
+    values = noise(2, rows, 3)
+    for call in range(28):
+        a, b = values * (call + 1)
         b.flags.writeable = False
         assert np.array_equal(engine.run({"a": a, "b": b})["difference"], a - b)
 

@@ -39,7 +39,7 @@ class Replay:
         self._inputs = [(p, p.name, p.host.dtype, p.host.shape, route) for p, route in inputs]
         self._direct = {p for p, route in inputs if route == p.device and not p.always_staged}
         # Which of the driver and NumPy copies host memory faster differs from machine to machine.
-        self._uploaders = Trial([{p: p.uploader(k) for p in self._direct} for k in (None, kernel)])
+        self._uploaders = Trial(*({p: p.uploader(k) for p in self._direct} for k in (None, kernel)))
         self._outputs = [(p, p.name, p.host.dtype, p.host.shape, route) for p, route in outputs]
         self._staged = [(port.name, port.host) for port, route in outputs if route is STAGED]
         self._fresh_downloads: Downloads | None = () if len(self._staged) == len(outputs) else None

@@ -1,35 +1,43 @@
-"""Choosing the faster of equivalent ways by timing real calls, where it depends on the machine."""
+"""Choosing between two equivalent ways by timing real calls, where the faster one varies."""
 
 from __future__ import annotations
 
-from typing import Generic, Sequence, TypeVar
+from typing import Generic, TypeVar
 
 Way = TypeVar("Way")
-_CALLS_A_TURN = 6  # in a row, since each way leaves the CPU's caches in its own state
-_TURNS = 2
+_CALLS_A_TURN = 4  # in a row, since each way leaves the CPU's caches in its own state
+_PAIRS_OF_TURNS = 4
+_TRIAL_CALLS = 2 * _PAIRS_OF_TURNS * _CALLS_A_TURN
+_FIRST_REST = 16
+_LATER_REST = 2048
 
 
 class Trial(Generic[Way]):
-    """The ways take turns, starting with the first. Then the fastest stays."""
+    """Now and then the two take turns. The other way stays only if it wins nearly every pair."""
 
-    def __init__(self, ways: Sequence[Way]) -> None:
-        self.way = ways[0]
-        self._ways = ways
-        self._times: list[list[float]] = [[] for _ in ways]
-        self._calls = 0
-        self._length = _CALLS_A_TURN * _TURNS * len(ways)
+    def __init__(self, usual: Way, other: Way) -> None:
+        self.way = usual
+        self._ways = usual, other
+        self._rest = _FIRST_REST
+        self._times: list[float] = []
 
     def record(self, seconds: float) -> None:
         """The time of a call that used `way`."""
-        if self._calls >= self._length:
+        if self._rest:
+            self._rest -= 1
+            if not self._rest:
+                self.way = self._ways[0]
             return
-        self._times[self._turn()].append(seconds)
-        self._calls += 1
-        if self._calls < self._length:
-            self.way = self._ways[self._turn()]
+        self._times.append(seconds)
+        if len(self._times) < _TRIAL_CALLS:
+            self.way = self._ways[len(self._times) // _CALLS_A_TURN % 2]
         else:
-            medians = [sorted(times)[len(times) // 2] for times in self._times]
-            self.way = self._ways[medians.index(min(medians))]
+            times, self._times, self._rest = self._times, [], _LATER_REST
+            self.way = self._ways[_wins_of_the_other(times) >= _PAIRS_OF_TURNS - 1]
 
-    def _turn(self) -> int:
-        return self._calls // _CALLS_A_TURN % len(self._ways)
+
+def _wins_of_the_other(times: list[float]) -> int:
+    """Neighbouring turns are compared, so that a change in the machine's load favours neither."""
+    turns = [times[at + 1 : at + _CALLS_A_TURN] for at in range(0, _TRIAL_CALLS, _CALLS_A_TURN)]
+    medians = [sorted(turn)[len(turn) // 2] for turn in turns]
+    return sum(other < usual for usual, other in zip(medians[::2], medians[1::2]))
