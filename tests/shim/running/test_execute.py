@@ -65,6 +65,14 @@ def test_a_shape_is_set_through_the_first_profiles_index_or_the_current_ones(trt
     assert y.read() == [[1] * 3, [1 if accepted else BLANK] * 3]
 
 
+def test_a_shape_that_fits_only_another_profile_is_refused(trt8):
+    context = engines.relu(trt8, (1, 2), (3, 4)).create_execution_context()
+    assert not context.set_binding_shape(0, (4, 3))
+    assert context.set_binding_shape(0, (2, 3))
+    context.active_optimization_profile = 1
+    assert [context.set_binding_shape(2, (n, 3)) for n in (2, 3, 1)] == [False, True, False]
+
+
 def test_a_shape_input_is_set_through_the_same_indices(trt8):
     builder, network, config = parse(trt8, models.expand())
     for _ in range(3):

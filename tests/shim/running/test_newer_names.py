@@ -44,6 +44,15 @@ def test_tensors_are_bound_by_name_in_any_profile(trt10, profile):
     assert y.read() == [0, 2, 3]
 
 
+def test_a_shape_of_another_profile_never_runs(trt10):
+    context = engines.relu(trt10, (1, 2), (3, 4)).create_execution_context()
+    x, y = filled(*[[1] * 3] * 4), blank(4, 3)
+    assert context.set_input_shape("x", (4, 3)) != find_tensorrt().can.bindings
+    context.set_tensor_address("x", int(x))
+    context.set_tensor_address("y", int(y))
+    assert not context.execute_async_v3(0)
+
+
 @pytest.mark.versions("8.5", "11.4")
 @pytest.mark.parametrize("profile", [0, 1])
 @pytest.mark.parametrize("query", ["get_max_output_size", "get_tensor_strides"])

@@ -9,6 +9,7 @@ from typing import Any, Sequence
 import numpy as np
 
 from trtcompat.backends.library import Library
+from trtcompat.backends.protocol import Shape
 from trtcompat.dtypes import Array, numpy_dtype
 from trtcompat.shim import report
 from trtcompat.shim.core import Shim
@@ -41,7 +42,7 @@ def _input_to_set(state: ContextState, binding: Any) -> str | None:
         return found.tensor
     right = state.profile * len(state.bindings.tensors) + state.bindings.indices[found.tensor]
     corrected = found.profile == 0
-    outcome = "It is set, but only that index reads it back" if corrected else "It is not set"
+    outcome = "That one is used" if corrected else "It is refused"
     say_once(
         f"Binding {binding!r} belongs to profile {found.profile}, but the context is on profile "
         f"{state.profile}, where {found.tensor!r} is binding {right}. {outcome}, as on TensorRT 8."
@@ -59,7 +60,10 @@ def _restore_shapes(shim: Shim) -> None:
         tensor = _input_to_set(state, binding)
         if tensor is None:
             return False
-        if not set_input_shape(self, tensor, shape):
+        # TensorRT now takes a shape that fits any of the profiles, and fails only on the run.
+        several = len(state.bindings.profiles) > 1
+        outside = several and not _is_in_profile(library, self, tensor, shape)
+        if outside or not set_input_shape(self, tensor, shape):
             _explain_refused_shape(library, self, tensor, shape)
             return False
         state.stale.discard(tensor)
@@ -81,10 +85,25 @@ def _restore_shapes(shim: Shim) -> None:
     shim.restore_all(OWNER, set_binding_shape, get_binding_shape, get_strides)
 
 
+def _limits(library: Library, context: Any, tensor: str) -> tuple[Shape, Shape]:
+    state = state_of(library, context)
+    if tensor not in state.limits:
+        engine = library.own(library.own(context).engine)
+        smallest, _, largest = map(tuple, engine.get_tensor_profile_shape(tensor, state.profile))
+        state.limits[tensor] = smallest, largest
+    return state.limits[tensor]
+
+
+def _is_in_profile(library: Library, context: Any, tensor: str, shape: Any) -> bool:
+    if tensor in state_of(library, context).bindings.on_host:  # its limits are of values
+        return True
+    smallest, largest = _limits(library, context, tensor)
+    return all(low <= size <= high for low, size, high in zip(smallest, shape, largest))
+
+
 def _explain_refused_shape(library: Library, context: Any, tensor: str, shape: Any) -> None:
-    engine = library.own(library.own(context).engine)
     profile = state_of(library, context).profile
-    smallest, _, largest = map(tuple, engine.get_tensor_profile_shape(tensor, profile))
+    smallest, largest = _limits(library, context, tensor)
     allowed = f"only {smallest}" if smallest == largest else f"{smallest} to {largest}"
     say_once(
         f"set_binding_shape returned False: {tensor!r} cannot be {tuple(map(int, shape))}. In "

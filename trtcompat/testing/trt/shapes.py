@@ -93,7 +93,7 @@ class ShapeState:
         if self._profile < 0:
             return self.log.error(where, "The context has no profile")
         low, _, high = tensor.ranges[self._profile]
-        if len(setting) == len(low) and all(a <= n <= b for a, n, b in zip(low, setting, high)):
+        if _within(tensor.ranges[self._profile], setting):
             return True
         return self.log.error(
             where,
@@ -107,7 +107,9 @@ class ShapeState:
             return self.log.error("IExecutionContext::setInputShape", "The tensor is no such input")
         if tensor.is_shape and not is_shape:
             return setting == tensor.shape
-        fits = self._fits(tensor, setting)
+        # From 10 any profile's range will do here, and only the enqueue fails.
+        fits_any = any(_within(limits, setting) for limits in tensor.ranges)
+        fits = (fits_any and self.world.major >= 10) or self._fits(tensor, setting)
         if fits:
             self.changes += setting != self._setting(tensor)
             self._given[tensor.name] = setting
@@ -251,3 +253,8 @@ class ShapeState:
             raise RuntimeError("Error in get shape bindings.")
         values = self._setting(tensor) if profile == max(self._profile, 0) else None
         return list(values or [0] * math.prod(tensor.shape))
+
+
+def _within(limits: list[Shape], setting: Shape) -> bool:
+    low, _, high = limits
+    return len(setting) == len(low) and all(a <= n <= b for a, n, b in zip(low, setting, high))
