@@ -2,8 +2,8 @@
 
     python -m benchmarks.side_by_side [--plans FOLDER] [--json FILE] [MODEL ...]
 
-Contenders take turns in one process, in short bursts, and their outputs are checked against each
-other. Figures are median microseconds a call.
+Contenders take shuffled turns in one process, in short bursts, and their outputs are checked
+against each other. Figures are median microseconds a call.
 """
 
 import argparse
@@ -97,10 +97,12 @@ def race(calls, mapped, feeds, rounds):
             call(feed)
     streams = {name: iter(feeds * rounds * MAP_CALLS) for name in timers}
     times = {name: [] for name in timers}
+    random = np.random.default_rng(0)
     for round_number in range(rounds):
-        for name, timer in timers.items():
+        # A contender inherits the CPU's caches from the one before it.
+        for name in random.permutation(list(timers)):
             if not name.startswith("map") or round_number % 3 == 0:
-                times[name] += timer(streams[name])
+                times[name] += timers[name](streams[name])
     check(calls, feeds[0])
     return {name: round(statistics.median(seconds) * 1e6, 1) for name, seconds in times.items()}
 

@@ -4,10 +4,10 @@ from trtcompat.execution.trial import Trial
 
 
 def ways_used(seconds_of, calls):
-    trial, used = Trial("usual", "other"), []
+    trial, used = Trial(), []
     for call in range(calls):
-        used.append(trial.way)
-        trial.record(seconds_of(trial.way, call))
+        used.append("other" if trial.chosen else "usual")
+        trial.record(seconds_of(used[-1], call))
     return used
 
 

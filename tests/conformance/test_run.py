@@ -208,6 +208,18 @@ def test_a_replayed_call_uploads_each_input_whole(stack, rows):
         assert np.array_equal(engine.run({"a": a, "b": b})["difference"], a - b)
 
 
+def test_the_choice_of_upload_outlasts_calls_of_another_kind(stack):
+    if stack.provider.driver is None:
+        pytest.skip("simulated pycuda has no driver to capture with")
+    engine = stack.engine(models.relu(), batches(1, 4, 600_000), max_runners=1)
+    feeds = {"x": noise(20_000, 3)}
+    for _ in range(8):
+        for outputs in [*map(engine.run, [feeds] * 12), *engine.map([feeds] * 3)]:
+            assert np.array_equal(outputs["y"], np.maximum(feeds["x"], 0))
+    (frame,) = engine._pool._lanes[0]._frames.values()
+    assert frame.upload_by_kernel._rest > 1000
+
+
 def test_run_async(stack):
     engine = stack.engine(models.relu(), batches(1, 4, 8))
 

@@ -7,7 +7,7 @@ argument with what its graph was captured for, and leaves any other call to that
 from __future__ import annotations
 
 from time import perf_counter
-from typing import Any, Sequence, Tuple
+from typing import Any, Callable, Dict, Sequence, Tuple
 
 from numpy import empty, ndarray
 
@@ -20,6 +20,7 @@ from trtcompat.memory.driver import Graph
 from trtcompat.memory.protocol import Stream
 
 Uploads = Tuple[Tuple[InputPort, Any], ...]
+Uploaders = Dict[InputPort, Callable[[Any], object]]
 Downloads = Tuple[Tuple[OutputPort, Any], ...]
 
 
@@ -30,6 +31,7 @@ class Replay:
         stream: Stream,
         graph: Graph,
         kernel: CopyKernel | None,
+        by_kernel: Trial,
         inputs: Sequence[tuple[InputPort, Route]],
         outputs: Sequence[tuple[OutputPort, Route]],
     ) -> None:
@@ -38,8 +40,9 @@ class Replay:
         self._stream = stream
         self._inputs = [(p, p.name, p.host.dtype, p.host.shape, route) for p, route in inputs]
         self._direct = {p for p, route in inputs if route == p.device and not p.always_staged}
-        # Which of the driver and NumPy copies host memory faster differs from machine to machine.
-        self._uploaders = Trial(*({p: p.uploader(k) for p in self._direct} for k in (None, kernel)))
+        self._kernel = kernel
+        self._by_kernel = by_kernel
+        self._uploaders: dict[bool, Uploaders] = {}
         self._outputs = [(p, p.name, p.host.dtype, p.host.shape, route) for p, route in outputs]
         self._staged = [(port.name, port.host) for port, route in outputs if route is STAGED]
         self._fresh_downloads: Downloads | None = () if len(self._staged) == len(outputs) else None
@@ -72,13 +75,19 @@ class Replay:
         return self._finish(out, downloads)
 
     def _upload_and_run(self, uploads: Uploads, out: Any, downloads: Downloads) -> dict[str, Any]:
-        start, uploaders = perf_counter(), self._uploaders.way
+        by_kernel = self._by_kernel.chosen
+        uploaders = self._uploaders.get(by_kernel) or self._add_uploaders(by_kernel)
+        start = perf_counter()
         for port, array in uploads:
             uploaders[port](array)
         self.graph.launch()
         results = self._finish(out, downloads)
-        self._uploaders.record(perf_counter() - start)
+        self._by_kernel.record(perf_counter() - start)
         return results
+
+    def _add_uploaders(self, by_kernel: bool) -> Uploaders:
+        kernel = self._kernel if by_kernel else None
+        return self._uploaders.setdefault(by_kernel, {p: p.uploader(kernel) for p in self._direct})
 
     def _downloads_into(self, out: Any) -> Downloads | None:
         if type(out) is not dict or len(out) != len(self._outputs):

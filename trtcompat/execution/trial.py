@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Generic, TypeVar
-
-Way = TypeVar("Way")
 _CALLS_A_TURN = 4  # in a row, since each way leaves the CPU's caches in its own state
 _PAIRS_OF_TURNS = 4
 _TRIAL_CALLS = 2 * _PAIRS_OF_TURNS * _CALLS_A_TURN
@@ -12,28 +9,28 @@ _FIRST_REST = 16
 _LATER_REST = 2048
 
 
-class Trial(Generic[Way]):
-    """Now and then the two take turns. The other way stays only if it wins nearly every pair."""
+class Trial:
+    """Now and then another way takes turns with the usual one. It stays if it wins most."""
 
-    def __init__(self, usual: Way, other: Way) -> None:
-        self.way = usual
-        self._ways = usual, other
+    def __init__(self) -> None:
+        self.chosen = False
+        """Whether the next call is to take the other way."""
         self._rest = _FIRST_REST
         self._times: list[float] = []
 
     def record(self, seconds: float) -> None:
-        """The time of a call that used `way`."""
+        """The time of a call that followed `chosen`."""
         if self._rest:
             self._rest -= 1
             if not self._rest:
-                self.way = self._ways[0]
+                self.chosen = False
             return
         self._times.append(seconds)
         if len(self._times) < _TRIAL_CALLS:
-            self.way = self._ways[len(self._times) // _CALLS_A_TURN % 2]
+            self.chosen = len(self._times) // _CALLS_A_TURN % 2 == 1
         else:
             times, self._times, self._rest = self._times, [], _LATER_REST
-            self.way = self._ways[_wins_of_the_other(times) >= _PAIRS_OF_TURNS - 1]
+            self.chosen = _wins_of_the_other(times) >= _PAIRS_OF_TURNS - 1
 
 
 def _wins_of_the_other(times: list[float]) -> int:
