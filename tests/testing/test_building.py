@@ -1,11 +1,14 @@
 """Parsing, editing, building and loading."""
 
+from pathlib import Path
+
 import ml_dtypes
 import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto as T
 
+import trtcompat
 from tests.support import models
 from tests.support.models import node
 from tests.testing.workbench import build_plan, errors_of, finish, infer, load, parse
@@ -167,3 +170,10 @@ def test_a_plan_of_another_version_is_refused(built, loaded, words):
     with simulate(loaded) as trt, errors_of(trt) as errors:
         assert load(trt, plan) is None
     assert words in errors[0]
+
+
+@pytest.mark.simulated
+def test_a_stored_plan_without_the_optional_fields_runs():
+    stored = Path(__file__).with_name("data") / "nonzero.simulated-8.5.format-1"
+    with simulate("8.5"), trtcompat.load(stored) as engine:
+        assert engine.run({"x": [0, 1, 0, 2]})["indices"].tolist() == [[1, 3]]
