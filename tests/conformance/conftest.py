@@ -50,3 +50,9 @@ def stack(request):
     provider = cell_provider(request.config)
     with Stack(*request.param, machine=provider.alone if provider else {}) as stack:
         yield stack
+
+
+@pytest.fixture
+def with_graphs(stack):
+    if stack.provider.driver is None:
+        pytest.skip("simulated pycuda has no driver to capture with")

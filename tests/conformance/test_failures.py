@@ -47,6 +47,7 @@ def test_a_failed_enqueue(engine, monkeypatch):
 
 
 @pytest.mark.parametrize("fault", ["refused", "invalidated"])
+@pytest.mark.usefixtures("with_graphs")
 def test_a_failed_capture_falls_back(engine, fault):
     check(engine, 0)
     lane, enqueue, calls = engine._pool._lanes[0], adapter_of(engine).enqueue, []
@@ -60,8 +61,6 @@ def test_a_failed_capture_falls_back(engine, fault):
                 lane._stream.synchronize()
         return fault == "invalidated"
 
-    if engine._provider.driver is None:
-        pytest.skip("simulated pycuda has no driver to capture with")
     adapter_of(engine).enqueue = spoil_the_capture
     for n in range(1, 6):
         check(engine, n)
@@ -69,9 +68,8 @@ def test_a_failed_capture_falls_back(engine, fault):
 
 
 @pytest.mark.parametrize("compiles", [True, False])
+@pytest.mark.usefixtures("with_graphs")
 def test_graphs_work_with_or_without_the_copy_kernel(engine, monkeypatch, compiles):
-    if engine._provider.driver is None:
-        pytest.skip("simulated pycuda has no driver to capture with")
     if not compiles:
         api = engine._provider.driver.api
         refused = api.cuStreamEndCapture(0)  # any failure, in the form that this API gives one

@@ -208,9 +208,8 @@ def test_a_replayed_call_uploads_each_input_whole(stack, rows):
         assert np.array_equal(engine.run({"a": a, "b": b})["difference"], a - b)
 
 
+@pytest.mark.usefixtures("with_graphs")
 def test_the_choice_of_upload_outlasts_calls_of_another_kind(stack):
-    if stack.provider.driver is None:
-        pytest.skip("simulated pycuda has no driver to capture with")
     engine = stack.engine(models.relu(), batches(1, 4, 600_000), max_runners=1)
     feeds = {"x": noise(20_000, 3)}
     for _ in range(8):

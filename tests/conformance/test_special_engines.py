@@ -16,6 +16,12 @@ def needs_data_dependent_shapes(stack):
         pytest.skip(f"{stack.library} cannot build data-dependent shapes")
 
 
+def needs_to_run_data_dependent_shapes(stack):
+    needs_data_dependent_shapes(stack)
+    if stack.api == "bindings":
+        pytest.skip("binding indices cannot run data-dependent shapes")
+
+
 def test_data_dependent_output_shapes(stack):
     needs_data_dependent_shapes(stack)
     engine = stack.engine(models.nonzero(), batches(1, 4, 1000, rest=()))
@@ -36,9 +42,7 @@ def test_data_dependent_output_shapes(stack):
 
 
 def test_a_data_dependent_output_may_index_every_element_of_a_large_input(stack):
-    needs_data_dependent_shapes(stack)
-    if stack.api == "bindings":
-        pytest.skip("binding indices cannot run data-dependent shapes")
+    needs_to_run_data_dependent_shapes(stack)
     length = 5 << 20  # its indices take more than the least room that an output gets
     engine = stack.engine(models.nonzero(), batches(1, 4, length, rest=()))
     for n in (4, length):
@@ -46,9 +50,7 @@ def test_a_data_dependent_output_may_index_every_element_of_a_large_input(stack)
 
 
 def test_boxes_that_survive_suppression_in_a_static_model(stack):
-    needs_data_dependent_shapes(stack)
-    if stack.api == "bindings":
-        pytest.skip("binding indices cannot run data-dependent shapes")
+    needs_to_run_data_dependent_shapes(stack)
     nodes = [
         node("NonMaxSuppression", ["boxes", "x", "most", "half", "half"], ["kept"]),
         node("Gather", ["kept", "column"], ["rows"], axis=1),
@@ -79,9 +81,7 @@ def test_an_output_that_overran_its_buffer_gives_no_result(stack, monkeypatch):
 
 
 def test_an_engine_that_cannot_be_captured_runs_without_a_graph(stack):
-    needs_data_dependent_shapes(stack)
-    if stack.api == "bindings":
-        pytest.skip("binding indices cannot run data-dependent shapes")
+    needs_to_run_data_dependent_shapes(stack)
     nodes = [
         node("NonZero", ["x"], ["where"]),
         node("Cast", ["where"], ["places"], to=T.FLOAT),
