@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from tests.shim.building.old_style import parse
 from tests.shim.running import engines
 from tests.support import models
 from trtcompat.backends.library import find_tensorrt
@@ -47,6 +48,12 @@ def indices_found(trt, allocator, counts):
         assert context.execute_async_v3(0)
         engines.driver().Context.synchronize()
         yield engines.driver().from_device(allocator.memory, allocator.shape, dtype)
+
+
+def test_a_static_model_needs_no_profile_to_build_an_engine_directly(trt10):
+    builder, network, config = parse(trt10, models.nonzero(LENGTH), 0)
+    engine = builder.build_engine_with_config(network, config)
+    assert tuple(engine.get_tensor_shape("indices")) == (1, -1)
 
 
 @pytest.mark.parametrize("method", ["reallocate_output", "reallocate_output_async"])

@@ -107,7 +107,7 @@ class ShapeState:
             return self.log.error("IExecutionContext::setInputShape", "The tensor is no such input")
         if tensor.is_shape and not is_shape:
             return setting == tensor.shape
-        # From 10 any profile's range will do here, and only the enqueue fails.
+        # On real RTX 1.4 any profile's range will do here, and only the enqueue fails.
         fits_any = any(_within(limits, setting) for limits in tensor.ranges)
         fits = (fits_any and self.world.major >= 10) or self._fits(tensor, setting)
         if fits:
