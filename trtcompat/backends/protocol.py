@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple, Protocol, Tuple
+from typing import Any, Iterable, NamedTuple, Protocol, Tuple
 
 from trtcompat.dtypes import Array, DType
 
@@ -78,6 +78,12 @@ def as_shapes(answers: list[tuple[Tensor, Any]]) -> list[Shape] | None:
 def as_range(parts: Any) -> Range:
     low, best, high = (tuple(part) for part in parts)
     return low, best, high
+
+
+def within(sizes: Iterable[int], limits: Range) -> bool:
+    """On the axes that both have."""
+    low, _, high = limits
+    return all(least <= size <= most for size, least, most in zip(sizes, low, high))
 
 
 def common_shape(shapes: list[Shape]) -> Shape:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Mapping
 
-from trtcompat.backends.protocol import EngineAdapter, Range, Shape
+from trtcompat.backends.protocol import EngineAdapter, Range, Shape, within
 from trtcompat.errors import InputError
 
 
@@ -32,7 +32,7 @@ class Profiles:
         distances = {
             profile: sum(_distance(given[name], best) for name, (_, best, _) in ranges.items())
             for profile, ranges in enumerate(self.ranges)
-            if all(_within(given[name], limits) for name, limits in ranges.items())
+            if all(within(given[name], limits) for name, limits in ranges.items())
         }
         if not distances:
             raise InputError(self._outside_every_profile(given, values))
@@ -68,11 +68,6 @@ def _check_shape(name: str, shape: Shape, wanted: Shape) -> None:
             f"Input {name!r} has shape {shape}, but the engine takes {wanted}{free}. Resize or "
             "transpose it, or rebuild the engine for this shape."
         )
-
-
-def _within(sizes: Shape, limits: Range) -> bool:
-    low, _, high = limits
-    return all(least <= size <= most for size, least, most in zip(sizes, low, high))
 
 
 def _distance(sizes: Shape, best: Shape) -> float:

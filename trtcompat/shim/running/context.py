@@ -9,7 +9,7 @@ from typing import Any, Sequence
 import numpy as np
 
 from trtcompat.backends.library import Library
-from trtcompat.backends.protocol import Shape
+from trtcompat.backends.protocol import Range, as_range, within
 from trtcompat.dtypes import Array, numpy_dtype
 from trtcompat.shim import report
 from trtcompat.shim.core import Shim
@@ -85,25 +85,23 @@ def _restore_shapes(shim: Shim) -> None:
     shim.restore_all(OWNER, set_binding_shape, get_binding_shape, get_strides)
 
 
-def _limits(library: Library, context: Any, tensor: str) -> tuple[Shape, Shape]:
+def _limits(library: Library, context: Any, tensor: str) -> Range:
     state = state_of(library, context)
     if tensor not in state.limits:
         engine = library.own(library.own(context).engine)
-        smallest, _, largest = map(tuple, engine.get_tensor_profile_shape(tensor, state.profile))
-        state.limits[tensor] = smallest, largest
+        state.limits[tensor] = as_range(engine.get_tensor_profile_shape(tensor, state.profile))
     return state.limits[tensor]
 
 
 def _is_in_profile(library: Library, context: Any, tensor: str, shape: Any) -> bool:
     if tensor in state_of(library, context).bindings.on_host:  # its limits are of values
         return True
-    smallest, largest = _limits(library, context, tensor)
-    return all(low <= size <= high for low, size, high in zip(smallest, shape, largest))
+    return within(shape, _limits(library, context, tensor))
 
 
 def _explain_refused_shape(library: Library, context: Any, tensor: str, shape: Any) -> None:
     profile = state_of(library, context).profile
-    smallest, largest = _limits(library, context, tensor)
+    smallest, _, largest = _limits(library, context, tensor)
     allowed = f"only {smallest}" if smallest == largest else f"{smallest} to {largest}"
     say_once(
         f"set_binding_shape returned False: {tensor!r} cannot be {tuple(map(int, shape))}. In "
@@ -143,10 +141,9 @@ def _suits_shape_input(library: Library, context: Any, tensor: str, values: list
         say_once(f"{tensor!r} is not a shape tensor. Use set_binding_shape to give its shape.")
         return False
     engine = library.own(library.own(context).engine)
-    smallest, _, largest = engine.get_tensor_profile_values(state.profile, tensor)
-    suits = len(values) == len(smallest) and all(
-        low <= value <= high for low, value, high in zip(smallest, values, largest)
-    )
+    limits = as_range(engine.get_tensor_profile_values(state.profile, tensor))
+    smallest, _, largest = limits
+    suits = len(values) == len(smallest) and within(values, limits)
     if not suits:
         say_once(
             f"set_shape_input returned False: {tensor!r} cannot be {values}. In profile "

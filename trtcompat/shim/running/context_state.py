@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from trtcompat.backends.library import Library
-from trtcompat.backends.protocol import Shape
+from trtcompat.backends.protocol import Range
 from trtcompat.dtypes import Array, numpy_dtype
 from trtcompat.shim import objects
 from trtcompat.shim.running.bindings import bindings_of
@@ -32,8 +32,8 @@ class ContextState:
         """Work out, ahead of the calls, which part of a list of bindings a profile reads."""
         tensors = self.bindings.tensors
         self.profile = profile
-        #: The smallest and largest shape of the inputs that have been asked about.
-        self.limits: dict[str, tuple[Shape, Shape]] = {}
+        #: The range of shapes of the inputs that have been asked about.
+        self.limits: dict[str, Range] = {}
         self.length_needed = (profile + 1) * len(tensors)
         self.slots = tuple(
             (tensor, index)
