@@ -27,6 +27,19 @@ class PlanFile(NamedTuple):
     plan: memoryview
 
 
+class Cures(NamedTuple):
+    """The remedies whose spelling depends on the interface that loads the plan."""
+
+    allow_host_code: str
+    load_plugin: str
+
+
+_CURES_OF_LOAD = Cures(
+    allow_host_code="load it with allow_host_code=True",
+    load_plugin="pass it in plugins=[...] or --plugin",
+)
+
+
 def read_plan(source: Any) -> PlanFile:
     """From a path or a bytes-like object, which is not copied."""
     if isinstance(source, (str, os.PathLike)):
@@ -82,12 +95,15 @@ def not_a_plan(data: Any) -> str | None:
     return None
 
 
-def diagnose(data: Any, library: Library, errors: Sequence[str] = ()) -> str:
+def diagnose(
+    data: Any, library: Library, errors: Sequence[str] = (), cures: Cures = _CURES_OF_LOAD
+) -> str:
     """Why the data did not load, and the cure. `errors` are what TensorRT logged, if known."""
-    return (not_a_plan(data) or _read_errors(data, library, "\n".join(errors))) + quote(*errors)
+    cause = not_a_plan(data) or _read_errors(data, library, "\n".join(errors), cures)
+    return cause + quote(*errors)
 
 
-def _read_errors(data: Any, library: Library, log: str) -> str:
+def _read_errors(data: Any, library: Library, log: str, cures: Cures) -> str:
     def says(pattern: str) -> bool:
         return re.search(pattern, log, re.IGNORECASE) is not None
 
@@ -96,12 +112,12 @@ def _read_errors(data: Any, library: Library, log: str) -> str:
         f"over: it must be rebuilt. {_REBUILD}"
     )
     if says(r"host code|engineHostCodeAllowed"):
-        return "The plan embeds host code. If you trust it, load it with allow_host_code=True."
+        return f"The plan embeds host code. If you trust it, {cures.allow_host_code}."
     if says(r"plugin"):
         return (
-            "The plan needs a plugin that is not registered. Pass its library, compiled for "
-            f"{library}, in plugins=[...] or --plugin. If it was a stock plugin that this "
-            "version removed, export the model without it."
+            "The plan needs a plugin that is not registered. Compile its library for "
+            f"{library}, and {cures.load_plugin}. If it was a stock plugin that this version "
+            "removed, export the model without it."
         )
     if says(r"version tag|VersionRead|version of TensorRT|expecting library version"):
         return other_version

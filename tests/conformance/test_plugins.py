@@ -54,14 +54,7 @@ def test_a_custom_plugin_is_missed_and_then_loaded(stack, custom):
 def test_a_stock_plugin_needs_no_set_up(stack, tmp_path):
     if stack.library.can.compiles_at_run_time:
         pytest.skip("TensorRT-RTX has no stock plugins")
-    attributes = {"max_output_boxes": 4, "score_threshold": 0.25, "iou_threshold": 0.5}
-    attributes.update(background_class=-1, score_activation=0, box_coding=0)
-    outputs = [("count", T.INT32, [1, 1]), ("kept", T.FLOAT, [1, 4, 4])]
-    outputs += [("best", T.FLOAT, [1, 4]), ("classes", T.INT32, [1, 4])]
-    names = [name for name, _, _ in outputs]
-    nodes = [models.node("EfficientNMS_TRT", ["boxes", "scores"], names, **attributes)]
-    inputs = [("boxes", T.FLOAT, [1, 3, 4]), ("scores", T.FLOAT, [1, 3, 1])]
-    (tmp_path / "nms.engine").write_bytes(stack.plan(models.onnx_model(nodes, inputs, outputs)))
+    (tmp_path / "nms.engine").write_bytes(stack.plan(models.efficient_nms()))
     script = """
         import sys
         engine = trtcompat.load(sys.argv[1], **OPTIONS)

@@ -22,6 +22,18 @@ def onnx_model(nodes, inputs, outputs, opset=13, **constants):
     return helper.make_model(graph, opset_imports=opsets, ir_version=8).SerializeToString()
 
 
+def efficient_nms():
+    """A stock plugin's model: it chooses among three boxes of one class."""
+    attributes = {"max_output_boxes": 4, "score_threshold": 0.25, "iou_threshold": 0.5}
+    attributes.update(background_class=-1, score_activation=0, box_coding=0)
+    outputs = [("count", T.INT32, [1, 1]), ("kept", T.FLOAT, [1, 4, 4])]
+    outputs += [("best", T.FLOAT, [1, 4]), ("classes", T.INT32, [1, 4])]
+    names = [name for name, _, _ in outputs]
+    nodes = [node("EfficientNMS_TRT", ["boxes", "scores"], names, **attributes)]
+    inputs = [("boxes", T.FLOAT, [1, 3, 4]), ("scores", T.FLOAT, [1, 3, 1])]
+    return onnx_model(nodes, inputs, outputs)
+
+
 def reference(model, feeds):
     """What onnxruntime answers, by output name."""
     onnxruntime = require_onnxruntime("The reference")

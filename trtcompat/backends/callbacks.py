@@ -41,3 +41,14 @@ def layer_timer(library: Library, totals: dict[str, float]) -> Any:
             totals[layer_name] = totals.get(layer_name, 0.0) + ms
 
     return Timer()
+
+
+def error_recorder(library: Library, errors: list[str]) -> Any:
+    """Takes an object's errors in place of its logger, and adds each to `errors`."""
+
+    class Recorder(library.trt.IErrorRecorder):  # type: ignore[misc,name-defined]
+        def report_error(self, code: Any, description: str) -> bool:
+            errors.append(description.strip())
+            return False  # True would ask TensorRT to give up at once
+
+    return Recorder()

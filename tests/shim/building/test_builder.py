@@ -21,7 +21,7 @@ def test_build_engine_gives_a_real_engine(trt8):
 def test_a_failed_build_gives_none(trt8, capfd):
     builder, network, config = parse(trt8, models.linear())
     assert builder.build_engine(network, config) is None
-    assert "profile" in capfd.readouterr().err
+    assert "profile" in "".join(capfd.readouterr())  # TensorRT's own logger prints on stdout
 
 
 def test_the_settings_of_tensorrt_7_live_on_the_builder(trt, written_for):

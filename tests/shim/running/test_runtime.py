@@ -20,7 +20,7 @@ def plan(trt):
     ("damage", "cause"),
     [
         (lambda plan: b"", "The plan is empty"),
-        (lambda plan: plan[: len(plan) // 2], "cut off"),
+        (lambda plan: plan[: len(plan) // 2], "The plan is cut off or damaged"),
         (lambda plan: models.relu(), "This is an ONNX model"),
         (lambda plan: b"\xff\xff\xff\x7f" + HEADER[4:] + plan, "header is damaged"),
     ],
@@ -37,7 +37,7 @@ def test_a_plan_of_another_version_must_be_rebuilt(trt8, said):
     with simulate("8.6"):
         old_plan = engines.ready_made(models.relu((1, 3)))
     assert engines.load(trt8, old_plan) is None
-    assert "must be rebuilt" in said()
+    assert "The plan was built by another TensorRT version" in said()
 
 
 def test_an_ultralytics_header_is_skipped_and_shown(plan, trt8, said):

@@ -1,4 +1,4 @@
-"""Loading plans: fixing an engine's era, and explaining a plan that will not load."""
+"""Loading plans: the arguments of each version, the stock plugins, and the engine's era."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from trtcompat.shim import coverage, eras, objects, report
 from trtcompat.shim.core import Shim
 from trtcompat.shim.messages import say_once
 from trtcompat.shim.renames import refuse
-from trtcompat.shim.running import newer_names, plans
+from trtcompat.shim.running import newer_names, plans, refused_plans
 
 _CHUNK_BYTES = 1 << 20
 _LAST_WITH_PLUGIN_FACTORIES = 7
@@ -91,7 +91,8 @@ def _load(library: Library, runtime: Any, data: memoryview) -> Any:
         if engine is not None:
             say_once("The plan loaded at the second try, with TensorRT's stock plugins registered.")
     if engine is None:
-        say_once(f"deserialize_cuda_engine returned None. {plan.diagnose(data, library, ())}")
+        cause = refused_plans.explain(library, runtime, data)
+        say_once(f"deserialize_cuda_engine returned None. {cause}")
     return engine
 
 

@@ -14,7 +14,9 @@ from trtcompat.testing.trt.conversion import Converter, attach
 from trtcompat.testing.trt.values import HostMemory
 
 CONSTRUCTIBLE = re.compile(r"Builder|Dims(\d|HW)?|Logger|OnnxParser|Profiler|Runtime|Weights")
-SUBCLASSED = re.compile(r"ILogger|IProfiler|IOutputAllocator|IProgressMonitor|IInt8\w+")
+SUBCLASSED = re.compile(
+    r"IErrorRecorder|ILogger|IProfiler|IOutputAllocator|IProgressMonitor|IInt8\w+"
+)
 # The surfaces do not say which names are methods, so unsimulated ones go by their verb.
 METHOD = re.compile(
     r"(add|can|clear|create|deregister|get|is|load|mark|parse|query|register|remove|reset|set"

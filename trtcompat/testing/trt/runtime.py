@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import copy
 from typing import Any
 
 from trtcompat.testing.gpu.status import CudaError
 from trtcompat.testing.trt.engine import ICudaEngine
 from trtcompat.testing.trt.plan import BadPlanError, deserialize
-from trtcompat.testing.trt.world import ILogger, Log, World
+from trtcompat.testing.trt.world import IErrorRecorder, ILogger, Log, World
 
 
 class IPluginRegistry:
@@ -60,9 +61,18 @@ class Runtime(Factory):
     DLA_core: int = -1
     engine_host_code_allowed: bool = False
 
+    @property
+    def error_recorder(self) -> IErrorRecorder | None:
+        return self.log.recorder
+
+    @error_recorder.setter
+    def error_recorder(self, recorder: IErrorRecorder | None) -> None:
+        self.log.recorder = recorder
+
     def deserialize_cuda_engine(self, serialized_engine: bytes) -> ICudaEngine | None:
         try:
-            return ICudaEngine(self.log, deserialize(serialized_engine, self.world))
+            # An engine keeps the recorder that its runtime had when it was loaded.
+            return ICudaEngine(copy.copy(self.log), deserialize(serialized_engine, self.world))
         except BadPlanError as error:
             self.log.error("IRuntime::deserializeCudaEngine", *error.args)
             return None

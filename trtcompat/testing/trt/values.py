@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import array
 import operator
-import sys
 from typing import Any
 
 import numpy as np
@@ -113,7 +112,7 @@ class Logger:
     def log(self, severity: Severity, msg: str) -> None:
         order = list(SEVERITIES)
         if order.index(severity) <= order.index(self.min_severity):
-            print(f"[TRT] [{SEVERITIES[severity]}] {msg}", file=sys.stderr)
+            print(f"[TRT] [{SEVERITIES[severity]}] {msg}")
 
 
 class Profiler:

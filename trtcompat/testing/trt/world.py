@@ -34,6 +34,7 @@ TensorIOMode = str
 TensorLocation = str
 
 # The user's own objects, which are passed through.
+IErrorRecorder = Any
 IInt8Calibrator = Any
 ILogger = Any
 IOutputAllocator = Any
@@ -62,12 +63,19 @@ class Log:
     def __init__(self, world: World, logger: ILogger) -> None:
         self.world = world
         self.logger = logger
+        self.recorder: IErrorRecorder | None = None
+        """Takes the errors in the logger's place."""
 
     def send(self, severity: Severity, message: str) -> None:
         self.logger.log(self.world.to_python("Severity", severity), message)
 
     def error(self, where: str, text: str, code: int = 3, kind: str = "API Usage Error") -> bool:
         """Log, and return the False that the failed call returns."""
-        place = f"{code}: [{where}]" if self.world.major < 10 else f"{where}:"
-        self.send("ERROR", f"{place} Error Code {code}: {kind} ({text})")
+        old = self.world.major < 10
+        message = f"{f'[{where}]' if old else f'{where}:'} Error Code {code}: {kind} ({text})"
+        if self.recorder is None:
+            self.send("ERROR", f"{code}: {message}" if old else message)
+        else:
+            error = self.world.to_python("ErrorCodeTRT", "UNSPECIFIED_ERROR")
+            self.recorder.report_error(error, message)
         return False
