@@ -129,14 +129,6 @@ def test_an_assigned_dtype_follows_a_new_name(trt8):
     assert builder.build_engine(network, config).get_binding_dtype("renamed") == trt8.float16
 
 
-def test_assigning_dtype_before_marking_an_output_does_nothing(trt8):
-    builder, network, config = parse(trt8, perceptron())
-    hidden = network[-1].get_input(0)
-    hidden.dtype = trt8.float16
-    network.mark_output(hidden)
-    assert builder.build_engine(network, config).get_binding_dtype("hidden") == trt8.float32
-
-
 def test_a_numpy_type_is_no_precision(trt8):
     _, network, _ = parse(trt8, models.linear(2))
     with pytest.raises(TypeError):

@@ -21,7 +21,9 @@ _REDUCED_PRECISIONS = frozenset({"FP16", "BF16", "INT8"})
 
 def needs_translating(graph: Graph, config: Any) -> bool:
     """Code that is not covered is left alone, unless it used a name that the shim brought back."""
-    return graph.era is not None or bool(config_record(config).flags or graph.tensor_types)
+    if graph.era is not None or config_record(config).flags:
+        return True
+    return bool(graph.tensor_types and graph.assigned_io_types())
 
 
 def build_plan(shim: Shim, builder: Any, network: Any, config: Any) -> Any:

@@ -6,7 +6,7 @@ from typing import Any
 
 from trtcompat import catalog
 from trtcompat.shim.building import implicit_batch, weak_types, wiring
-from trtcompat.shim.building.records import LAYERS
+from trtcompat.shim.building.records import LAYERS, LayerRecord
 from trtcompat.shim.core import Shim
 
 _OWNER = "ILayer"
@@ -54,6 +54,7 @@ def _override_tensors(shim: Shim) -> None:
         if record.graph.implicit:
             implicit_batch.check_input(record, index)
         record.graph.note_edit()
+        record.graph.outdate_types()
         wiring.connect(record, index, tensor)
         if record.graph.mixes_types and index == 1:
             weak_types.follow_start_value(record, self)
@@ -70,16 +71,30 @@ def _override_tensors(shim: Shim) -> None:
 def _override_assigning(shim: Shim) -> None:
     def __setattr__(self: Any, name: str, value: Any) -> None:
         record = LAYERS.get(self)
-        if record is not None and name not in _NOT_EDITS:
-            graph = record.graph
-            graph.note_edit()
-            if graph.mixes_types and name in weak_types.WEIGHT_NAMES:
-                value = weak_types.widened(value)
-            if name in (*weak_types.WEIGHT_NAMES, "weights"):
-                graph.weights.append(value)  # TensorRT ties them only to this Python object
+        if record is None or name in _NOT_EDITS:
+            object.__setattr__(self, name, value)
+            return
+        graph = record.graph
+        graph.note_edit()
+        if name == "name":
+            _rename(record, self, value)
+            return
+        graph.outdate_types(record.index)
+        if graph.mixes_types and name in weak_types.WEIGHT_NAMES:
+            value = weak_types.widened(value)
+        if name in (*weak_types.WEIGHT_NAMES, "weights"):
+            graph.weights.append(value)  # TensorRT ties them only to this Python object
         object.__setattr__(self, name, value)
 
     shim.override(_OWNER, "__setattr__", __setattr__)
+
+
+def _rename(record: LayerRecord, layer: Any, name: str) -> None:
+    """An output that was given no name of its own follows its layer's."""
+    before = record.graph.output_names(record.index)
+    object.__setattr__(layer, "name", name)
+    for names in zip(before, record.graph.output_names(record.index)):
+        record.graph.follow_renaming(*names)
 
 
 def _height_and_width(shim: Shim, name: str) -> property:

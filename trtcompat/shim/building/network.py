@@ -7,7 +7,7 @@ from typing import Any, Callable
 
 from trtcompat.errors import BuildError
 from trtcompat.shim import messages, report
-from trtcompat.shim.building import implicit_batch, weak_types, wiring
+from trtcompat.shim.building import implicit_batch, tensor_types, weak_types, wiring
 from trtcompat.shim.building.records import GRAPHS, LayerRecord, graph_of
 from trtcompat.shim.core import Shim
 
@@ -79,6 +79,8 @@ def adopt(record: LayerRecord, layer: Any, method: str) -> None:
         implicit_batch.shift(record, layer, method)
     if method == "add_shape" and graph.narrows_int64:
         _narrow_output(record)
+    if method == "add_identity":
+        tensor_types.infer(graph, record.input(0))
 
 
 def _narrow_output(record: LayerRecord) -> None:
@@ -122,7 +124,12 @@ def _override_edits(shim: Shim) -> None:
 
     def editing(name: str) -> Callable[..., Any]:
         def edit(self: Any, tensor: Any) -> Any:
-            graph_of(library, self).note_edit()
+            graph = graph_of(library, self)
+            graph.note_edit()
+            if name == "mark_output":
+                tensor_types.before_marking(graph, tensor)
+            elif name == "unmark_output":
+                tensor_types.before_unmarking(graph, tensor)
             return getattr(library.own(self), name)(tensor)
 
         return edit

@@ -19,6 +19,8 @@ def install(shim: Shim) -> None:
     def add_cast(self: Any, input: Any, to_type: Any) -> Any:
         layer = self.add_identity(input)
         layer.set_output_type(0, to_type)
+        # The tensor takes that type only when types are inferred, and no longer once it is marked.
+        layer.get_output(0).dtype  # noqa: B018
         return layer
 
     def get_creator(self: Any, name: str, version: str = "1", namespace: str = "") -> Any:

@@ -110,7 +110,7 @@ def _parse(graph: Graph, parser: Any, model: OnnxModel) -> None:
         model = with_dynamic_batch(model)
     if not model.parse(library, parser):
         raise BuildError(_explain_failure(library, model, parser))
-    graph.parsed = True
+    graph.parsed, graph.inferred_layers = True, graph.own.num_layers
     # Only a strongly typed TensorRT can need the bytes again.
     graph.model = model if library.can.strongly_typed else None
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from trtcompat.shim.building import weak_types, wiring
+from trtcompat.shim.building import tensor_types, weak_types, wiring
 from trtcompat.shim.building.records import LAYERS, LayerRecord, tagged
 from trtcompat.shim.core import Shim
 
@@ -80,5 +80,7 @@ def _convert_if_identity(layer: LayerRecord, dtype: Any) -> None:
         return
     layer.assigned[weak_types.CONVERTS_TO] = dtype
     if layer.graph.library.own(layer.own.get_output(0)).dtype != dtype:
+        if layer.graph.mixes_types and dtype.name in ("FLOAT", "HALF"):
+            tensor_types.before_converting(layer)
         layer.graph.note_edit()
         wiring.connect(layer, 0, layer.input(0))

@@ -106,6 +106,10 @@ class Graph:
         #: Assigned types and dynamic ranges, by tensor name.
         self.tensor_types: dict[str, Any] = {}
         self.dynamic_ranges: dict[str, tuple[float, float]] = {}
+        #: For how many layers TensorRT 8 would have inferred the types by now.
+        self.inferred_layers = 0
+        self._producers: dict[str, int] = {}
+        self._layers_in_producers = 0
         #: TensorRT does not copy weights, so they must live as long as the network.
         self.weights: list[Any] = []
 
@@ -139,6 +143,28 @@ class Graph:
 
     def note_edit(self) -> None:
         self.model = None
+
+    def outdate_types(self, first_layer: int = 0) -> None:
+        """TensorRT 8 inferred again from a changed layer on, or after rewiring from the start."""
+        self.inferred_layers = min(self.inferred_layers, first_layer)
+
+    def producer_of(self, name: str) -> int:
+        """The index of the layer that computes a tensor, or -1 for an input."""
+        for index in range(self._layers_in_producers, self.own.num_layers):
+            self._producers.update(dict.fromkeys(self.output_names(index), index))
+            self._layers_in_producers = index + 1
+        return self._producers.get(name, -1)
+
+    def output_names(self, index: int) -> list[str]:
+        layer = self.own_layer(index)
+        outputs = map(layer.get_output, range(layer.num_outputs))
+        return [self.library.own(tensor).name for tensor in outputs if tensor is not None]
+
+    def follow_renaming(self, before: str, after: str) -> None:
+        tables: list[dict[str, Any]] = [self.tensor_types, self.dynamic_ranges, self._producers]
+        for table in tables:
+            if before in table:
+                table[after] = table.pop(before)
 
     def add_helper(self, method: str, *args: Any) -> Any:
         """Add a layer that the script does not see, and return its unpatched view."""

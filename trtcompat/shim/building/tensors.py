@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from trtcompat.shim import report
-from trtcompat.shim.building import precision
+from trtcompat.shim.building import precision, tensor_types
 from trtcompat.shim.building.records import GRAPHS, tagged
 from trtcompat.shim.core import Shim
 
@@ -30,11 +30,8 @@ def _override_dtype(shim: Shim) -> None:
     library, types = shim.library, shim.library.trt.DataType
 
     def get_dtype(self: Any) -> Any:
-        own, graph = library.own(self), GRAPHS.get(self)
-        if graph is None:
-            return own.dtype
-        dtype = graph.tensor_types.get(own.name, own.dtype)
-        return types.INT32 if graph.narrows_int64 and dtype == types.INT64 else dtype
+        graph = GRAPHS.get(self)
+        return library.own(self).dtype if graph is None else tensor_types.read(graph, self)
 
     def set_dtype(self: Any, dtype: Any) -> None:
         if not library.can.strongly_typed:
@@ -42,8 +39,7 @@ def _override_dtype(shim: Shim) -> None:
             return
         precision.checked_type(types, dtype)
         report.hit(_OWNER, "dtype")
-        if self.is_network_input or self.is_network_output:  # elsewhere it was always ignored
-            tagged(GRAPHS, self).tensor_types[self.name] = dtype
+        tagged(GRAPHS, self).tensor_types[self.name] = dtype
 
     shim.override(_OWNER, "dtype", property(get_dtype, set_dtype))
 
@@ -56,9 +52,7 @@ def _override_name(shim: Shim) -> None:
         own(self).name = name
         if graph is not None and name != before:
             graph.note_edit()
-            for table in (graph.tensor_types, graph.dynamic_ranges):
-                if before in table:
-                    table[name] = table.pop(before)
+            graph.follow_renaming(before, name)
 
     def set_formats(self: Any, formats: int) -> None:
         graph, before = GRAPHS.get(self), own(self).allowed_formats
@@ -76,7 +70,10 @@ def _override_shape(shim: Shim) -> None:
 
     def get_shape(self: Any) -> Any:
         graph, shape = GRAPHS.get(self), own(self).shape
-        hides_batch = graph is not None and graph.implicit and shape.__len__() >= 0
+        if graph is None:
+            return shape
+        tensor_types.infer(graph, self)
+        hides_batch = graph.implicit and shape.__len__() >= 0
         return shim.trt.Dims(tuple(shape)[1:]) if hides_batch else shape
 
     def set_shape(self: Any, shape: Any) -> None:
@@ -88,6 +85,7 @@ def _override_shape(shim: Shim) -> None:
         own(self).shape = (before[0], *shape) if graph.implicit else shape
         if graph.shape_of(self) != before:
             graph.note_edit()
+            graph.outdate_types()
 
     shim.override(_OWNER, "shape", property(get_shape, set_shape))
 

@@ -38,13 +38,18 @@ class ITensor:
 
     @property
     def info(self) -> graphs.Info:
+        self.network.overwrite_types_up_to(self.producer)
         return self.network.inferred().get(self.key, graphs.UNKNOWN)
 
     @property
     def dtype(self) -> DataType:
         name = operators.DATA_TYPES.get(self.info.element_type, "FLOAT")
-        narrowed = "INT32" if name == "INT64" and self.network.log.world.major < 10 else name
-        return self.assigned_dtype or narrowed
+        if self.network.log.world.major >= 10:
+            is_io = self.is_network_input or self.is_network_output
+            return self.assigned_dtype if self.assigned_dtype and is_io else name
+        if name == "HALF" and self.producer and self.producer.node.op_type != "Cast":
+            name = "FLOAT"
+        return self.assigned_dtype or ("INT32" if name == "INT64" else name)
 
     @dtype.setter
     def dtype(self, dtype: DataType) -> None:
@@ -61,6 +66,7 @@ class ITensor:
                 self.key, self.info.element_type, [None if n < 0 else n for n in shape]
             )
             self.network.edited()
+            self.network.inferred_layers = 0
 
     @property
     def is_network_input(self) -> bool:
@@ -128,6 +134,7 @@ class ILayer:
         elif replaced:
             graphs.rename_in_bodies(self.node, replaced.key, tensor.key)
         self.network.edited()
+        self.network.inferred_layers = 0
 
     @property
     def op(self) -> ElementWiseOperation:
@@ -172,6 +179,12 @@ class ILayer:
 
     def set_output_type(self, index: int, dtype: DataType) -> None:
         self._output_types[index] = dtype
+        if self.converts_to:
+            self.network.outdate_types(self)
+
+    @property
+    def converts_to(self) -> str | None:
+        return self._output_types.get(0) if self.node.op_type == "Identity" else None
 
     def output_type_is_set(self, index: int) -> bool:
         return index in self._output_types

@@ -28,6 +28,7 @@ class INetworkDefinition:
         self.inputs: list[ITensor] = []
         self.outputs: list[ITensor] = []
         self.header = onnx.ModelProto()  # the parsed model without its graph
+        self.inferred_layers = 0
         self._inferred: dict[str, graphs.Info] | None = None
 
     @property
@@ -85,6 +86,7 @@ class INetworkDefinition:
 
     def unmark_output(self, tensor: ITensor) -> None:
         self.outputs = [output for output in self.outputs if output is not tensor]
+        self.inferred_layers = 0
 
     def add_input(self, name: str, dtype: DataType, shape: Shape) -> ITensor | None:
         if any(tensor.name == name for tensor in self.inputs):
@@ -107,6 +109,7 @@ class INetworkDefinition:
         return self._add_unary("Cast", input, to=operators.ELEMENT_TYPES[to_type])
 
     def add_identity(self, input: ITensor) -> IIdentityLayer:
+        self.overwrite_types_up_to(input.producer)
         return self._add_unary("Identity", input)
 
     def _add_unary(self, op_type: str, source: ITensor, **attributes: Any) -> ILayer:
@@ -129,6 +132,20 @@ class INetworkDefinition:
 
     def edited(self) -> None:
         self._inferred = None
+
+    def outdate_types(self, changed: ILayer) -> None:
+        self.inferred_layers = min(self.inferred_layers, self.layers.index(changed))
+
+    def overwrite_types_up_to(self, last: ILayer | None) -> None:
+        """Up to TensorRT 9, inferring types undid what was assigned to unmarked tensors."""
+        due = self.layers[self.inferred_layers :]
+        if last is None or self.log.world.major >= 10 or last not in due:
+            return
+        for layer in due[: due.index(last) + 1]:
+            self.inferred_layers += 1
+            for tensor in layer.outputs:
+                if not tensor.is_network_output:
+                    tensor.assigned_dtype = layer.converts_to
 
     def nodes(self) -> list[onnx.NodeProto]:
         """In running order: a layer that was added last may feed an earlier one."""

@@ -173,3 +173,7 @@ class OnnxParser:
             layer = network.add_node(node, map(tensors.get, names))
             tensors.update((tensor.key, tensor) for tensor in layer.outputs if tensor.key)
         network.outputs = [tensors[value.name] for value in graph.output]
+        network.inferred_layers = len(network.layers)
+        for tensor in network.outputs if network.log.world.major < 10 else ():
+            if tensor.info.element_type == onnx.TensorProto.FLOAT16:
+                tensor.assigned_dtype = "HALF"
