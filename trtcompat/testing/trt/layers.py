@@ -66,7 +66,7 @@ class ITensor:
                 self.key, self.info.element_type, [None if n < 0 else n for n in shape]
             )
             self.network.edited()
-            self.network.inferred_layers = 0
+            self.network.outdate_types()
 
     @property
     def is_network_input(self) -> bool:
@@ -134,7 +134,7 @@ class ILayer:
         elif replaced:
             graphs.rename_in_bodies(self.node, replaced.key, tensor.key)
         self.network.edited()
-        self.network.inferred_layers = 0
+        self.network.outdate_types()
 
     @property
     def op(self) -> ElementWiseOperation:

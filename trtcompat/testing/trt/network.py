@@ -86,7 +86,7 @@ class INetworkDefinition:
 
     def unmark_output(self, tensor: ITensor) -> None:
         self.outputs = [output for output in self.outputs if output is not tensor]
-        self.inferred_layers = 0
+        self.outdate_types()
 
     def add_input(self, name: str, dtype: DataType, shape: Shape) -> ITensor | None:
         if any(tensor.name == name for tensor in self.inputs):
@@ -133,15 +133,16 @@ class INetworkDefinition:
     def edited(self) -> None:
         self._inferred = None
 
-    def outdate_types(self, changed: ILayer) -> None:
-        self.inferred_layers = min(self.inferred_layers, self.layers.index(changed))
+    def outdate_types(self, changed: ILayer | None = None) -> None:
+        """From the changed layer on, or else from the start."""
+        first = 0 if changed is None else self.layers.index(changed)
+        self.inferred_layers = min(self.inferred_layers, first)
 
     def overwrite_types_up_to(self, last: ILayer | None) -> None:
         """Up to TensorRT 9, inferring types undid what was assigned to unmarked tensors."""
-        due = self.layers[self.inferred_layers :]
-        if last is None or self.log.world.major >= 10 or last not in due:
+        if last is None or self.log.world.major >= 10:
             return
-        for layer in due[: due.index(last) + 1]:
+        for layer in self.layers[self.inferred_layers : self.layers.index(last) + 1]:
             self.inferred_layers += 1
             for tensor in layer.outputs:
                 if not tensor.is_network_output:

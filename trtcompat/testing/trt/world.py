@@ -72,7 +72,8 @@ class Log:
     def error(self, where: str, text: str, code: int = 3, kind: str = "API Usage Error") -> bool:
         """Log, and return the False that the failed call returns."""
         old = self.world.major < 10
-        message = f"{f'[{where}]' if old else f'{where}:'} Error Code {code}: {kind} ({text})"
+        place = f"[{where}]" if old else f"{where}:"
+        message = f"{place} Error Code {code}: {kind} ({text})"
         if self.recorder is None:
             self.send("ERROR", f"{code}: {message}" if old else message)
         else:
