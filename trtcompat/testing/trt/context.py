@@ -5,18 +5,16 @@ from __future__ import annotations
 import math
 import sys
 import weakref
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from trtcompat.testing.gpu.memory import ALIGNMENT
 from trtcompat.testing.gpu.status import CudaError
 from trtcompat.testing.gpu.streams import Event, Work
 from trtcompat.testing.trt.launching import Launch
 from trtcompat.testing.trt.plan import Tensor
+from trtcompat.testing.trt.queries import EngineQueries
 from trtcompat.testing.trt.shapes import ShapeState
 from trtcompat.testing.trt.world import Address, IOutputAllocator, IProfiler, Shape
-
-if TYPE_CHECKING:
-    from trtcompat.testing.trt.engine import ICudaEngine
 
 ENQUEUE = "IExecutionContext::enqueue"
 
@@ -28,7 +26,7 @@ class IExecutionContext(ShapeState):
     profiler: IProfiler | None = None
     device_memory: Address = 0
 
-    def __init__(self, engine: ICudaEngine, *, needs_scratch: bool) -> None:
+    def __init__(self, engine: EngineQueries, *, needs_scratch: bool) -> None:
         super().__init__(engine)
         self.machine = self.world.machine
         self._needs_scratch = needs_scratch

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Iterable, TypeVar
+from typing import Any, Iterable, TypeVar
 
 import numpy as np
 import onnx
@@ -14,14 +14,63 @@ from trtcompat.testing.trt.world import (
     DataType,
     ElementWiseOperation,
     LayerType,
+    Log,
     Shape,
     TensorLocation,
 )
 
-if TYPE_CHECKING:
-    from trtcompat.testing.trt.network import INetworkDefinition
-
 T = TypeVar("T")
+
+
+class Graph:
+    """The part of a network that its layers and tensors use."""
+
+    def __init__(self, log: Log) -> None:
+        self.log = log
+        self.layers: list[ILayer] = []
+        self.inputs: list[ITensor] = []
+        self.outputs: list[ITensor] = []
+        self.header = onnx.ModelProto()  # the parsed model without its graph
+        self.inferred_layers = 0
+        self._inferred: dict[str, graphs.Info] | None = None
+
+    def edited(self) -> None:
+        self._inferred = None
+
+    def outdate_types(self, changed: ILayer | None = None) -> None:
+        """From the changed layer on, or else from the start."""
+        first = 0 if changed is None else self.layers.index(changed)
+        self.inferred_layers = min(self.inferred_layers, first)
+
+    def overwrite_types_up_to(self, last: ILayer | None) -> None:
+        """Up to TensorRT 9, inferring types undid what was assigned to unmarked tensors."""
+        if last is None or self.log.world.major >= 10:
+            return
+        for layer in self.layers[self.inferred_layers : self.layers.index(last) + 1]:
+            self.inferred_layers += 1
+            for tensor in layer.outputs:
+                if not tensor.is_network_output:
+                    tensor.assigned_dtype = layer.converts_to
+
+    def nodes(self) -> list[onnx.NodeProto]:
+        """In running order: a layer that was added last may feed an earlier one."""
+        ordered: dict[ILayer, onnx.NodeProto] = {}
+
+        def visit(layer: ILayer | None) -> None:
+            if layer is not None and layer not in ordered:
+                for tensor in filter(None, layer.inputs):
+                    visit(tensor.producer)
+                ordered[layer] = layer.node
+
+        for layer in self.layers:
+            visit(layer)
+        return list(ordered.values())
+
+    def inferred(self) -> dict[str, graphs.Info]:
+        if self._inferred is None:
+            declared = [tensor.declared for tensor in self.inputs]
+            self._inferred = graphs.infer(self.header, self.nodes(), declared)
+        return self._inferred
 
 
 class ITensor:
@@ -29,7 +78,7 @@ class ITensor:
     allowed_formats: int = 1
     location: TensorLocation = "DEVICE"
 
-    def __init__(self, network: INetworkDefinition, key: str, producer: ILayer | None) -> None:
+    def __init__(self, network: Graph, key: str, producer: ILayer | None) -> None:
         self.network = network
         self.key = self.name = key  # the graph goes by the key, so renaming is free
         self.producer = producer
@@ -98,7 +147,7 @@ class ILayer:
     metadata: str = ""
 
     def __init__(
-        self, network: INetworkDefinition, node: onnx.NodeProto, inputs: Iterable[ITensor | None]
+        self, network: Graph, node: onnx.NodeProto, inputs: Iterable[ITensor | None]
     ) -> None:
         self.network = network
         self.node = node

@@ -7,29 +7,22 @@ from typing import Any, Iterable
 import onnx
 from onnx import helper
 
-from trtcompat.testing.trt import graphs, operators
-from trtcompat.testing.trt.layers import ICastLayer, IIdentityLayer, ILayer, ITensor, item_at
+from trtcompat.testing.trt import operators
+from trtcompat.testing.trt.layers import Graph, ICastLayer, IIdentityLayer, ILayer, ITensor, item_at
 from trtcompat.testing.trt.world import (
     DataType,
-    Log,
     NetworkDefinitionCreationFlag,
     Shape,
 )
 
 
-class INetworkDefinition:
+class INetworkDefinition(Graph):
     name: str = "Unnamed Network 0"
 
     def __init__(self, builder: Any, flags: int) -> None:
+        super().__init__(builder.log)
         self._builder = builder
         self._flags = flags
-        self.log: Log = builder.log
-        self.layers: list[ILayer] = []
-        self.inputs: list[ITensor] = []
-        self.outputs: list[ITensor] = []
-        self.header = onnx.ModelProto()  # the parsed model without its graph
-        self.inferred_layers = 0
-        self._inferred: dict[str, graphs.Info] | None = None
 
     @property
     def builder(self) -> Any:
@@ -129,41 +122,3 @@ class INetworkDefinition:
         self.layers.append(ILayer(self, node, inputs))
         self.edited()
         return self.layers[-1]
-
-    def edited(self) -> None:
-        self._inferred = None
-
-    def outdate_types(self, changed: ILayer | None = None) -> None:
-        """From the changed layer on, or else from the start."""
-        first = 0 if changed is None else self.layers.index(changed)
-        self.inferred_layers = min(self.inferred_layers, first)
-
-    def overwrite_types_up_to(self, last: ILayer | None) -> None:
-        """Up to TensorRT 9, inferring types undid what was assigned to unmarked tensors."""
-        if last is None or self.log.world.major >= 10:
-            return
-        for layer in self.layers[self.inferred_layers : self.layers.index(last) + 1]:
-            self.inferred_layers += 1
-            for tensor in layer.outputs:
-                if not tensor.is_network_output:
-                    tensor.assigned_dtype = layer.converts_to
-
-    def nodes(self) -> list[onnx.NodeProto]:
-        """In running order: a layer that was added last may feed an earlier one."""
-        ordered: dict[ILayer, onnx.NodeProto] = {}
-
-        def visit(layer: ILayer | None) -> None:
-            if layer is not None and layer not in ordered:
-                for tensor in filter(None, layer.inputs):
-                    visit(tensor.producer)
-                ordered[layer] = layer.node
-
-        for layer in self.layers:
-            visit(layer)
-        return list(ordered.values())
-
-    def inferred(self) -> dict[str, graphs.Info]:
-        if self._inferred is None:
-            declared = [tensor.declared for tensor in self.inputs]
-            self._inferred = graphs.infer(self.header, self.nodes(), declared)
-        return self._inferred

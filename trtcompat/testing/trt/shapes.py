@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
 
 from trtcompat.testing.gpu.memory import ALIGNMENT
 from trtcompat.testing.gpu.status import CudaError
 from trtcompat.testing.trt.plan import ModelError, Tensor
+from trtcompat.testing.trt.queries import EngineQueries
 from trtcompat.testing.trt.world import Address, Shape
 
-if TYPE_CHECKING:
-    from trtcompat.testing.trt.engine import ICudaEngine
-
+ICudaEngine = EngineQueries  # the name that `binding` wraps it under
 REMEMBERED_SHAPES = 256
 
 
