@@ -28,6 +28,13 @@ class Capabilities(NamedTuple):
     shared_profiles: bool
     formats_by_profile: bool
     compiles_at_run_time: bool
+    implicit_batch: bool
+    """Networks and engines may have one, and a new network does unless told otherwise."""
+    time_kernels: bool
+    keep_graphs_across_shapes: bool
+    """NVIDIA calls a graph undefined once its context changes. Only RTX was seen to keep it."""
+    size_nonzero: bool
+    """For an output that NonZero writes, 8.5 asks for the last run's size and writes on past it."""
 
 
 class Library:
@@ -41,6 +48,7 @@ class Library:
         self.log = Log(module.ILogger)
         bindings = self.has("ICudaEngine.get_binding_name")
         builder = self.has("Builder")
+        rtx = self.has("IRuntimeConfig.create_runtime_cache")
         self.can = Capabilities(
             bindings=bindings,
             tensors=self.has("IExecutionContext.execute_async_v3"),
@@ -51,7 +59,11 @@ class Library:
             shared_profiles=not bindings,
             # An overload has no name to ask for; this enum came with it, in 8.6.
             formats_by_profile=not bindings or self.has("HardwareCompatibilityLevel"),
-            compiles_at_run_time=self.has("IRuntimeConfig.create_runtime_cache"),
+            compiles_at_run_time=rtx,
+            implicit_batch=bindings,
+            time_kernels=not rtx,
+            keep_graphs_across_shapes=rtx,
+            size_nonzero=not bindings,
         )
 
     def __str__(self) -> str:

@@ -109,7 +109,7 @@ class LoadedEngine:
 def _adapters_for(library: Library, engine: Any, api: str) -> dict[str, EngineAdapter]:
     """One for each API that can run the engine."""
     adapters: dict[str, EngineAdapter] = {}
-    if library.can.bindings and library.own(engine).has_implicit_batch_dimension:
+    if library.can.implicit_batch and library.own(engine).has_implicit_batch_dimension:
         if api == "tensors":
             raise InputError(
                 'Only binding indices can run an implicit-batch engine. Use api="auto".'

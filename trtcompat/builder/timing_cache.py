@@ -33,7 +33,7 @@ class _CacheFile:
 
     def attach(self) -> bool:
         library, name = self._library, str(self._path)
-        if library.has("IBuilderConfig.num_compute_capabilities"):  # TensorRT-RTX
+        if not library.can.time_kernels:
             _log.warning("%s times no kernels while building, so %r is not used.", library, name)
             return False
         self._stored = read_cache_file(self._path, "timing cache")

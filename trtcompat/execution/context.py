@@ -91,7 +91,7 @@ class ExecutionContext:
                 raise self._failure(f"take an allocator for {slot.tensor.name!r}")
             self._allocators[slot.index] = allocator
         self._allocators[slot.index].shape = self._allocators[slot.index].error = None
-        if self._library.can.bindings:
+        if not self._library.can.size_nonzero:
             slot.device.reserve(self._room_for(slot, layout))
 
     def _room_for(self, slot: Slot, layout: Layout) -> int:

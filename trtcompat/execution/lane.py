@@ -72,8 +72,7 @@ class Lane:
         # A graph would skip the host code that writes an output on the host.
         replayable = not any(slot.tensor.on_host for slot in self._output_slots)
         self._graphs = GraphCache(provider, stream, loaded.library.log, cuda_graphs and replayable)
-        # NVIDIA calls a graph undefined once its context changes. Only RTX was seen to keep it.
-        self._graphs_outlive_shapes = loaded.library.can.compiles_at_run_time
+        self._graphs_outlive_shapes = loaded.library.can.keep_graphs_across_shapes
 
     def select_profile(self, profile: int) -> None:
         self._drop_frames()
