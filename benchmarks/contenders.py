@@ -8,9 +8,9 @@ import numpy as np
 
 from trtcompat import DeviceArray
 from trtcompat.backends.library import find_tensorrt
+from trtcompat.cuda import find_provider
+from trtcompat.cuda.host import array_at
 from trtcompat.dtypes import numpy_dtype
-from trtcompat.memory import find_provider
-from trtcompat.memory.host import array_at
 
 
 def deserialize(plan):

@@ -24,9 +24,9 @@ from trtcompat.builder import build_plan
 from trtcompat.builder.model import OnnxModel
 from trtcompat.builder.parsing import parse_model
 from trtcompat.builder.profiles import add_profiles
+from trtcompat.cuda import find_provider
 from trtcompat.dtypes import numpy_dtype
 from trtcompat.extras import require_onnxruntime
-from trtcompat.memory import find_provider
 
 BATCH = 32
 TOKENS = 128

@@ -21,7 +21,7 @@ import numpy as np
 import trtcompat
 from benchmarks import contenders, models
 from trtcompat.backends.library import find_tensorrt
-from trtcompat.memory import find_provider
+from trtcompat.cuda import find_provider
 
 BURST = 12
 WARM_CALLS_OF_A_BURST = 2

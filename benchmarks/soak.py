@@ -19,7 +19,7 @@ import trtcompat
 from tests.support import models
 from trtcompat.backends.library import find_tensorrt
 from trtcompat.builder import build_plan
-from trtcompat.memory import find_provider
+from trtcompat.cuda import find_provider
 
 THREADS = 16
 LARGEST = 64

@@ -10,6 +10,8 @@ from typing import Any, Iterable, Iterator, Mapping, NamedTuple, Sequence
 
 from trtcompat.backends.loaded import LoadedEngine
 from trtcompat.backends.protocol import Range
+from trtcompat.cuda.blocks import pinned_empty
+from trtcompat.cuda.protocol import Provider
 from trtcompat.dtypes import Array, DType
 from trtcompat.errors import InputError, PlanError
 from trtcompat.execution import dispatch
@@ -18,8 +20,6 @@ from trtcompat.execution.dispatch import on_a_lane
 from trtcompat.execution.lane import Lane
 from trtcompat.execution.pool import LanePool
 from trtcompat.files import write_atomically
-from trtcompat.memory.blocks import pinned_empty
-from trtcompat.memory.protocol import Provider
 from trtcompat.plan import PlanFile
 from trtcompat.runner import Runner
 

@@ -9,10 +9,10 @@ from trtcompat.backends.library import Library, find_tensorrt
 from trtcompat.backends.loaded import LoadedEngine, choose_api, create_runtime
 from trtcompat.backends.log import quote
 from trtcompat.backends.plugins import load_plugins, plugin_paths
+from trtcompat.cuda import find_provider
+from trtcompat.cuda.failures import out_of_memory, says_out_of_memory
 from trtcompat.engine import Engine
 from trtcompat.errors import InputError, PlanError
-from trtcompat.memory import find_provider
-from trtcompat.memory.failures import out_of_memory, says_out_of_memory
 from trtcompat.plan import diagnose, not_a_plan, read_plan
 
 Path = Union[str, "os.PathLike[str]"]

@@ -12,8 +12,8 @@ import trtcompat
 from tests.support import models
 from tests.support.models import batches, noise
 from tests.support.stack import current_context, graph_launches, lane_count
+from trtcompat.cuda.blocks import Block
 from trtcompat.execution import graphs
-from trtcompat.memory.blocks import Block
 
 pytestmark = pytest.mark.versions("8.5", "11.4")
 LARGEST = 600_000

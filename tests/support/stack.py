@@ -11,8 +11,8 @@ from pathlib import Path
 import trtcompat
 from trtcompat.backends.library import find_tensorrt
 from trtcompat.builder import build_plan
+from trtcompat.cuda import find_provider
 from trtcompat.files import write_atomically
-from trtcompat.memory import find_provider
 
 ROOT = Path(__file__).parents[2]
 _plans = {}

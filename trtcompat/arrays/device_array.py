@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from trtcompat.arrays import dlpack
+from trtcompat.cuda.blocks import BlockCache
+from trtcompat.cuda.protocol import Provider
 from trtcompat.dtypes import Array, DType
-from trtcompat.memory.blocks import BlockCache
-from trtcompat.memory.protocol import Provider
 
 
 class DeviceArray:

@@ -10,10 +10,10 @@ import numpy as np
 
 from trtcompat.arrays import dlpack
 from trtcompat.arrays.device_array import DeviceArray
+from trtcompat.cuda.driver import LEGACY_STREAM
+from trtcompat.cuda.protocol import Provider, Stream
 from trtcompat.dtypes import DType
 from trtcompat.errors import InputError
-from trtcompat.memory.driver import LEGACY_STREAM
-from trtcompat.memory.protocol import Provider, Stream
 
 _TORCH_DTYPES = {
     f"torch.{name}": np.dtype(name)

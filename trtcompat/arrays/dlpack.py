@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from trtcompat.cuda.host import array_at
 from trtcompat.dtypes import DType, ml_dtype
-from trtcompat.memory.host import array_at
 
 CUDA = 2
 CUDA_MANAGED = 13

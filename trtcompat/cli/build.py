@@ -121,7 +121,7 @@ def _check_output(output: Path, model: Path) -> None:
 
 @contextlib.contextmanager
 def _on_device(args: argparse.Namespace) -> Iterator[None]:
-    from trtcompat.memory import find_provider
+    from trtcompat.cuda import find_provider
 
     with contextlib.ExitStack() as stack:
         try:

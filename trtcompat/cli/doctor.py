@@ -76,7 +76,7 @@ def _check_tensorrt(args: argparse.Namespace) -> str:
 
 
 def _check_gpu(args: argparse.Namespace) -> str:
-    from trtcompat.memory import find_provider
+    from trtcompat.cuda import find_provider
 
     provider = find_provider(args.memory, args.device)
     with provider.context.active():
@@ -93,7 +93,7 @@ def _runtime_problems(args: argparse.Namespace) -> list[str]:
     from trtcompat.backends.library import find_tensorrt
     from trtcompat.backends.loaded import create_runtime
     from trtcompat.backends.plugins import load_plugins
-    from trtcompat.memory import find_provider
+    from trtcompat.cuda import find_provider
 
     library = find_tensorrt(args.tensorrt)
     try:

@@ -16,10 +16,10 @@ from trtcompat.errors import InputError
 from trtcompat.extras import install_command
 
 if TYPE_CHECKING:
-    from trtcompat.shim.coverage import Code
     from trtcompat.shim.eras import WrittenFor
     from trtcompat.shim.installation import Request
-    from trtcompat.shim.program import Program
+    from trtcompat.shim.launch.program import Program
+    from trtcompat.shim.scope import Code
 
 HELP = "run a script written for another TensorRT, unchanged"
 
@@ -100,7 +100,7 @@ def _suggest_install(module: str | None) -> None:
 
 
 def _program(args: argparse.Namespace) -> Program:
-    from trtcompat.shim.program import Module, Script
+    from trtcompat.shim.launch.program import Module, Script
 
     # argparse cuts a remainder at "--", and gives the rest to the positional argument.
     words = (args.module or []) + args.script
@@ -130,7 +130,8 @@ def _request(args: argparse.Namespace, program: Program) -> Request | None:
 
 
 def _find_package(name: str) -> Code:
-    from trtcompat.shim import coverage, messages, sources
+    from trtcompat.shim import messages, scope
+    from trtcompat.shim.launch import sources
 
     source = sources.find_source(name)
     if source is None:
@@ -138,16 +139,17 @@ def _find_package(name: str) -> Code:
             f"--package {name} is not on sys.path yet. Unless the script puts it there, check that "
             "this is the name that follows `import`."
         )
-    return coverage.Code(name, None if source is None else str(source))
+    return scope.Code(name, None if source is None else str(source))
 
 
 def _infer(program: Program, request: Request, packages: list[Code]) -> WrittenFor:
     """The oldest era that any covered file shows, since its names have to come back."""
     from trtcompat.port.era import infer
-    from trtcompat.shim import coverage, eras, messages, sources
+    from trtcompat.shim import eras, messages, scope
+    from trtcompat.shim.launch import sources
 
-    coverage.cover(request.code, request.packages, request.written_for)
-    files = sources.reachable([request.code, *packages], coverage.is_covered)
+    scope.cover(request.code, request.packages, request.written_for)
+    files = sources.reachable([request.code, *packages], scope.is_covered)
     shown = [(era, path) for path, text in files for era in [infer(text)] if era is not None]
     if shown:
         era, path = min(shown, key=lambda evidence: evidence[0])

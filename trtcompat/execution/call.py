@@ -10,10 +10,10 @@ import numpy as np
 from trtcompat.arrays.conversion import as_host_array
 from trtcompat.arrays.device_view import DeviceView, view_on_device
 from trtcompat.backends.protocol import EngineAdapter, Shape, Tensor
+from trtcompat.cuda.protocol import Provider
 from trtcompat.dtypes import Array
 from trtcompat.errors import InputError
 from trtcompat.execution.profiles import Profiles
-from trtcompat.memory.protocol import Provider
 
 Value = Union[Array, DeviceView]
 _LAYOUTS_KEPT = 4096

@@ -9,10 +9,10 @@ from trtcompat.backends.callbacks import LEAST_ROOM_FOR_INDICES, output_allocato
 from trtcompat.backends.loaded import LoadedEngine
 from trtcompat.backends.log import quote
 from trtcompat.backends.protocol import ContextAdapter, Shape
+from trtcompat.cuda.failures import out_of_memory, says_out_of_memory
 from trtcompat.errors import ExecutionError, InputError
 from trtcompat.execution.call import Layout
 from trtcompat.execution.ports import InputPort, Port, Route, Slot
-from trtcompat.memory.failures import out_of_memory, says_out_of_memory
 
 
 class ShapesRefusedError(InputError):

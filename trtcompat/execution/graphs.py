@@ -7,10 +7,10 @@ import logging
 from typing import Callable, Hashable, Optional
 
 from trtcompat.backends.log import Log, quote
+from trtcompat.cuda.copy_kernel import CopyKernel
+from trtcompat.cuda.driver import Driver, Graph
+from trtcompat.cuda.protocol import Provider, Stream
 from trtcompat.errors import TrtCompatError
-from trtcompat.memory.copy_kernel import CopyKernel
-from trtcompat.memory.driver import Driver, Graph
-from trtcompat.memory.protocol import Provider, Stream
 
 Enqueue = Callable[[Optional[CopyKernel]], object]
 MOST_GRAPHS = 128

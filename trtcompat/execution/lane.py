@@ -12,6 +12,10 @@ from trtcompat.arrays.device_array import DeviceArray
 from trtcompat.arrays.device_view import DeviceView
 from trtcompat.backends.loaded import LoadedEngine
 from trtcompat.backends.protocol import Shape
+from trtcompat.cuda.blocks import BlockCache
+from trtcompat.cuda.copy_kernel import CopyKernel
+from trtcompat.cuda.driver import Graph
+from trtcompat.cuda.protocol import Provider
 from trtcompat.errors import ExecutionError, TrtCompatError
 from trtcompat.execution.call import Call, Layout, Value
 from trtcompat.execution.context import ExecutionContext
@@ -19,10 +23,6 @@ from trtcompat.execution.graphs import GraphCache
 from trtcompat.execution.ports import STAGED, InputPort, OutputPort, Route, Slot
 from trtcompat.execution.replay import Replay
 from trtcompat.execution.trial import Trial
-from trtcompat.memory.blocks import BlockCache
-from trtcompat.memory.copy_kernel import CopyKernel
-from trtcompat.memory.driver import Graph
-from trtcompat.memory.protocol import Provider
 
 _FRAMES_KEPT = 1024
 

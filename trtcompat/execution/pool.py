@@ -17,12 +17,12 @@ from threading import get_ident
 from typing import Any, Iterator, List, Optional, Sequence
 
 from trtcompat.backends.loaded import LoadedEngine
+from trtcompat.cuda.blocks import BlockCache
+from trtcompat.cuda.context import FORKED
+from trtcompat.cuda.host import leak
+from trtcompat.cuda.protocol import Provider
 from trtcompat.errors import ExecutionError, OutOfMemoryError
 from trtcompat.execution.lane import Lane
-from trtcompat.memory.blocks import BlockCache
-from trtcompat.memory.context import FORKED
-from trtcompat.memory.host import leak
-from trtcompat.memory.protocol import Provider
 
 Ticket = List[int]
 """The claiming thread's id, in a list so that each call's ticket is a distinct object."""

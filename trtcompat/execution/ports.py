@@ -12,14 +12,14 @@ from typing import Callable, Optional
 
 from trtcompat.arrays.device_view import DeviceView
 from trtcompat.backends.protocol import Shape, Tensor
+from trtcompat.cuda.blocks import Block
+from trtcompat.cuda.copy_kernel import CopyKernel
+from trtcompat.cuda.host import address_of, array_at
+from trtcompat.cuda.protocol import Provider, Stream
 from trtcompat.dtypes import Array
 from trtcompat.errors import InputError, OutOfMemoryError
 from trtcompat.execution import staging
 from trtcompat.execution.call import Value
-from trtcompat.memory.blocks import Block
-from trtcompat.memory.copy_kernel import CopyKernel
-from trtcompat.memory.host import address_of, array_at
-from trtcompat.memory.protocol import Provider, Stream
 
 Route = Optional[int]
 STAGED: Route = None

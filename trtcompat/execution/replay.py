@@ -12,12 +12,12 @@ from typing import Any, Callable, Dict, Sequence, Tuple
 from numpy import empty, ndarray
 
 from trtcompat.arrays.device_array import DeviceArray
+from trtcompat.cuda.context import Activation
+from trtcompat.cuda.copy_kernel import CopyKernel
+from trtcompat.cuda.driver import Graph
+from trtcompat.cuda.protocol import Stream
 from trtcompat.execution.ports import STAGED, InputPort, OutputPort, Port, Route
 from trtcompat.execution.trial import Trial
-from trtcompat.memory.context import Activation
-from trtcompat.memory.copy_kernel import CopyKernel
-from trtcompat.memory.driver import Graph
-from trtcompat.memory.protocol import Stream
 
 Uploads = Tuple[Tuple[InputPort, Any], ...]
 Uploaders = Dict[InputPort, Callable[[Any], object]]

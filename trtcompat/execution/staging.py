@@ -13,9 +13,9 @@ from typing import Callable
 
 import numpy as np
 
+from trtcompat.cuda.copy_kernel import CopyKernel
+from trtcompat.cuda.protocol import Stream
 from trtcompat.dtypes import Array
-from trtcompat.memory.copy_kernel import CopyKernel
-from trtcompat.memory.protocol import Stream
 
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 _MOST_PARTS = min(8, _CORES)

@@ -25,10 +25,10 @@ def install(
         binding_order: Tensor names in the order in which the code lists their bindings, or one
             such list for each engine. Tensors that are not named keep their place.
     """
-    # Imported here, since the simulator imports `shim.pycuda` and needs none of this.
-    from trtcompat.shim import coverage, installation
+    # Imported here, since the simulator imports the pycuda stand-in and needs none of this.
+    from trtcompat.shim import installation, scope
 
-    caller = coverage.Code.of(sys._getframe(1))
+    caller = scope.Code.of(sys._getframe(1))
     installation.install(installation.Request.parse(caller, written_for, packages, binding_order))
 
 

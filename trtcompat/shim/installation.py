@@ -9,25 +9,27 @@ from typing import Any, Iterable, NamedTuple
 
 from trtcompat.backends.library import CHOICE_VARIABLE, MODULE_NAMES, library_of
 from trtcompat.errors import InputError
-from trtcompat.shim import building, coverage, eras, messages, renames
+from trtcompat.shim import eras, messages, scope
 from trtcompat.shim.core import Shim
-from trtcompat.shim.cuda_libraries import cuda_python, pycuda
+from trtcompat.shim.cuda import cuda_python, real_pycuda
+from trtcompat.shim.features import build_steps as building
+from trtcompat.shim.features import renames, steps
+from trtcompat.shim.features.bindings import order
 from trtcompat.shim.importing import ImportHook, Load, importer
 from trtcompat.shim.patching import Patcher
-from trtcompat.shim.running import order, steps
 
 
 class Request(NamedTuple):
     """The arguments of one `install`, checked. It can be sent to a child process."""
 
-    code: coverage.Code
+    code: scope.Code
     written_for: eras.WrittenFor
     packages: tuple[str, ...]
     binding_orders: tuple[order.Order, ...]
 
     @classmethod
     def parse(
-        cls, code: coverage.Code, written_for: object, packages: Iterable[str], binding_order: Any
+        cls, code: scope.Code, written_for: object, packages: Iterable[str], binding_order: Any
     ) -> Request:
         version = eras.WrittenFor.parse(eras.DEFAULT if written_for is None else written_for)
         orders = order.parse(binding_order)
@@ -60,10 +62,10 @@ class _Installation:
         self.shims: dict[Any, Shim] = {}
         self.hook.substitute("tensorrt", self._other_tensorrt)
         cuda_python.install(self.hook, self.patcher)
-        pycuda.install(self.hook, self.patcher)
+        real_pycuda.install(self.hook, self.patcher)
 
     def add(self, request: Request) -> None:
-        coverage.cover(request.code, request.packages, request.written_for)
+        scope.cover(request.code, request.packages, request.written_for)
         order.pin(request.binding_orders)
         self.written_for.add(request.written_for)
         for name in MODULE_NAMES:
@@ -122,6 +124,6 @@ def uninstall() -> None:
         if _current is not None:
             _current.patcher.undo()
         _current = None
-        coverage.clear()
+        scope.clear()
         order.clear()
         messages.forget()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 
-from trtcompat.shim import coverage
+from trtcompat.shim import scope
 
 _said: set[str] = set()
 
@@ -14,7 +14,7 @@ def say_once(message: str) -> None:
     if message in _said:
         return
     _said.add(message)
-    frame = coverage.users_frame()
+    frame = scope.users_frame()
     say(f"{frame.f_code.co_filename}:{frame.f_lineno}: {message}")
 
 

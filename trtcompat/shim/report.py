@@ -12,7 +12,7 @@ from types import CodeType
 from typing import Any, Callable, NamedTuple
 
 from trtcompat import catalog
-from trtcompat.shim import coverage
+from trtcompat.shim import scope
 
 
 class Hit(NamedTuple):
@@ -40,7 +40,7 @@ def hit(owner: str, name: str) -> None:
     """Record that the calling code relied on the old form of a name in the catalog."""
     if _journal is None:
         return
-    frame = coverage.calling_frame()
+    frame = scope.calling_frame()
     found = Hit(frame.f_code.co_filename, frame.f_lineno, owner, name)
     if found not in _recorded:
         _recorded.add(found)
@@ -51,7 +51,7 @@ def hit(owner: str, name: str) -> None:
 def _hit_if_by_user(owner: str, name: str) -> None:
     """One old call may be made of others, which the user did not write."""
     frame = sys._getframe(2)  # above this function and the descriptor
-    if _is_spelt_out(name, frame.f_code) and not coverage.is_our_own(frame):
+    if _is_spelt_out(name, frame.f_code) and not scope.is_our_own(frame):
         hit(owner, name)
 
 

@@ -77,9 +77,9 @@ def _install_shim(config: pytest.Config, exits: contextlib.ExitStack) -> None:
         if options.trtcompat_package:
             raise InputError("--trtcompat-package needs --trtcompat-shim, such as 8.")
         return
-    from trtcompat.shim import coverage, installation
+    from trtcompat.shim import installation, scope
 
-    project = coverage.Code("conftest", str(config.rootpath / "conftest.py"))
+    project = scope.Code("conftest", str(config.rootpath / "conftest.py"))
     installation.install(
         installation.Request.parse(project, options.trtcompat_shim, options.trtcompat_package, ())
     )

@@ -44,7 +44,7 @@ def simulate(
     require("onnx", extra="onnx", purpose="The simulator")
     require_onnxruntime("The simulator")
     # Imported here, since pytest imports this module on every start.
-    from trtcompat.shim.pycuda import make_pycuda
+    from trtcompat.shim.cuda.pycuda import make_pycuda
     from trtcompat.testing.gpu.machine import Machine
     from trtcompat.testing.gpu.modules import RELEASES, cuda_modules, driver_module
     from trtcompat.testing.trt.module import tensorrt_module

@@ -8,8 +8,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from trtcompat.memory.cuda_python import import_driver
-from trtcompat.shim.pycuda import make_pycuda
+from trtcompat.cuda.cuda_python import import_driver
+from trtcompat.shim.cuda.pycuda import make_pycuda
 from trtcompat.testing import simulate
 from trtcompat.testing.simulation import current_machine
 from trtcompat.testing.standins import swapped_in

@@ -7,7 +7,7 @@ from tests.shim.building.old_style import parse
 from tests.shim.running import engines
 from tests.support import models
 from trtcompat.backends.library import find_tensorrt
-from trtcompat.shim.running import allocators
+from trtcompat.shim.features.named_tensors import allocators
 
 pytestmark = pytest.mark.versions("8.5", "8.6", "10.16")
 LENGTH = 1000

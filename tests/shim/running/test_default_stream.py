@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from tests.shim.running import engines
-from trtcompat.memory.cuda_python import import_driver
-from trtcompat.shim.running import default_stream
+from trtcompat.cuda.cuda_python import import_driver
+from trtcompat.shim.cuda import default_stream
 
 pytestmark = pytest.mark.versions("11.4")
 

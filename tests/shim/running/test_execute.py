@@ -5,7 +5,7 @@ from tests.shim.building.old_style import parse
 from tests.shim.running import engines
 from tests.shim.running.engines import BLANK, addresses, blank, filled
 from tests.support import models
-from trtcompat.memory.cuda_python import import_driver
+from trtcompat.cuda.cuda_python import import_driver
 
 pytestmark = pytest.mark.versions("8.5", "10.16", "11.4")
 

@@ -53,7 +53,7 @@ def test_a_failed_build_passed_on_is_still_a_type_error(trt8, said):
 
 @pytest.mark.simulated
 def test_stock_plugins_are_registered_when_a_plan_needs_them(plan, trt, written_for, monkeypatch):
-    from trtcompat.shim.running import runtime
+    from trtcompat.shim.features.loading import runtime
     from trtcompat.testing.trt import runtime as simulated
 
     creators, deserialize = [], simulated.deserialize

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 from typing import Any, SupportsInt
 
-from trtcompat.memory import copy_kernel
+from trtcompat.cuda import copy_kernel
 from trtcompat.testing.gpu.machine import Machine
 from trtcompat.testing.gpu.status import CudaError
 from trtcompat.testing.gpu.streams import Work

@@ -1,0 +1,50 @@
+"""Choosing a memory provider. Each library and GPU has one, for the life of the process."""
+
+from __future__ import annotations
+
+import numbers
+import threading
+
+from trtcompat.cuda import cuda_python, pycuda
+from trtcompat.cuda.protocol import Provider
+from trtcompat.errors import InputError, SetupError
+from trtcompat.extras import install_command
+
+PROVIDERS = {
+    "cuda-python": (cuda_python.import_driver, cuda_python.CudaPythonProvider),
+    "pycuda": (pycuda.import_driver, pycuda.PycudaProvider),
+}
+_CURES = {
+    "cuda-python": f"{install_command('cuda13')} (or cuda12 or cuda11, to suit the driver)",
+    "pycuda": f"{install_command('pycuda')} (needs a compiler)",
+}
+
+_providers: dict[tuple[object, int], Provider] = {}
+_lock = threading.Lock()
+
+
+def find_provider(name: str = "auto", device: int = 0) -> Provider:
+    """The named provider, or else the first that imports."""
+    if name != "auto" and name not in PROVIDERS:
+        raise InputError(f"Unknown memory provider {name!r}. Choose auto, {', '.join(PROVIDERS)}.")
+    if not isinstance(device, numbers.Integral):
+        raise InputError(f"device must be a GPU's number, such as 0, not {device!r}.")
+    problems = []
+    for candidate in PROVIDERS if name == "auto" else (name,):
+        import_driver, provider_class = PROVIDERS[candidate]
+        try:
+            module = import_driver()
+        except ImportError as error:
+            problems.append(f"\n  {candidate}: {error}. {_cure(candidate, error)}")
+            continue
+        with _lock:
+            if (module, device) not in _providers:
+                _providers[module, device] = provider_class(module, int(device))
+            return _providers[module, device]
+    raise SetupError("No library for GPU memory can be imported:" + "".join(problems))
+
+
+def _cure(name: str, error: ImportError) -> str:
+    if "libcuda" in str(error):
+        return "Install the NVIDIA driver."
+    return f"Install it with: {_CURES[name]}"

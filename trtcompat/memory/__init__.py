@@ -1,5 +1,0 @@
-"""Device memory and streams, from cuda-python or from pycuda."""
-
-from trtcompat.memory.choice import find_provider
-
-__all__ = ["find_provider"]

@@ -1,0 +1,62 @@
+"""What TensorRT 8 kept in an execution context and later versions do not."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from trtcompat.backends.library import Library
+from trtcompat.backends.protocol import Range
+from trtcompat.dtypes import Array, numpy_dtype
+from trtcompat.shim import objects
+from trtcompat.shim.features.bindings.numbering import bindings_of
+
+_ALIGNMENT = 256
+
+
+class ContextState:
+    def __init__(self, library: Library, context: Any) -> None:
+        engine = library.own(context).engine
+        self.bindings = bindings_of(library, engine)
+        #: Inputs whose shape is left over from another profile. TensorRT 8 forgot those.
+        self.stale: set[str] = set()
+        #: The values of shape tensors, by name.
+        self.host_values: dict[str, Array] = {}
+        self.select(max(0, library.own(context).active_optimization_profile))
+        for tensor in self.bindings.on_host.difference(self.bindings.inputs):
+            self.hold_on_host(library, context, tensor)
+
+    def select(self, profile: int) -> None:
+        """Work out, ahead of the calls, which part of a list of bindings a profile reads."""
+        tensors = self.bindings.tensors
+        self.profile = profile
+        #: The range of shapes of the inputs that have been asked about.
+        self.limits: dict[str, Range] = {}
+        self.length_needed = (profile + 1) * len(tensors)
+        self.slots = tuple(
+            (tensor, index)
+            for index, tensor in enumerate(tensors, profile * len(tensors))
+            if tensor not in self.bindings.on_host
+        )
+
+    def hold_on_host(self, library: Library, context: Any, tensor: str) -> Array:
+        """Return the array that holds a shape tensor's values, having bound it."""
+        own = library.own(context)
+        if tensor not in self.host_values:
+            engine = library.own(own.engine)
+            dtype = numpy_dtype(engine.get_tensor_dtype(tensor))
+            size = math.prod(engine.get_tensor_shape(tensor)) * dtype.itemsize
+            memory = np.zeros(size + _ALIGNMENT, np.uint8)
+            start = -memory.ctypes.data % _ALIGNMENT
+            self.host_values[tensor] = memory[start : start + size].view(dtype)
+        own.set_tensor_address(tensor, self.host_values[tensor].ctypes.data)
+        return self.host_values[tensor]
+
+
+states: objects.SideTable[ContextState] = objects.SideTable()
+
+
+def state_of(library: Library, context: Any) -> ContextState:
+    return states.get(context) or states.set(context, ContextState(library, context))

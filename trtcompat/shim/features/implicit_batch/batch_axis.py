@@ -1,0 +1,124 @@
+"""Implicit batch, on a TensorRT that has only explicit batch.
+
+Every tensor gets an axis 0 that the script does not see. Its length is -1 where the tensor
+depends on an input, and 1 where it comes from constants alone, which most layers then broadcast.
+This module adapts new layers; `implicit_properties` shifts what the script reads and assigns.
+"""
+
+from __future__ import annotations
+
+from typing import Any, Sequence
+
+import numpy as np
+
+from trtcompat.dtypes import numpy_dtype
+from trtcompat.errors import BuildError
+from trtcompat.shim.records import Graph, LayerRecord
+
+_EXPLICIT_CURE = (
+    "Create the network with the flag EXPLICIT_BATCH or, if the script is for a TensorRT without "
+    "implicit batch, run it with --written-for 10."
+)
+
+#: The methods that implicit batch allowed, each with the properties that its arguments set.
+_METHODS: dict[str, tuple[str, ...]] = {
+    "add_activation": (),
+    "add_cast": (),
+    "add_concatenation": (),
+    "add_constant": ("shape",),
+    "add_convolution_nd": (),
+    "add_deconvolution_nd": (),
+    "add_elementwise": (),
+    "add_gather": ("axis", "num_elementwise_dims"),
+    "add_gather_v2": ("axis", "num_elementwise_dims"),
+    "add_identity": (),
+    "add_input": (),
+    "add_lrn": (),
+    "add_matrix_multiply": (),
+    "add_padding_nd": (),
+    "add_parametric_relu": (),
+    "add_plugin_v2": (),
+    "add_pooling_nd": (),
+    "add_ragged_softmax": (),
+    "add_reduce": ("axes",),
+    "add_resize": (),
+    "add_scale": (),
+    "add_scale_nd": ("channel_axis",),
+    "add_select": (),
+    "add_shuffle": (),
+    "add_slice": ("start", "stride", "shape"),
+    "add_softmax": (),
+    "add_topk": ("axes",),
+    "add_unary": (),
+}
+_NOT_BROADCASTING = frozenset({"CONCATENATION", "PLUGIN_V2", "RAGGED_SOFTMAX"})
+#: Their further inputs hold shapes or weights, which must not have a batch axis.
+_ONE_INPUT = frozenset({"CONVOLUTION", "DECONVOLUTION", "RESIZE", "SHUFFLE", "SLICE", "TOPK"})
+
+
+def arguments_for(
+    method: str, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    """The arguments for a method of the network. Raises for what implicit batch did not allow."""
+    if method not in _METHODS:
+        raise BuildError(f"{method} needs a network with explicit batch. {_EXPLICIT_CURE}")
+    if method == "add_input":
+        return _input_arguments(*args, **kwargs), {}
+    if method == "add_gather_v2" and _gather_mode(*args, **kwargs) != "DEFAULT":
+        raise BuildError(f"This mode of gathering needs explicit batch. {_EXPLICIT_CURE}")
+    return args, kwargs
+
+
+def _gather_mode(input: Any, indices: Any, mode: Any) -> Any:
+    return mode.name
+
+
+def _input_arguments(name: str, dtype: Any, shape: Sequence[int]) -> tuple[Any, ...]:
+    if -1 in tuple(shape):
+        raise BuildError(f"The dynamic shape of {name!r} needs explicit batch. {_EXPLICIT_CURE}")
+    return name, dtype, (-1, *shape)
+
+
+def check_input(layer: LayerRecord, slot: int) -> None:
+    if slot > 0 and layer.own.type.name in _ONE_INPUT:
+        raise BuildError(
+            f"Input {slot} of {layer.own.name!r} needs explicit batch. {_EXPLICIT_CURE}"
+        )
+
+
+def shift(record: LayerRecord, layer: Any, method: str) -> None:
+    """Move a new layer's settings past the batch axis."""
+    own = record.graph.library.own(layer)
+    for name in _METHODS[method]:
+        setattr(layer, name, getattr(own, name))
+    if method in ("add_concatenation", "add_softmax"):
+        # The third axis from the end, but never the batch.
+        axis = max(len(record.graph.shape_of(record.input(0))) - 3, 1)
+        setattr(own, *(("axes", 1 << axis) if method == "add_softmax" else ("axis", axis)))
+
+
+def repeated_for(layer: LayerRecord, tensor: Any) -> Any:
+    """The tensor, repeated if it is a constant and the layer does not broadcast it."""
+    return repeated(layer.graph, tensor) if layer.own.type.name in _NOT_BROADCASTING else tensor
+
+
+def repeated(graph: Graph, tensor: Any) -> Any:
+    """The tensor for each item of the batch. One that depends on an input is that already."""
+    batch, *item = graph.shape_of(tensor)
+    if batch == -1 or not graph.own.num_inputs:
+        return tensor
+    rank = len(item) + 1
+    repeat = graph.add_helper("add_slice", tensor, [0] * rank, [1, *item], [0] + [1] * len(item))
+    repeat.set_input(2, batch_and(graph, graph.own.get_input(0), item))
+    return repeat.get_output(0)
+
+
+def batch_and(graph: Graph, tensor: Any, item: Sequence[int]) -> Any:
+    """A shape tensor that holds the batch size of `tensor`, and then `item`."""
+    shape = graph.add_helper("add_shape", tensor).get_output(0)
+    batch = graph.add_helper("add_slice", shape, (0,), (1,), (1,)).get_output(0)
+    if not len(item):
+        return batch
+    sizes = np.array(tuple(item), numpy_dtype(graph.library.own(shape).dtype))
+    rest = graph.add_helper("add_constant", sizes.shape, sizes).get_output(0)
+    return graph.add_helper("add_concatenation", [batch, rest]).get_output(0)

@@ -1,0 +1,39 @@
+"""Connecting a tensor to a layer, through the helper layers that its old meaning calls for."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from trtcompat.shim.features.implicit_batch import batch_axis
+from trtcompat.shim.features.weak_typing import weak_types
+from trtcompat.shim.records import LayerRecord
+
+
+def connect(layer: LayerRecord, slot: int, tensor: Any) -> None:
+    if tensor is None:  # an optional input
+        return
+    graph = layer.graph
+    first_helper = graph.own.num_layers
+    source = weak_types.cast_for(layer, tensor)
+    if layer.fully_connected and slot == 0:
+        source = _flattened(layer, source)
+    if graph.implicit:
+        source = batch_axis.repeated_for(layer, source)
+
+    layer.detours.pop(slot, None)
+    if source is not tensor:
+        layer.detours[slot] = first_helper
+    if slot >= layer.own.num_inputs or layer.own.get_input(slot) is not source:
+        layer.own.set_input(slot, source)
+
+
+def _flattened(layer: LayerRecord, tensor: Any) -> Any:
+    """(..., C, H, W) as (..., C * H * W, 1, 1)."""
+    shape = layer.graph.shape_of(tensor)
+    if shape[-2:] == (1, 1):
+        return tensor
+    length = -1 if -1 in shape[-3:] else math.prod(shape[-3:])
+    shuffle = layer.graph.add_helper("add_shuffle", tensor)
+    shuffle.reshape_dims = (*[0] * (len(shape) - 3), length, 1, 1)
+    return shuffle.get_output(0)

@@ -1,0 +1,122 @@
+"""Loading plans: the arguments of each version, the stock plugins, and the engine's era."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from trtcompat import catalog, plan
+from trtcompat.backends.library import Library
+from trtcompat.backends.plugins import load_plugins
+from trtcompat.shim import eras, objects, report, scope
+from trtcompat.shim.core import Shim
+from trtcompat.shim.features.bindings import plans
+from trtcompat.shim.features.loading import refused_plans
+from trtcompat.shim.features.named_tensors import run_time
+from trtcompat.shim.features.renames import refuse
+from trtcompat.shim.messages import say_once
+
+_CHUNK_BYTES = 1 << 20
+_LAST_WITH_PLUGIN_FACTORIES = 7
+
+
+class IStreamReader:
+    """The base class of TensorRT 10's readers. A subclass defines `read(size) -> bytes`."""
+
+
+def install(shim: Shim) -> None:
+    library = shim.library
+    deserialize = library.own(library.trt.Runtime).deserialize_cuda_engine
+    serialize_natively = library.own(library.trt.ICudaEngine).serialize
+
+    def deserialize_cuda_engine(self: Any, *args: Any, **kwargs: Any) -> Any:
+        era = scope.caller_era()
+        if era is None:
+            return deserialize(self, *args, **kwargs)
+        source = _read_if_refused(shim, _source_of(era, *args, **kwargs))
+        data = _as_bytes(source)
+        if data is not None:
+            return _adopt(library, _load(library, self, data), era, data)
+        if source is None:
+            say_once("The plan is None: the build before this call failed, and logged why.")
+        return _adopt(library, deserialize(self, source), era, None)
+
+    def serialize(self: Any) -> Any:
+        serialized = serialize_natively(self)
+        is_old = eras.has_bindings(objects.era_of(self))
+        if serialized is not None and is_old and not plans.is_ready_made(self):
+            plans.remember(serialized)
+        return serialized
+
+    shim.override_all("Runtime", deserialize_cuda_engine)
+    shim.override_all("ICudaEngine", serialize)
+
+
+def _source_of(era: int, serialized_engine: Any = None, *more: Any, **keywords: Any) -> Any:
+    """The plan, out of the arguments of any version. TensorRT 4 gave a size before the factory."""
+    factory = keywords.pop("plugin_factory", None)
+    readers = [
+        keywords.pop(key) for key in ("stream_reader", "stream_reader_v2") if key in keywords
+    ]
+    if keywords or (more and era > _LAST_WITH_PLUGIN_FACTORIES):
+        raise TypeError("deserialize_cuda_engine() takes one argument, the serialized engine")
+    if more:
+        report.hit("Runtime", "deserialize_cuda_engine")
+    if any(not isinstance(extra, (int, type(None))) for extra in (*more, factory)):
+        refuse(catalog.named("IPluginFactory")[0])
+    return readers[0] if readers else serialized_engine
+
+
+def _read_if_refused(shim: Shim, source: Any) -> Any:
+    """Only TensorRT 10 takes an `IStreamReader`, though RTX 1.4 has the class."""
+    reader_class = vars(shim.trt).get("IStreamReader", ())
+    if isinstance(source, reader_class) and eras.era_of_library(shim.library) > 10:
+        return b"".join(iter(lambda: bytes(source.read(_CHUNK_BYTES)), b""))
+    return source
+
+
+def _as_bytes(source: Any) -> memoryview | None:
+    """None for a reader of TensorRT's own, and for a mistake that TensorRT will name."""
+    try:
+        return memoryview(source).cast("B")
+    except TypeError:
+        return None
+
+
+def _load(library: Library, runtime: Any, data: memoryview) -> Any:
+    deserialize = library.own(runtime).deserialize_cuda_engine
+    header, metadata, data = plan.split_header(data)
+    if header:
+        say_once(f"Skipped the Ultralytics metadata that precedes this plan: {metadata}")
+    engine = deserialize(data)
+    if engine is None and _register_stock_plugins(library):
+        engine = deserialize(data)
+        if engine is not None:
+            say_once("The plan loaded at the second try, with TensorRT's stock plugins registered.")
+    if engine is None:
+        cause = refused_plans.explain(library, runtime, data)
+        say_once(f"deserialize_cuda_engine returned None. {cause}")
+    return engine
+
+
+def _register_stock_plugins(library: Library) -> bool:
+    """Whether that added any. It is a last resort, as a script's own may bear the same names."""
+    before = _count_plugins(library)
+    load_plugins(library)
+    return _count_plugins(library) > before
+
+
+def _count_plugins(library: Library) -> int:
+    registry = library.own(library.trt.get_plugin_registry())
+    is_new = library.has("IPluginRegistry.all_creators")
+    return len(registry.all_creators if is_new else registry.plugin_creator_list)
+
+
+def _adopt(library: Library, engine: Any, era: int, data: memoryview | None) -> Any:
+    if engine is None:
+        return None
+    if not eras.has_bindings(era):
+        if library.can.bindings:
+            run_time.warn_of_differences(library, engine)
+    elif data is None or not plans.was_built_here(data):
+        plans.mark_ready_made(engine)
+    return objects.set_era(engine, era)
