@@ -12,6 +12,7 @@ import nox
 sys.path.insert(0, str(Path(__file__).parent))
 
 from tests.real_bindings import wheels
+from trtcompat.catalog.releases import RELEASES
 from trtcompat.testing import matrix, nox_matrix, sessions
 
 TEST_TOOLS = ["pytest", "pytest-timeout", "pytest-xdist", "hypothesis"]
@@ -126,7 +127,7 @@ def real_module(session, cell):
     """Test on NVIDIA's own Python module, without a GPU."""
     if cell.tensorrt == "rtx":
         session.install(*TEST_TOOLS, "-e", ".[onnx,cuda13]")
-        sessions.install_or_skip(session, cell, matrix.RELEASES["rtx"].requirement)
+        sessions.install_or_skip(session, cell, RELEASES["rtx"].requirement)
         sessions.run_pytest(session, cell, *PARALLEL, "-m", "real_builder")
         return
     if sys.platform != "linux" or not all(map(shutil.which, ("cc", "nm", "readelf"))):
@@ -146,9 +147,9 @@ nox_matrix(install=TEST_TOOLS, args=[*PARALLEL, "tests/conformance"], pythons=ma
 def cross_section():
     """Each release with its newest cuda-python, and two with pycuda. The Pythons take turns."""
     pythons = itertools.cycle(INSTALLED)
-    for version, release in matrix.RELEASES.items():
+    for version, release in RELEASES.items():
         providers = [*(["pycuda"] if version in ("8.5", "11.4") else []), release.providers[-1]]
-        for provider in providers if matrix.SIMULATED in release.tiers else ():
+        for provider in providers if release.simulated else ():
             yield f"simulated({matrix.Cell(matrix.SIMULATED, next(pythons), version, provider)})"
         for cell in matrix.cells(matrix.REAL_MODULE, INSTALLED, [version])[-1:]:
             yield f"real_module({cell})"

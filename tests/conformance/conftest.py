@@ -6,15 +6,13 @@ import pytest
 
 from tests.support.stack import Stack
 from trtcompat.backends.library import find_tensorrt
+from trtcompat.testing import surfaces
 from trtcompat.testing.matrix import PROVIDERS
 
+API_NAMES = {"bindings": "ICudaEngine.num_bindings", "tensors": "ICudaEngine.num_io_tensors"}
 SIMULATED_APIS = {
-    "8.4": ["bindings"],
-    "8.5": ["bindings", "tensors"],
-    "8.6": ["bindings", "tensors"],
-    "10.0": ["tensors"],
-    "10.16": ["tensors"],
-    "11.4": ["tensors"],
+    version: [api for api, name in API_NAMES.items() if surfaces.load(version).has(name)]
+    for version in surfaces.VERSIONS
 }
 PROVIDER_PACKAGES = {"cuda-python": "cuda", "pycuda": "pycuda"}
 

@@ -33,12 +33,21 @@ class Snapshot:
         return True
 
     def get(self, target: Any, name: str) -> Any:
+        """A member that a later release has only renamed is found under its old name too."""
         if target is self._module:
             if name not in self._names:
                 raise AttributeError(f"module {target.__name__!r} has no attribute {name!r}")
             return self._names[name]
         instance, cls = (None, target) if isinstance(target, type) else (target, type(target))
-        attribute = self._class_attribute(cls, name)
+        try:
+            attribute = self._class_attribute(cls, name)
+        except AttributeError:
+            from trtcompat import catalog  # slow to import, and seldom needed
+
+            change = catalog.find(cls.__name__, name)
+            if change is None or change.renamed_to is None or change.fit is not catalog.Fit.EXACT:
+                raise
+            return self.get(target, change.renamed_to)
         bind = getattr(type(attribute), "__get__", None)
         return attribute if bind is None else bind(attribute, instance, cls)
 

@@ -6,10 +6,13 @@ that was itself removed have no entries of their own.
 
 from __future__ import annotations
 
-from trtcompat.catalog import gone_in_5, gone_in_8, gone_in_10, gone_in_11
+from importlib import import_module
+from importlib.util import find_spec
+
 from trtcompat.catalog.arrivals import ARRIVALS
 from trtcompat.catalog.gone_in_10 import BY_NAME
 from trtcompat.catalog.model import MODULE, Arrival, Change, Fit, Kind, Version
+from trtcompat.catalog.releases import MAJORS
 
 __all__ = [
     "ARRIVALS",
@@ -23,16 +26,18 @@ __all__ = [
     "Version",
     "find",
     "named",
+    "old_name",
 ]
 
-CHANGES: tuple[Change, ...] = (
-    *gone_in_5.CHANGES,
-    *gone_in_8.CHANGES,
-    *gone_in_10.CHANGES,
-    *gone_in_11.CHANGES,
+CHANGES: tuple[Change, ...] = tuple(
+    change
+    for major in MAJORS
+    if find_spec(f"{__name__}.gone_in_{major}")
+    for change in import_module(f"{__name__}.gone_in_{major}").CHANGES
 )
 
 _BY_KEY = {(change.owner, change.name): change for change in CHANGES}
+_OLD_NAMES = {(c.owner, c.renamed_to): c.name for c in CHANGES if c.fit is Fit.EXACT}
 _NAMESAKES: dict[str, list[Change]] = {}
 for _change in CHANGES:
     _NAMESAKES.setdefault(_change.name, []).append(_change)
@@ -49,3 +54,8 @@ def find(owner: str, name: str) -> Change | None:
 def named(name: str) -> tuple[Change, ...]:
     """Return the changes to `name` on any owner."""
     return tuple(_NAMESAKES.get(name, ()))
+
+
+def old_name(owner: str, name: str) -> str:
+    """Return what `owner.name` was called before a plain rename, or else `name`."""
+    return _OLD_NAMES.get((owner, name), name)

@@ -7,6 +7,8 @@ import dataclasses
 import sys
 from typing import TYPE_CHECKING, Any
 
+from trtcompat.catalog.releases import NEWEST, TARGETS
+
 if TYPE_CHECKING:
     from trtcompat.port.discovery import Job
 
@@ -16,7 +18,7 @@ CLEAN, FINDINGS, COULD_NOT_WORK = 0, 1, 2
 def add_shared_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("paths", nargs="+", metavar="PATH", help="a script, a notebook or a folder")
     parser.add_argument(
-        "--target", type=int, choices=(10, 11), help="the TensorRT to move to (default 11)"
+        "--target", type=int, choices=TARGETS, help=f"the TensorRT to move to (default {NEWEST})"
     )
     parser.add_argument(
         "--memory",

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Collection
 
+from trtcompat.catalog.releases import TARGETS
 from trtcompat.errors import InputError
 from trtcompat.port import rules
 
-TARGETS = (10, 11)
 MEMORY_CHOICES = ("keep", "cuda-python")
 _KEYS = ("target", "memory", "ignore", "exclude")
 

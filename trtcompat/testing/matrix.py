@@ -1,10 +1,11 @@
-"""The one table of TensorRT releases, memory providers and Pythons, and what goes with what."""
+"""Memory providers and Pythons, and which of them go with each TensorRT release."""
 
 from __future__ import annotations
 
 import re
 from typing import Any, Collection, Iterable, NamedTuple
 
+from trtcompat.catalog.releases import RELEASES
 from trtcompat.errors import InputError
 
 # Up to the newest that onnxruntime, and so the simulator, has wheels for.
@@ -14,6 +15,7 @@ PYTHONS = ("3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14")
 SIMULATED = "simulated"
 REAL_MODULE = "real module"
 REAL_GPU = "real GPU"
+TIERS = (SIMULATED, REAL_MODULE, REAL_GPU)
 
 
 class Provider(NamedTuple):
@@ -32,30 +34,11 @@ class Provider(NamedTuple):
         return {"cuda_python": self.cuda_python, "pycuda": self.cuda_python is None}
 
 
-class Release(NamedTuple):
-    requirement: str
-    newest_python: str  # that NVIDIA has wheels for
-    providers: tuple[str, ...]
-    tiers: tuple[str, ...] = (SIMULATED, REAL_MODULE, REAL_GPU)
-
-
 PROVIDERS = {
     "pycuda": Provider("pycuda", None),
     "cuda11": Provider("cuda11", "11.8"),
     "cuda12": Provider("cuda12", "12"),
     "cuda13": Provider("cuda13", "13", oldest_python="3.10"),
-}
-RELEASES = {
-    # 8.4 and 8.5 have no small wheel of bindings alone.
-    "8.4": Release("nvidia-tensorrt==8.4.1.5", "3.10", ("pycuda", "cuda11"), (SIMULATED, REAL_GPU)),
-    "8.5": Release("tensorrt==8.5.3.1", "3.10", ("pycuda", "cuda11"), (SIMULATED, REAL_GPU)),
-    "8.6": Release("tensorrt==8.6.1", "3.11", ("pycuda", "cuda11", "cuda12")),
-    "10.0": Release("tensorrt-cu12==10.0.1", "3.12", ("pycuda", "cuda12")),
-    "10.16": Release("tensorrt-cu13==10.16.1.11", "3.13", ("pycuda", "cuda12", "cuda13")),
-    "11.4": Release("tensorrt-cu13==11.4.0.106", "3.14", ("pycuda", "cuda12", "cuda13")),
-    "rtx": Release(
-        "tensorrt-rtx-cu13==1.7.1.116", "3.14", ("pycuda", "cuda13"), (REAL_MODULE, REAL_GPU)
-    ),
 }
 
 
@@ -90,7 +73,7 @@ def cells(
     found = []
     for version in versions:
         release = RELEASES[version]
-        if tier not in release.tiers:
+        if not {SIMULATED: release.simulated, REAL_MODULE: release.real_module}.get(tier, True):
             continue
         chosen = [name for name in release.providers if name in providers]
         for provider in [None] if tier == REAL_MODULE else chosen:

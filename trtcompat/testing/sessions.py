@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Callable, Iterator, NoReturn, Sequence
 
 import trtcompat
+from trtcompat.catalog.releases import RELEASES
 from trtcompat.errors import InputError
 from trtcompat.extras import require
 from trtcompat.testing import matrix, summary
 from trtcompat.testing.hardware import why_no_gpu
-from trtcompat.testing.matrix import PROVIDERS, RELEASES, Cell
+from trtcompat.testing.matrix import PROVIDERS, Cell
 from trtcompat.testing.summary import Outcome
 
 if TYPE_CHECKING:

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Mapping, NamedTuple
 from xml.etree import ElementTree
 
-from trtcompat.testing.matrix import PROVIDERS, RELEASES, Cell
+from trtcompat.catalog.releases import RELEASES
+from trtcompat.testing.matrix import PROVIDERS, TIERS, Cell
 
 NO_PROVIDER = "no provider"
 
@@ -58,8 +59,8 @@ def _rows(outcomes: Mapping[Cell, Outcome], separator: str) -> list[list[str]]:
     used = {cell.provider for cell in outcomes}
     providers = [provider for provider in (*PROVIDERS, None) if provider in used]
     rows = [["TensorRT", "evidence", *(provider or NO_PROVIDER for provider in providers)]]
-    for version, release in RELEASES.items():
-        for tier in release.tiers:
+    for version in RELEASES:
+        for tier in TIERS:
             own = {c: o for c, o in outcomes.items() if (c.tensorrt, c.tier) == (version, tier)}
             texts = [
                 separator.join(f"py{c.python}: {o}" for c, o in own.items() if c.provider == name)

@@ -5,13 +5,11 @@ from __future__ import annotations
 import ast
 from typing import Iterator
 
+from trtcompat.catalog.releases import MAJORS
 from trtcompat.port.reading import api
 from trtcompat.port.reading.constants import Constants, probed_name
 from trtcompat.port.reading.inference import Inference
 from trtcompat.port.reading.tree import FUNCTIONS, Tree, end, last_name, start
-
-#: A branch is out of reach on a major version only if it is on its first and its last release.
-RELEASES = {10: ("10.0.1", "10.16.1"), 11: ("11.0.0", "11.4.0")}
 
 _EXITS = (ast.Return, ast.Continue, ast.Break)
 
@@ -20,7 +18,9 @@ class Guards:
     def __init__(self, inference: Inference, target: int, *, as_meant: bool) -> None:
         self._tree = inference.tree
         self._flow = inference.flow
-        self._releases = [Constants(inference, r, as_meant=as_meant) for r in RELEASES[target]]
+        # A branch is out of reach on a major version only if it is on its first and last release.
+        releases = MAJORS[target].first, MAJORS[target].last
+        self._releases = [Constants(inference, r, as_meant=as_meant) for r in releases]
         names = (node.attr for node in self._tree.all(ast.Attribute))
         imported = (alias.name for alias in self._tree.all(ast.alias))
         probes = self._flow.calls_named("hasattr")

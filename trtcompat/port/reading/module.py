@@ -8,11 +8,11 @@ from functools import cached_property
 from typing import Iterator
 
 from trtcompat import catalog
+from trtcompat.catalog.releases import MAJORS
 from trtcompat.port.reading import api, imports
 from trtcompat.port.reading.constants import Constants
 from trtcompat.port.reading.flow import Flow
 from trtcompat.port.reading.guards import (
-    RELEASES,
     Guards,
     fallbacks,
     has_default,
@@ -47,7 +47,7 @@ class Module:
         self.tree = Tree(root)
         self.flow = Flow(self.tree)
         self.types = Inference(self.flow)
-        self.constants = Constants(self.types, RELEASES[target][-1], as_meant=True)
+        self.constants = Constants(self.types, MAJORS[target].last, as_meant=True)
         self._located: set[ast.AST] = set()
 
     @cached_property

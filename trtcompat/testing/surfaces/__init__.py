@@ -7,7 +7,10 @@ import json
 from pathlib import Path
 from typing import NamedTuple
 
-VERSIONS = ("8.4", "8.5", "8.6", "10.0", "10.16", "11.4")
+from trtcompat import catalog
+from trtcompat.catalog.releases import MAJORS, RELEASES
+
+VERSIONS = tuple(name for name, release in RELEASES.items() if release.simulated)
 
 
 class Surface(NamedTuple):
@@ -24,4 +27,19 @@ class Surface(NamedTuple):
 
 @functools.lru_cache(maxsize=None)
 def load(version: str) -> Surface:
-    return Surface(**json.loads(Path(__file__).with_name(f"{version}.json").read_bytes()))
+    """A release without a file has the names of the one before it, as the catalog changes them."""
+    path = Path(__file__).with_name(f"{version}.json")
+    if path.exists():
+        return Surface(**json.loads(path.read_bytes()))
+    major, before = int(version.split(".")[0]), load(VERSIONS[VERSIONS.index(version) - 1])
+
+    def new_name(owner: str, name: str) -> str | None:
+        change = catalog.find(owner, name)
+        is_gone = change and change.kind is catalog.Kind.REMOVED and change.gone_in == major
+        return change.renamed_to if change and is_gone else name
+
+    def kept(owner: str, names: list[str]) -> list[str]:
+        return sorted({new_name(owner, name) or "" for name in names} - {""})
+
+    classes = {owner: kept(owner, names) for owner, names in before.classes.items()}
+    return Surface(MAJORS[major].last, kept(catalog.MODULE, before.module), classes, before.enums)

@@ -9,6 +9,7 @@ import re
 import warnings
 from typing import Any, Callable
 
+from trtcompat import catalog
 from trtcompat.testing.standins import NotSimulatedError
 from trtcompat.testing.trt.conversion import Converter, attach
 from trtcompat.testing.trt.values import HostMemory
@@ -69,6 +70,8 @@ class Binder(Converter):
     def _member(self, class_name: str, name: str, native: type | None) -> Any:
         if name in LIFETIME:
             return LIFETIME[name]
+        if not hasattr(native, name) and name not in _attributes(native):
+            name = catalog.old_name(class_name, name)
         found = getattr(native, name, None)
         if inspect.isfunction(found):
             return self._method(found)
