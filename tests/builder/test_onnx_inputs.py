@@ -67,3 +67,12 @@ def test_any_type_can_be_given():
 def test_an_unknown_input_is_named():
     with pytest.raises(InputError, match=r"'z' is no input.*\['x'\]"):
         with_input_types(OnnxModel(linear()), {"z": np.float16})
+
+
+def test_external_data_is_listed_and_part_of_the_digest(tmp_path):
+    path = models.save_with_external_data(models.perceptron(), tmp_path)
+    model, weights = OnnxModel.read(path), tmp_path / "weights.bin"
+    assert model.external_files() == [weights]
+    before = model.digest()
+    weights.write_bytes(weights.read_bytes()[::-1])
+    assert model.digest() != before

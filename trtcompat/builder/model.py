@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Union
@@ -15,6 +17,9 @@ if TYPE_CHECKING:
     import onnx
 
     ModelSource = Union[str, os.PathLike[str], bytes, bytearray, memoryview]
+
+# The entry {key: "location", value: ...} of a tensor's external data, up to the value's length.
+_LOCATION = re.compile(rb"\x0a\x08location\x12([\x80-\xff]?[\x00-\x7f])")
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,27 @@ class OnnxModel:
     def folder(self) -> str:
         """What the locations of external data are relative to."""
         return os.getcwd() if self.path is None else os.path.dirname(os.path.abspath(self.path))
+
+    def external_files(self) -> list[Path]:
+        """The files that hold its weights, as far as they exist."""
+        locations = {}
+        for match in _LOCATION.finditer(self.data):
+            length = sum((byte & 0x7F) << 7 * place for place, byte in enumerate(match[1]))
+            locations[os.fsdecode(self.data[match.end() : match.end() + length])] = None
+        paths = (Path(self.folder, location) for location in locations)
+        return [path for path in paths if os.path.isfile(path)]
+
+    def digest(self) -> str:
+        """The SHA-256 of the model and its external data."""
+        digest = hashlib.sha256(self.data)
+        for path in self.external_files():
+            try:
+                with path.open("rb") as file:
+                    while block := file.read(1 << 20):
+                        digest.update(block)
+            except OSError as error:
+                raise BuildError(f"Cannot read the weights of {self}: {error}.") from error
+        return digest.hexdigest()
 
     def parse(self, library: Library, parser: Any) -> bool:
         """Fill the parser's network, through TensorRT's own method."""
