@@ -1,0 +1,64 @@
+"""Convolutions that read their weights from tensors, in place of ones that hold them.
+
+A layer cannot give up its kernel, and a connected input cannot be taken away again. So an edit
+that must be undone adds a twin, and leaves the layer itself unused.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from trtcompat.builder.editor import Layer, NetworkEditor, spare_name
+from trtcompat.dtypes import Array
+
+_ADDERS = {"CONVOLUTION": "add_convolution_nd", "DECONVOLUTION": "add_deconvolution_nd"}
+_SETTINGS = (
+    "num_groups",
+    "stride_nd",
+    "dilation_nd",
+    "padding_mode",
+    "pre_padding",
+    "post_padding",
+)
+
+
+def held_kernel(editor: NetworkEditor, layer: Layer) -> Array | None:
+    """In the shape that a tensor of weights has; None if the layer reads such a tensor already."""
+    own = editor.properties(layer)
+    kernel = as_array(own.kernel)
+    if not kernel.size:
+        return None
+    window, maps = tuple(own.kernel_size_nd), own.num_output_maps
+    if layer.kind == "CONVOLUTION":
+        return kernel.reshape(maps, kernel.size // (maps * math.prod(window)), *window)
+    return kernel.reshape(-1, maps // own.num_groups, *window)
+
+
+def add_twin(
+    editor: NetworkEditor, layer: Layer, data: Any, kernel: Any, bias: Any | None = None
+) -> Any:
+    """The result of a layer like this one, with its names, that reads these tensors.
+
+    Without `bias` it holds the layer's own. The caller connects the result to its readers.
+    """
+    own, nothing = editor.properties(layer), editor.library.trt.Weights()
+    held_bias = own.bias if bias is None and as_array(own.bias).size else nothing
+    add = getattr(editor.network, _ADDERS[layer.kind])
+    twin = editor.own(add(data, own.num_output_maps, own.kernel_size_nd, nothing, held_bias))
+    twin.set_input(1, kernel)
+    for tensor in layer.inputs[2:] if bias is None else [bias]:
+        twin.set_input(2, tensor)
+    for setting in _SETTINGS:
+        setattr(twin, setting, getattr(own, setting))
+    editor.pass_name(layer.outputs[0], twin.get_output(0))
+    editor.assign(own, "name", spare_name(layer.name))
+    editor.assign(twin, "name", layer.name)
+    return twin.get_output(0)
+
+
+def as_array(weights: Any) -> Array:
+    array: Array = weights if isinstance(weights, np.ndarray) else weights.numpy()
+    return array
