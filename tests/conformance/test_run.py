@@ -193,7 +193,7 @@ def test_a_replayed_call_moves_every_byte(stack, length):
     engine = stack.engine(model, batches(1, 4, 600_001, rest=()))
     x = noise(length) > 0
     pinned = engine.pinned_empty(length, bool)
-    for call in range(36):  # enough for each way to upload to have its turn
+    for call in range(8):
         x = pinned[...] = ~x
         assert np.array_equal(engine.run({"x": pinned if call % 3 == 2 else x})["y"], ~x)
 
@@ -202,21 +202,10 @@ def test_a_replayed_call_moves_every_byte(stack, length):
 def test_a_replayed_call_uploads_each_input_whole(stack, rows):
     engine = stack.engine(models.subtract(("n", 3)), batches(1, 4, 400_000, "a", "b"))
     values = noise(2, rows, 3)
-    for call in range(28):
+    for call in range(6):
         a, b = values * (call + 1)
         b.flags.writeable = False
         assert np.array_equal(engine.run({"a": a, "b": b})["difference"], a - b)
-
-
-@pytest.mark.usefixtures("with_graphs")
-def test_the_choice_of_upload_outlasts_calls_of_another_kind(stack):
-    engine = stack.engine(models.relu(), batches(1, 4, 600_000), max_runners=1)
-    feeds = {"x": noise(20_000, 3)}
-    for _ in range(8):
-        for outputs in [*map(engine.run, [feeds] * 12), *engine.map([feeds] * 3)]:
-            assert np.array_equal(outputs["y"], np.maximum(feeds["x"], 0))
-    (frame,) = engine._pool._lanes[0]._frames.values()
-    assert frame.upload_by_kernel._rest > 1000
 
 
 def test_run_async(stack):

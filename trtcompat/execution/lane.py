@@ -22,7 +22,6 @@ from trtcompat.execution.context import ExecutionContext
 from trtcompat.execution.graphs import GraphCache
 from trtcompat.execution.ports import STAGED, InputPort, OutputPort, Route, Slot
 from trtcompat.execution.replay import Replay
-from trtcompat.execution.trial import Trial
 
 _FRAMES_KEPT = 1024
 
@@ -36,8 +35,6 @@ class Frame(NamedTuple):
     """Outputs whose shape is known only after the run."""
     all_staged: tuple[Route, ...]
     has_large_output: bool
-    upload_by_kernel: Trial
-    """Whether NumPy or the driver copies host memory faster differs from machine to machine."""
 
 
 class Lane:
@@ -216,8 +213,7 @@ class Lane:
             return None
         inputs = list(zip(frame.inputs, routes))
         outputs = list(zip(frame.outputs, routes[len(inputs) :]))
-        kernel, trial = self._graphs.kernel, frame.upload_by_kernel
-        return Replay(self._activation, self._stream, graph, kernel, trial, inputs, outputs)
+        return Replay(self._activation, self._stream, graph, inputs, outputs)
 
     def _launch_data_sized(self, call: Call, frame: Frame, routes: tuple[Route, ...]) -> None:
         self._prepare(call.layout, frame, routes + frame.all_staged)
@@ -269,7 +265,6 @@ class Lane:
             data_sized=[slot for slot, shape in shapes if -1 in shape],
             all_staged=(STAGED,) * len(known),
             has_large_output=any(port.large for port in outputs),
-            upload_by_kernel=Trial(),
         )
         return frame
 

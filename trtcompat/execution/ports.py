@@ -6,9 +6,8 @@ that the data passes through the lane's pinned buffer, by a copy that is part of
 
 from __future__ import annotations
 
-import functools
 import math
-from typing import Callable, Optional
+from typing import Optional
 
 from trtcompat.arrays.device_view import DeviceView
 from trtcompat.backends.protocol import Shape, Tensor
@@ -118,34 +117,11 @@ class InputPort(Port):
         elif detached and not self._is_pinned(value):
             self.host[...] = value
             return STAGED
-        else:
-            self._upload_directly(value)
+        else:  # the driver overlaps its own copy of pageable memory with the upload
+            self._stream.upload(self.device, address_of(value), self.nbytes)
         if detached:
             self._stream.synchronize()
         return self.device
-
-    def _upload_directly(self, array: Array) -> None:
-        """The driver overlaps its own copy of pageable memory with the upload."""
-        self._stream.upload(self.device, address_of(array), self.nbytes)
-
-    def uploader(self, kernel: CopyKernel | None) -> Callable[[Array], object]:
-        """From a C-contiguous array to `device`, by the kernel if it is given and can gain."""
-        driver = self._provider.driver
-        if self.threaded:
-            return functools.partial(self.feed, detached=False)
-        if kernel is None or driver is None or self.large:
-            return self._upload_directly
-        by_kernel = staging.upload_by_kernel(kernel, self.device, self.host)
-        is_pinned = functools.lru_cache(driver.is_pinned)  # a stale answer costs only time
-
-        def upload(array: Array) -> None:
-            address = address_of(array)
-            if is_pinned(address):
-                self._stream.upload(self.device, address, self.nbytes)
-            else:
-                by_kernel(array)
-
-        return upload
 
     def upload_staged(self) -> None:
         if self._has_staged_copy:

@@ -6,21 +6,17 @@ argument with what its graph was captured for, and leaves any other call to that
 
 from __future__ import annotations
 
-from time import perf_counter
-from typing import Any, Callable, Dict, Sequence, Tuple
+from typing import Any, Sequence, Tuple
 
 from numpy import empty, ndarray
 
 from trtcompat.arrays.device_array import DeviceArray
 from trtcompat.cuda.context import Activation
-from trtcompat.cuda.copy_kernel import CopyKernel
 from trtcompat.cuda.driver import Graph
 from trtcompat.cuda.protocol import Stream
 from trtcompat.execution.ports import STAGED, InputPort, OutputPort, Port, Route
-from trtcompat.execution.trial import Trial
 
 Uploads = Tuple[Tuple[InputPort, Any], ...]
-Uploaders = Dict[InputPort, Callable[[Any], object]]
 Downloads = Tuple[Tuple[OutputPort, Any], ...]
 
 
@@ -30,19 +26,14 @@ class Replay:
         activation: Activation,
         stream: Stream,
         graph: Graph,
-        kernel: CopyKernel | None,
-        by_kernel: Trial,
         inputs: Sequence[tuple[InputPort, Route]],
         outputs: Sequence[tuple[OutputPort, Route]],
     ) -> None:
-        self.graph = graph
+        self._graph = graph
         self._activation = activation
         self._stream = stream
         self._inputs = [(p, p.name, p.host.dtype, p.host.shape, route) for p, route in inputs]
         self._direct = {p for p, route in inputs if route == p.device and not p.always_staged}
-        self._kernel = kernel
-        self._by_kernel = by_kernel
-        self._uploaders: dict[bool, Uploaders] = {}
         self._outputs = [(p, p.name, p.host.dtype, p.host.shape, route) for p, route in outputs]
         self._staged = [(port.name, port.host) for port, route in outputs if route is STAGED]
         self._fresh_downloads: Downloads | None = () if len(self._staged) == len(outputs) else None
@@ -69,25 +60,10 @@ class Replay:
         if downloads is None:
             return None
         self._activation.enter()
-        if uploads:
-            return self._upload_and_run(uploads, out, downloads)
-        self.graph.launch()
-        return self._finish(out, downloads)
-
-    def _upload_and_run(self, uploads: Uploads, out: Any, downloads: Downloads) -> dict[str, Any]:
-        by_kernel = self._by_kernel.chosen
-        uploaders = self._uploaders.get(by_kernel) or self._add_uploaders(by_kernel)
-        start = perf_counter()
         for port, array in uploads:
-            uploaders[port](array)
-        self.graph.launch()
-        results = self._finish(out, downloads)
-        self._by_kernel.record(perf_counter() - start)
-        return results
-
-    def _add_uploaders(self, by_kernel: bool) -> Uploaders:
-        kernel = self._kernel if by_kernel else None
-        return self._uploaders.setdefault(by_kernel, {p: p.uploader(kernel) for p in self._direct})
+            port.feed(array, False)
+        self._graph.launch()
+        return self._finish(out, downloads)
 
     def _downloads_into(self, out: Any) -> Downloads | None:
         if type(out) is not dict or len(out) != len(self._outputs):

@@ -9,18 +9,15 @@ import functools
 import os
 import threading
 from queue import SimpleQueue
-from typing import Callable
 
 import numpy as np
 
-from trtcompat.cuda.copy_kernel import CopyKernel
 from trtcompat.cuda.protocol import Stream
 from trtcompat.dtypes import Array
 
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 _MOST_PARTS = min(8, _CORES)
 _SMALLEST_PART = 2 << 20
-_LEAST_IN_HALVES = 384 << 10  # below, a second launch costs more than the overlap saves
 _PART_ALIGNMENT = 256
 
 
@@ -55,22 +52,6 @@ def _parts(nbytes: int, count: int) -> list[tuple[int, int]]:
     """The start and the size of each."""
     starts = [nbytes * part // count // _PART_ALIGNMENT * _PART_ALIGNMENT for part in range(count)]
     return [(start, end - start) for start, end in zip(starts, [*starts[1:], nbytes])]
-
-
-def upload_by_kernel(kernel: CopyKernel, device: int, pinned: Array) -> Callable[[Array], None]:
-    """For C-contiguous arrays like `pinned`. The GPU fetches a half while the next is copied."""
-    flat, host, parts = pinned.reshape(-1), pinned.ctypes.data, []
-    for at, size in _parts(pinned.nbytes, 2 if pinned.nbytes >= _LEAST_IN_HALVES else 1):
-        span = slice(at // pinned.itemsize, (at + size) // pinned.itemsize)
-        parts.append((flat[span], span, kernel.prepare(device + at, host + at, size)))
-
-    def upload(array: Array) -> None:
-        source = array.ravel()
-        for target, span, fetch in parts:
-            target[...] = source[span]
-            fetch()
-
-    return upload
 
 
 def upload_in_parts(stream: Stream, device: int, pinned: Array, source: Array) -> None:
