@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from trtcompat import DeviceArray
+from trtcompat.arrays.device_array import DeviceArray, loan_of
 from trtcompat.backends.library import find_tensorrt
 from trtcompat.cuda import find_provider
 from trtcompat.cuda.host import array_at
@@ -124,7 +124,7 @@ def with_device_arrays(engine, feeds, convert=lambda array: array):
         stream = provider.create_stream()
         for name, host in feeds.items():
             array = DeviceArray(provider, engine._pool._blocks, host.shape, host.dtype)
-            stream.upload(array._loan.address, host.ctypes.data, host.nbytes)
+            stream.upload(loan_of(array).address, host.ctypes.data, host.nbytes)
             stream.synchronize()
             inputs[name] = convert(array)
         stream.close()

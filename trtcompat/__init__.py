@@ -18,9 +18,8 @@ from trtcompat.errors import (
 if TYPE_CHECKING:
     from trtcompat import testing
     from trtcompat.arrays.device_array import DeviceArray
-    from trtcompat.engine import Engine, TensorSpec
-    from trtcompat.loading import build, load
-    from trtcompat.runner import Runner
+    from trtcompat.building import build
+    from trtcompat.engine import Engine, Runner, TensorSpec, load
     from trtcompat.shim import install, uninstall
 
 __version__ = "0.1.0"
@@ -47,11 +46,11 @@ __all__ = [
 _HOMES = {
     "DeviceArray": "arrays.device_array",
     "Engine": "engine",
-    "Runner": "runner",
+    "Runner": "engine",
     "TensorSpec": "engine",
-    "build": "loading",
+    "build": "building",
     "install": "shim",
-    "load": "loading",
+    "load": "engine",
     "uninstall": "shim",
 }
 

@@ -8,20 +8,19 @@ import threading
 import weakref
 from typing import Any, Iterable, Iterator, Mapping, NamedTuple, Sequence
 
-from trtcompat.backends.loaded import LoadedEngine
 from trtcompat.backends.protocol import Range
 from trtcompat.cuda.blocks import pinned_empty
-from trtcompat.cuda.protocol import Provider
 from trtcompat.dtypes import Array, DType
-from trtcompat.errors import InputError, PlanError
+from trtcompat.errors import ExecutionError, InputError, PlanError
 from trtcompat.execution import dispatch
 from trtcompat.execution.call import CallReader
 from trtcompat.execution.dispatch import on_a_lane
 from trtcompat.execution.lane import Lane
 from trtcompat.execution.pool import LanePool
-from trtcompat.files import write_atomically
-from trtcompat.plan import PlanFile
-from trtcompat.runner import Runner
+from trtcompat.files import Source, write_atomically
+from trtcompat.keywords import keywords_of
+from trtcompat.loading import LoadOptions, deserialize, start
+from trtcompat.plan import not_a_plan, read_plan
 
 _PICKLE_FORMAT = 1
 
@@ -37,9 +36,13 @@ class TensorSpec(NamedTuple):
 class Engine:
     """From `trtcompat.load` or `trtcompat.build`. Every method is safe from any thread."""
 
-    def __init__(
-        self, loaded: LoadedEngine, provider: Provider, source: PlanFile, options: dict[str, Any]
-    ) -> None:
+    def __init__(self, plan: Source, options: LoadOptions) -> None:
+        source = read_plan(plan)
+        if problem := not_a_plan(source.plan):
+            raise PlanError(problem)
+        library, provider = start(options)
+        with provider.context.active():
+            loaded = deserialize(library, source.plan, options)
         adapter = loaded.adapter
         specs = [(t.is_input, TensorSpec(t.name, t.dtype, t.shape)) for t in adapter.tensors]
         self.inputs = tuple(spec for is_input, spec in specs if is_input)
@@ -49,7 +52,7 @@ class Engine:
         self.api = adapter.api
         self.memory = provider.name
         self.device = provider.device
-        self._library = loaded.library
+        self._library = library
         self._provider = provider
         self._header = source.header
         self._options = options
@@ -58,8 +61,8 @@ class Engine:
             loaded,
             provider,
             dynamic=self._reader.profiles.dynamic,
-            limit=options["max_runners"],
-            cuda_graphs=options["cuda_graphs"],
+            limit=options.max_runners,
+            cuda_graphs=options.cuda_graphs,
         )
         # Also runs at exit, while CUDA and TensorRT are still whole.
         weakref.finalize(self, self._pool.close)
@@ -153,17 +156,66 @@ class Engine:
 
     def __reduce__(self) -> tuple[Any, ...]:
         plan = b"".join((self._header, self._serialize()))
-        return _unpickle, (_PICKLE_FORMAT, plan, self._options)
+        return _unpickle, (_PICKLE_FORMAT, plan, vars(self._options))
 
     def _serialize(self) -> Any:
         with self._pool.visit([threading.get_ident()]) as loaded, self._provider.context.active():
             return loaded.serialize()
 
 
+class Runner:
+    """From `Engine.runner()`. Its calls never wait for the engine's other users."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine  # keeps it from being collected
+        self._pool = pool = engine._pool
+        self._read = engine._reader.read
+        self._holder: weakref.ref[Any] | None = weakref.ref(self)
+        ticket = [threading.get_ident()]
+        try:
+            pool.release(
+                pool.take(ticket, range(len(engine._reader.profiles.ranges)), self._holder)
+            )
+        except BaseException:
+            pool.recover(ticket)
+            self.close()
+            raise
+
+    def run(
+        self,
+        feeds: Mapping[str, Any],
+        *,
+        out: Mapping[str, Any] | None = None,
+        on_device: bool = False,
+    ) -> dict[str, Any]:
+        """As `Engine.run`."""
+        pool, holder = self._pool, self._holder
+        if holder is None:
+            raise ExecutionError("The runner is closed. Open another with engine.runner().")
+        outputs = None if on_device else pool.replay(feeds, out, holder)
+        return outputs or on_a_lane(pool, Lane.run, self._read(feeds, out, on_device), holder)
+
+    def close(self) -> None:
+        """Give the context back to the engine. Closing twice does no harm."""
+        holder, self._holder = self._holder, None
+        if holder is not None:
+            self._pool.dismiss(holder)
+
+    def __enter__(self) -> Runner:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+@keywords_of(LoadOptions)
+def load(plan: Source, **options: Any) -> Engine:
+    """Load a plan from a path or bytes. A plan is native code: trust it as you would a program."""
+    return Engine(plan, LoadOptions(**options))
+
+
 def _unpickle(version: int, plan: bytes, options: dict[str, Any]) -> Engine:
     """Stored pickles name this function, so it keeps its module, name and arguments."""
-    from trtcompat.loading import load
-
     if version > _PICKLE_FORMAT:
         raise PlanError(
             f"This engine was pickled in format {version} by a later trtcompat. Upgrade trtcompat."

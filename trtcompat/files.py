@@ -5,7 +5,10 @@ from __future__ import annotations
 import contextlib
 import os
 import shutil
-from typing import Any
+from typing import Any, Union
+
+Source = Union[str, "os.PathLike[str]", bytes, bytearray, memoryview]
+"""A file, or what it holds."""
 
 
 def write_atomically(path: str | os.PathLike[str], *chunks: Any) -> None:

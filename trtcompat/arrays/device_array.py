@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from trtcompat.arrays import dlpack
-from trtcompat.cuda.blocks import BlockCache
+from trtcompat.cuda.blocks import BlockCache, Loan
 from trtcompat.cuda.protocol import Provider
 from trtcompat.dtypes import Array, DType
 
@@ -99,3 +99,18 @@ class DeviceArray:
             raise BufferError("A DeviceArray is only shared in place. numpy() makes a copy.")
         self._loan.shared = True
         return dlpack.export(self._loan.address, self._shape, self._dtype, self.device, self._loan)
+
+
+def loan_of(array: DeviceArray) -> Loan:
+    return array._loan
+
+
+def is_at(array: object, address: int | None, like: Array) -> bool:
+    """Whether it is such an array at the address, with no other library's work on it."""
+    return (
+        type(array) is DeviceArray
+        and array._loan.address == address
+        and not array._loan.shared
+        and array._dtype is like.dtype
+        and array._shape == like.shape
+    )

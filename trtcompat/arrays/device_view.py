@@ -9,7 +9,7 @@ from typing import Any, Sequence
 import numpy as np
 
 from trtcompat.arrays import dlpack
-from trtcompat.arrays.device_array import DeviceArray
+from trtcompat.arrays.device_array import DeviceArray, loan_of
 from trtcompat.cuda.driver import LEGACY_STREAM
 from trtcompat.cuda.protocol import Provider, Stream
 from trtcompat.dtypes import DType
@@ -64,9 +64,10 @@ class DeviceView:
 def view_on_device(value: Any, provider: Provider, subject: str) -> DeviceView | None:
     """None if the value is not on a GPU."""
     if type(value) is DeviceArray:
-        _check_device(value._provider.device, provider, subject)
-        producer = LEGACY_STREAM if value._loan.shared else None
-        return DeviceView(value, value._loan.address, value._shape, value._dtype, producer)
+        _check_device(value.device, provider, subject)
+        loan = loan_of(value)
+        producer = LEGACY_STREAM if loan.shared else None
+        return DeviceView(value, loan.address, value.shape, value.dtype, producer)
     if isinstance(value, np.ndarray):
         return None
     if view := _from_torch(value, provider):

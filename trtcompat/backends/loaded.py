@@ -16,6 +16,7 @@ from trtcompat.backends.protocol import ContextAdapter, EngineAdapter
 from trtcompat.errors import InputError, PlanError, SetupError
 
 APIS = ("bindings", "tensors")
+_OURS = r"trtcompat\.backends\."
 
 
 def choose_api(library: Library, api: str) -> str:
@@ -44,9 +45,8 @@ class LoadedEngine:
     """Every method needs the CUDA context to be current."""
 
     def __init__(self, library: Library, engine: Any, api: str) -> None:
-        if library.can.bindings:
-            # 8.5 to 9 warn on each binding call, which -W error would turn into a failure.
-            warnings.filterwarnings("ignore", "", DeprecationWarning, r"trtcompat\.backends\.")
+        if library.can.bindings and library.can.tensors:
+            _hide_deprecations()
         self.library = library
         self._engine = library.own(engine)
         self._adapters = _adapters_for(library, engine, api)
@@ -104,6 +104,16 @@ class LoadedEngine:
         self._context_arguments = ()
         self._kernel_cache = self._engine = None
         del self.adapter, self._adapters
+
+
+def _hide_deprecations() -> None:
+    """8.5 to 9 warn on each binding call. Python hides that, unless told to as by -W error."""
+    for action, message, category, module, _ in warnings.filters:
+        if issubclass(DeprecationWarning, category) and module != "__main__":
+            if action == "ignore" and not message and (not module or module.pattern == _OURS):
+                return
+            break
+    warnings.filterwarnings("ignore", "", DeprecationWarning, _OURS)
 
 
 def _adapters_for(library: Library, engine: Any, api: str) -> dict[str, EngineAdapter]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import numbers
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,38 +11,26 @@ from trtcompat.backends.library import Library
 from trtcompat.backends.log import quote
 from trtcompat.builder import int8
 from trtcompat.builder.model import OnnxModel
+from trtcompat.builder.options import BuildOptions
 from trtcompat.builder.parsing import parse_model
-from trtcompat.builder.profiles import Profiles, add_profiles
+from trtcompat.builder.profiles import add_profiles
 from trtcompat.builder.progress import BuildProgress
 from trtcompat.builder.timing_cache import timing_cache_file
 from trtcompat.builder.translation import Translation, build_network, is_quantized
-from trtcompat.errors import BuildError, InputError, OutOfMemoryError, SetupError
+from trtcompat.cuda.failures import says_out_of_memory
+from trtcompat.errors import BuildError, OutOfMemoryError, SetupError
 from trtcompat.extras import install_command
 
 if TYPE_CHECKING:
     from trtcompat.builder.model import ModelSource
 
-PRECISIONS = ("fp32", "fp16", "int8")
-
 _log = logging.getLogger("trtcompat")
 
 
-def build_plan(
-    library: Library,
-    model: ModelSource,
-    *,
-    precision: str = "fp32",
-    profiles: Profiles | None = None,
-    workspace: int | None = None,
-    timing_cache: str | os.PathLike[str] | None = None,
-    calibration: int8.Batches | None = None,
-    calibration_cache: str | os.PathLike[str] | None = None,
-    calibration_method: str = "entropy",
-    progress: bool | None = None,
-) -> Any:
+def build_plan(library: Library, model: ModelSource, **keywords: Any) -> Any:
     """The plan, as a bytes-like object. The caller loads plugins and selects the GPU."""
-    calibrating = calibration is not None or calibration_cache is not None
-    _check_options(precision, workspace, calibrating)
+    options = BuildOptions(**keywords)
+    precision, workspace = options.precision, options.workspace
     source = OnnxModel.read(model)
     builder = _create_builder(library)
     config = library.own(builder).create_builder_config()
@@ -51,35 +38,26 @@ def build_plan(
         pool = library.trt.MemoryPoolType.WORKSPACE
         library.own(config).set_memory_pool_limit(pool, int(workspace))
 
-    with BuildProgress(f"Building {source} in {precision}", progress) as bars:
+    with BuildProgress(f"Building {source} in {precision}", options.progress) as bars:
         # Parsed before calibrating, so that a bad model or profile is reported without the wait.
         parsed = parse_model(library, builder, source)
-        add_profiles(library, builder, parsed.network, config, profiles)
+        add_profiles(library, builder, parsed.network, config, options.profiles)
         if precision == "int8" and not is_quantized(library, parsed.network):
-            cache = _optional_path(calibration_cache)
-            scales = int8.find_scales(source, calibration, cache, calibration_method)
+            cache = _optional_path(options.calibration_cache)
+            scales = int8.find_scales(
+                source, options.calibration, cache, options.calibration_method
+            )
             parsed = parse_model(library, builder, int8.quantize(source, scales))
-        elif calibrating:
+        elif options.calibrating:
             _log.warning("Not calibrating: %s is quantized already, and keeps its scales.", source)
 
         translation = Translation(half=precision == "fp16")
-        with timing_cache_file(library, config, _optional_path(timing_cache)):
+        with timing_cache_file(library, config, _optional_path(options.timing_cache)):
             with library.log.capture() as errors, bars.watching(library, config):
                 plan = build_network(library, builder, parsed.network, config, translation)
             if plan is None:
                 raise _refusal(f"{library} cannot build {source}", precision, workspace, errors)
     return plan
-
-
-def _check_options(precision: str, workspace: int | None, calibrating: bool) -> None:
-    if precision not in PRECISIONS:
-        raise InputError(f"Unknown precision {precision!r}. Choose {', '.join(PRECISIONS)}.")
-    if calibrating and precision != "int8":
-        raise InputError(f"Calibration is only for precision 'int8', and this is {precision!r}.")
-    if workspace is not None and not (
-        isinstance(workspace, numbers.Real) and 0 <= workspace < 2**63
-    ):
-        raise InputError(f"workspace is a number of bytes, such as 1 << 30; got {workspace!r}.")
 
 
 def _optional_path(path: str | os.PathLike[str] | None) -> Path | None:
@@ -104,7 +82,7 @@ def _create_builder(library: Library) -> Any:
 
 def _refusal(subject: str, precision: str, workspace: int | None, errors: list[str]) -> Exception:
     said = quote(*errors)
-    if "outofmemory" in said.lower().replace(" ", "") and workspace is None:
+    if says_out_of_memory(*errors) and workspace is None:
         return OutOfMemoryError(
             f"{subject}: the GPU's memory ran out. Free some, or lower the profiles' maxima.{said}"
         )

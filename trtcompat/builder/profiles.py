@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import math
 import operator
-from typing import Any, Mapping, NamedTuple, Sequence, Tuple, Union
+from typing import Any, Mapping, NamedTuple, Sequence, Union
 
 from trtcompat.backends.library import Library
 from trtcompat.backends.log import quote
+from trtcompat.backends.protocol import Shape
 from trtcompat.builder.editor import has_layer
 from trtcompat.errors import InputError
 
-Shape = Tuple[int, ...]
 Profile = Mapping[str, Any]
 """For each input (min, opt, max), or one shape for all three. Shape tensors take values."""
 Profiles = Union[Profile, Sequence[Profile]]

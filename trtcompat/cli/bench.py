@@ -30,11 +30,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
+    from trtcompat.backends.library import find_tensorrt
+    from trtcompat.cuda import find_provider
+
     with loaded_engine(args) as engine:
         feeds = chosen_feeds(engine, args)
         report: dict[str, Any] = {
-            "gpu": engine._provider.device_name(),
-            "tensorrt": str(engine._library),
+            "gpu": find_provider(args.memory, args.device).device_name(),
+            "tensorrt": str(find_tensorrt(args.tensorrt)),
             "simulated": args.simulate is not None,
             "shapes": {name: array.shape for name, array in feeds.items()},
             **_measure(engine, feeds, args.seconds),

@@ -82,23 +82,17 @@ def _write_plan(args: argparse.Namespace, output: Path) -> None:
     from trtcompat.backends.library import find_tensorrt
     from trtcompat.backends.plugins import load_plugins
     from trtcompat.builder import build_plan
+    from trtcompat.builder.options import BuildOptions
     from trtcompat.files import write_atomically
+    from trtcompat.keywords import options_among
 
     library = find_tensorrt(args.tensorrt)
     with _on_device(args):
         load_plugins(library, args.plugins)
-        plan = build_plan(
-            library,
-            args.model,
-            precision=args.precision,
-            profiles=args.profiles,
-            workspace=args.workspace,
-            timing_cache=args.timing_cache,
-            calibration=args.calibration and _batches(args.calibration, args.calibration_batch),
-            calibration_cache=args.calibration_cache,
-            calibration_method=args.calibration_method,
-            progress=args.progress,
-        )
+        options = options_among(BuildOptions, vars(args))
+        if args.calibration:
+            options["calibration"] = _batches(args.calibration, args.calibration_batch)
+        plan = build_plan(library, args.model, **options)
     try:
         write_atomically(output, plan)
     except OSError as error:
@@ -134,7 +128,7 @@ def _on_device(args: argparse.Namespace) -> Iterator[None]:
 
 
 def _batches(paths: list[Path], size: int | None) -> Iterator[Any]:
-    from trtcompat.cli.arrays import read_arrays
+    from trtcompat.cli.array_files import read_arrays
 
     for path in paths:
         arrays = read_arrays(path)

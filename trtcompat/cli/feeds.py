@@ -41,7 +41,7 @@ def chosen_feeds(engine: Engine, args: argparse.Namespace) -> dict[str, Array]:
 
 
 def read_feeds(engine: Engine, path: Path) -> dict[str, Array]:
-    from trtcompat.cli.arrays import read_arrays
+    from trtcompat.cli.array_files import read_arrays
 
     arrays = read_arrays(path)
     if isinstance(arrays, dict):

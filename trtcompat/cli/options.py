@@ -48,10 +48,11 @@ def add_plan_options(parser: argparse.ArgumentParser) -> None:
 @contextlib.contextmanager
 def loaded_engine(args: argparse.Namespace) -> Iterator[trtcompat.Engine]:
     """The engine that `add_plan_options` asked for."""
-    keys = ("tensorrt", "api", "memory", "device", "plugins", "allow_host_code")
-    with simulation(args), trtcompat.load(
-        args.plan, **{k: getattr(args, k) for k in keys}
-    ) as engine:
+    from trtcompat.keywords import options_among
+    from trtcompat.loading import LoadOptions
+
+    options = options_among(LoadOptions, vars(args))
+    with simulation(args), trtcompat.load(args.plan, **options) as engine:
         yield engine
 
 

@@ -8,7 +8,7 @@ from typing import Any, Callable, NamedTuple
 
 import numpy as np
 
-from trtcompat.arrays.device_array import DeviceArray
+from trtcompat.arrays.device_array import DeviceArray, loan_of
 from trtcompat.arrays.device_view import DeviceView
 from trtcompat.backends.loaded import LoadedEngine
 from trtcompat.backends.protocol import Shape
@@ -177,7 +177,7 @@ class Lane:
         target = call.targets.get(port.name)
         if target is None and call.on_device:
             array = DeviceArray(self._provider, self._blocks, port.host.shape, port.host.dtype)
-            target = DeviceView(array, array._loan.address, array.shape, array.dtype, None)
+            target = DeviceView(array, loan_of(array).address, array.shape, array.dtype, None)
             may_bind = False  # a new address would need a new graph; a copy costs less
         elif target is None and port.large and not call.detached:  # that download would block
             target = np.empty_like(port.host)

@@ -10,11 +10,11 @@ from typing import Any, Sequence, Tuple
 
 from numpy import empty, ndarray
 
-from trtcompat.arrays.device_array import DeviceArray
+from trtcompat.arrays.device_array import is_at
 from trtcompat.cuda.context import Activation
 from trtcompat.cuda.driver import Graph
 from trtcompat.cuda.protocol import Stream
-from trtcompat.execution.ports import STAGED, InputPort, OutputPort, Port, Route
+from trtcompat.execution.ports import STAGED, InputPort, OutputPort, Route
 
 Uploads = Tuple[Tuple[InputPort, Any], ...]
 Downloads = Tuple[Tuple[OutputPort, Any], ...]
@@ -46,7 +46,7 @@ class Replay:
         for port, name, dtype, shape, route in self._inputs:
             array = feeds.get(name)
             if type(array) is not ndarray:
-                if not _is_at(array, port, route):
+                if not is_at(array, route, port.host):
                     return None
             elif array.dtype is not dtype or array.shape != shape:
                 return None
@@ -72,7 +72,7 @@ class Replay:
         for port, name, dtype, shape, route in self._outputs:
             array = out.get(name)
             if type(array) is not ndarray:
-                if not _is_at(array, port, route):
+                if not is_at(array, route, port.host):
                     return None
             elif array.dtype is not dtype or array.shape != shape or not array.flags.writeable:
                 return None
@@ -95,14 +95,3 @@ class Replay:
         for name, host in self._staged:
             results[name][...] = host
         return results
-
-
-def _is_at(array: Any, port: Port, route: Route) -> bool:
-    """Whether it is our own array at the graph's address, with no other library's work on it."""
-    return (
-        type(array) is DeviceArray
-        and array._loan.address == route
-        and not array._loan.shared
-        and array._dtype is port.host.dtype
-        and array._shape == port.host.shape
-    )
