@@ -14,9 +14,9 @@ from trtcompat.dtypes import Array, DType
 from trtcompat.errors import ExecutionError, InputError, PlanError
 from trtcompat.execution import dispatch
 from trtcompat.execution.call import CallReader
-from trtcompat.execution.dispatch import on_a_lane
-from trtcompat.execution.lane import Lane
-from trtcompat.execution.pool import LanePool
+from trtcompat.execution.dispatch import on_a_runner
+from trtcompat.execution.pool import RunnerPool
+from trtcompat.execution.runner import PooledRunner
 from trtcompat.files import Source, write_atomically
 from trtcompat.keywords import keywords_of
 from trtcompat.loading import LoadOptions, deserialize, start
@@ -57,7 +57,7 @@ class Engine:
         self._header = source.header
         self._options = options
         self._reader = CallReader(adapter, provider)
-        self._pool = LanePool(
+        self._pool = RunnerPool(
             loaded,
             provider,
             dynamic=self._reader.profiles.dynamic,
@@ -86,7 +86,9 @@ class Engine:
         `on_device`.
         """
         outputs = None if on_device else self._pool.replay(feeds, out, None)
-        return outputs or on_a_lane(self._pool, Lane.run, self._reader.read(feeds, out, on_device))
+        return outputs or on_a_runner(
+            self._pool, PooledRunner.run, self._reader.read(feeds, out, on_device)
+        )
 
     async def run_async(
         self,
@@ -100,7 +102,7 @@ class Engine:
 
         # Read here, since a device array's current stream belongs to this thread.
         call = self._reader.read(feeds, out, on_device)
-        run = functools.partial(on_a_lane, self._pool, Lane.run, call)
+        run = functools.partial(on_a_runner, self._pool, PooledRunner.run, call)
         return await asyncio.get_running_loop().run_in_executor(None, run)
 
     def map(
@@ -193,7 +195,9 @@ class Runner:
         if holder is None:
             raise ExecutionError("The runner is closed. Open another with engine.runner().")
         outputs = None if on_device else pool.replay(feeds, out, holder)
-        return outputs or on_a_lane(pool, Lane.run, self._read(feeds, out, on_device), holder)
+        return outputs or on_a_runner(
+            pool, PooledRunner.run, self._read(feeds, out, on_device), holder
+        )
 
     def close(self) -> None:
         """Give the context back to the engine. Closing twice does no harm."""

@@ -12,7 +12,7 @@ from trtcompat.backends.log import quote
 from trtcompat.backends.plugins import load_plugins, plugin_paths
 from trtcompat.cuda import find_provider
 from trtcompat.cuda.failures import out_of_memory, says_out_of_memory
-from trtcompat.cuda.protocol import Provider
+from trtcompat.cuda.provider import Provider
 from trtcompat.errors import InputError, PlanError
 from trtcompat.plan import diagnose
 

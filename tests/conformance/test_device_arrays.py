@@ -160,7 +160,7 @@ def test_any_mix_of_arrays_in_runs_of_repeated_calls(stack, rows):
         if n % 10 == 0:
             out = outs[random.integers(len(outs))]
         filler.run({"a": zeros + n, "b": zeros}, out={"difference": a})
-        replays += any(lane.replay for lane in engine._pool._lanes)
+        replays += any(runner.replay for runner in engine._pool._runners)
         outputs = engine.run({"a": a, "b": zeros + 2 * n}, out=out)
         assert all(outputs[name] is array for name, array in (out or {}).items())
         assert np.array_equal(outputs["difference"], zeros - n)

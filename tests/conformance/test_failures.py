@@ -11,7 +11,7 @@ import pytest
 import trtcompat
 from tests.support import models
 from tests.support.models import batches, noise
-from tests.support.stack import current_context, graph_launches, lane_count
+from tests.support.stack import current_context, graph_launches, runner_count
 from trtcompat.cuda.blocks import Block
 from trtcompat.execution import graphs
 
@@ -30,14 +30,14 @@ def check(engine, n, rows=2):
 
 
 def adapter_of(engine):
-    return engine._pool._lanes[0].context._adapter
+    return engine._pool._runners[0].context._adapter
 
 
 def test_a_failed_enqueue(engine, monkeypatch):
     check(engine, 1)
     with monkeypatch.context() as patch:
         if engine.api == "tensors":
-            adapter_of(engine).set_address(0, 0)  # behind the lane's back, so TensorRT refuses
+            adapter_of(engine).set_address(0, 0)  # behind the runner's back, so TensorRT refuses
         else:  # which would read a null binding
             patch.setattr(adapter_of(engine), "enqueue", lambda stream: False)
         with pytest.raises(trtcompat.ExecutionError, match="did not run the engine"):
@@ -50,7 +50,7 @@ def test_a_failed_enqueue(engine, monkeypatch):
 @pytest.mark.usefixtures("with_graphs")
 def test_a_failed_capture_falls_back(engine, fault):
     check(engine, 0)
-    lane, enqueue, calls = engine._pool._lanes[0], adapter_of(engine).enqueue, []
+    runner, enqueue, calls = engine._pool._runners[0], adapter_of(engine).enqueue, []
 
     def spoil_the_capture(stream):
         calls.append(stream)
@@ -58,7 +58,7 @@ def test_a_failed_capture_falls_back(engine, fault):
             return enqueue(stream)
         if fault == "invalidated":
             with pytest.raises(trtcompat.ExecutionError):
-                lane._stream.synchronize()
+                runner._stream.synchronize()
         return fault == "invalidated"
 
     adapter_of(engine).enqueue = spoil_the_capture
@@ -77,7 +77,7 @@ def test_graphs_work_with_or_without_the_copy_kernel(engine, monkeypatch, compil
     for n in range(6):
         check(engine, n)
     assert graph_launches(engine) == 4
-    assert (engine._pool._lanes[0]._graphs.kernel is not None) == compiles
+    assert (engine._pool._runners[0]._graphs.kernel is not None) == compiles
 
 
 def test_out_of_device_memory(stack, engine, monkeypatch):
@@ -115,11 +115,11 @@ def test_a_kept_exception_does_not_keep_a_profile(engine):
 
 def test_close_from_a_signal_handler_in_mid_call(engine):
     check(engine, 1)
-    stream = engine._pool._lanes[0]._stream
+    stream = engine._pool._runners[0]._stream
     synchronize = stream.synchronize
     stream.synchronize = lambda: (engine.close(), synchronize())
     check(engine, 2)
-    assert lane_count(engine) == 0
+    assert runner_count(engine) == 0
 
 
 def test_graphs_are_bounded_when_addresses_keep_changing(engine, monkeypatch):
@@ -127,7 +127,7 @@ def test_graphs_are_bounded_when_addresses_keep_changing(engine, monkeypatch):
     arrays = [engine.run({"x": [[n] * 3]}, on_device=True)["y"] for n in range(8)]
     for n in [*range(8)] * 12:
         assert engine.run({"x": arrays[n]})["y"].tolist() == [[n] * 3]
-    assert len(engine._pool._lanes[0]._graphs._graphs) <= 3
+    assert len(engine._pool._runners[0]._graphs._graphs) <= 3
 
 
 @pytest.mark.simulated

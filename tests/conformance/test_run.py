@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 import trtcompat
 from tests.support import models
 from tests.support.models import T, batches, noise
-from tests.support.stack import graph_launches, lane_count
+from tests.support.stack import graph_launches, runner_count
 
 
 def test_specs_describe_the_engine(stack):
@@ -51,14 +51,14 @@ def test_the_profile_that_fits_is_chosen(stack, max_runners):
     for seed, n in enumerate([6, 6, 6, 2, 8, 1, 1, 1, 5, 4]):
         x = noise(n, 3, seed=seed)
         assert_array_equal(engine.run({"x": x})["y"], np.maximum(x, 0))
-    assert lane_count(engine) == min(max_runners, 2)
+    assert runner_count(engine) == min(max_runners, 2)
 
 
 def test_the_profile_tuned_for_the_nearest_size_is_preferred(stack):
     engine = stack.engine(models.relu(), batches(1, 1, 8), batches(1, 8, 8), max_runners=1)
     for n, profile in [(7, 1), (2, 0)]:
         engine.run({"x": noise(n, 3)})
-        assert engine._pool._lanes[0].profile == profile
+        assert engine._pool._runners[0].profile == profile
 
 
 @pytest.mark.parametrize("sizes", [(2,), (2, 4)])

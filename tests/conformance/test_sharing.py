@@ -11,7 +11,7 @@ from numpy.testing import assert_array_equal
 import trtcompat
 from tests.support import models
 from tests.support.models import batches, noise
-from tests.support.stack import lane_count
+from tests.support.stack import runner_count
 
 pytestmark = pytest.mark.versions("8.4", "8.5", "11.4")
 
@@ -50,7 +50,7 @@ def test_threads_get_their_own_answers(stack, profiles):
 
     with ThreadPoolExecutor(16) as threads:
         list(threads.map(work, range(16)))
-    assert lane_count(engine) <= 4
+    assert runner_count(engine) <= 4
 
 
 def test_map_keeps_order_and_reads_only_a_little_ahead(engine):
@@ -64,7 +64,7 @@ def test_map_keeps_order_and_reads_only_a_little_ahead(engine):
 def test_map_overlaps_calls(stack):
     engine = stack.engine(models.relu((2, 3)), max_runners=3)
     assert [value(outputs) for outputs in engine.map(map(feed, range(9)))] == list(range(9))
-    assert lane_count(engine) == 3
+    assert runner_count(engine) == 3
 
 
 @pytest.mark.parametrize("place", ["pageable", "pinned", "device"])
@@ -117,7 +117,7 @@ def test_a_runner_keeps_one_context_across_profiles(stack):
         for n in (2, 7, 7, 7, 1):
             x = noise(n, 3, seed=n)
             assert_array_equal(runner.run({"x": x})["y"], np.maximum(x, 0))
-        assert lane_count(engine) == 1
+        assert runner_count(engine) == 1
         assert engine.run({"x": noise(6, 3)})["y"].shape == (6, 3)
         assert runner.run({"x": noise(8, 3)})["y"].shape == (8, 3)
     with pytest.raises(trtcompat.ExecutionError, match="runner is closed"):
@@ -141,7 +141,7 @@ def test_a_profile_that_a_runner_holds(stack):
 def test_a_dropped_runner_lets_go(engine):
     assert value(engine.runner().run(feed(1))) == 1
     assert value(engine.run(feed(2))) == 2
-    assert lane_count(engine) == 1
+    assert runner_count(engine) == 1
 
 
 def test_runners_do_not_use_up_the_pool(stack):
@@ -150,7 +150,7 @@ def test_runners_do_not_use_up_the_pool(stack):
     assert [value(user.run(feed(n))) for n, user in enumerate([*runners, engine])] == [0, 1, 2, 3]
     for runner in runners:
         runner.close()
-    assert lane_count(engine) == 1
+    assert runner_count(engine) == 1
 
 
 def test_close_while_calls_are_in_flight(engine):
@@ -170,5 +170,5 @@ def test_close_while_calls_are_in_flight(engine):
         running.wait(timeout=60)
         engine.close()
         assert all("engine is closed" in ending for ending in endings)
-    assert lane_count(engine) == 0
+    assert runner_count(engine) == 0
     engine.close()

@@ -8,7 +8,7 @@ import trtcompat
 from tests.support import models
 from tests.support.models import T, batches, node, noise
 from tests.support.stack import graph_launches
-from trtcompat.execution.context import ExecutionContext
+from trtcompat.execution.execution_context import ExecutionContext
 
 
 def needs_data_dependent_shapes(stack):

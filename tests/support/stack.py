@@ -87,11 +87,13 @@ def enter_simulation(version):
 
 def graph_launches(engine):
     """How often the graphs that the engine now holds were replayed."""
-    return sum(g.launches for lane in engine._pool._lanes for g in lane._graphs._graphs.values())
+    return sum(
+        g.launches for runner in engine._pool._runners for g in runner._graphs._graphs.values()
+    )
 
 
-def lane_count(engine):
-    return len(engine._pool._lanes)
+def runner_count(engine):
+    return len(engine._pool._runners)
 
 
 def current_context(stack):

@@ -9,7 +9,7 @@ import numpy as np
 
 from trtcompat.arrays import dlpack
 from trtcompat.cuda.blocks import BlockCache, Loan
-from trtcompat.cuda.protocol import Provider
+from trtcompat.cuda.provider import Provider
 from trtcompat.dtypes import Array, DType
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from trtcompat.arrays import dlpack
 from trtcompat.arrays.device_array import DeviceArray, loan_of
 from trtcompat.cuda.driver import LEGACY_STREAM
-from trtcompat.cuda.protocol import Provider, Stream
+from trtcompat.cuda.provider import Provider, Stream
 from trtcompat.dtypes import DType
 from trtcompat.errors import InputError
 

@@ -6,9 +6,8 @@ import contextlib
 import warnings
 from typing import Any, ContextManager
 
-from trtcompat.backends.binding_indices import BindingEngine
+from trtcompat.backends.binding_indices import BindingEngine, ImplicitBatchEngine
 from trtcompat.backends.both_apis import BothApisContext
-from trtcompat.backends.implicit_batch import ImplicitBatchEngine
 from trtcompat.backends.library import Library
 from trtcompat.backends.log import quote
 from trtcompat.backends.named_tensors import NamedTensorEngine

@@ -11,7 +11,7 @@ from typing import Any, Callable, Sequence
 import numpy as np
 
 from trtcompat.cuda.host import array_at
-from trtcompat.cuda.protocol import Provider
+from trtcompat.cuda.provider import Provider
 from trtcompat.dtypes import Array
 from trtcompat.errors import InputError, TrtCompatError
 

@@ -6,7 +6,7 @@ import numbers
 import threading
 
 from trtcompat.cuda import cuda_python, pycuda
-from trtcompat.cuda.protocol import Provider
+from trtcompat.cuda.provider import Provider
 from trtcompat.errors import InputError, SetupError
 from trtcompat.extras import install_command
 

@@ -6,9 +6,9 @@ import functools
 import importlib
 from typing import Any
 
-from trtcompat.cuda.context import PrimaryContext
 from trtcompat.cuda.driver import Driver
 from trtcompat.cuda.failures import ON_DEVICE, PINNED, allocating, check_device, no_driver
+from trtcompat.cuda.primary_context import PrimaryContext
 
 _STREAM_NON_BLOCKING = 1
 _HOST_ALLOC_PORTABLE = 1

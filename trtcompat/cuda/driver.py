@@ -37,7 +37,7 @@ class Driver:
         failed, name = self.api.cuGetErrorName(status)
         return f"status {int(status)}" if failed else str(name.decode())
 
-    def capture(self, stream: Any, enqueue: Callable[[], object]) -> Graph:
+    def capture(self, stream: Any, enqueue: Callable[[], object]) -> CudaGraph:
         """Record what `enqueue` puts on the stream, without running it."""
         api = self.api
         # Thread-local, so that calls which cannot be recorded fail here but not in other threads.
@@ -56,7 +56,9 @@ class Driver:
             instantiate = (
                 getattr(api, "cuGraphInstantiateWithFlags", None) or api.cuGraphInstantiate
             )
-            return Graph(self, self.check(instantiate(recording, 0), "preparing a graph"), stream)
+            return CudaGraph(
+                self, self.check(instantiate(recording, 0), "preparing a graph"), stream
+            )
         finally:
             if collecting:
                 gc.enable()
@@ -109,7 +111,7 @@ class Driver:
         return None if unknown else int(value)
 
 
-class Graph:
+class CudaGraph:
     """Recorded work, ready to be replayed on its stream."""
 
     def __init__(self, driver: Driver, executable: Any, stream: Any) -> None:

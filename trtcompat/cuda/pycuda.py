@@ -8,7 +8,6 @@ import sys
 from typing import Any, Callable
 
 from trtcompat.cuda import ctypes_driver
-from trtcompat.cuda.context import PrimaryContext
 from trtcompat.cuda.driver import Driver
 from trtcompat.cuda.failures import (
     ON_DEVICE,
@@ -20,6 +19,7 @@ from trtcompat.cuda.failures import (
     out_of_memory,
 )
 from trtcompat.cuda.host import host_bytes, leak
+from trtcompat.cuda.primary_context import PrimaryContext
 
 _STREAM_NON_BLOCKING = 1
 _HOST_ALLOC_PORTABLE = 1

@@ -1,1 +1,1 @@
-"""What happens in a call: check the arrays, take a lane from the pool, run it."""
+"""What happens in a call: check the arrays, take a runner from the pool, run it."""

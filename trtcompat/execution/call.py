@@ -10,16 +10,16 @@ import numpy as np
 from trtcompat.arrays.conversion import as_host_array
 from trtcompat.arrays.device_view import DeviceView, view_on_device
 from trtcompat.backends.protocol import EngineAdapter, Shape, Tensor
-from trtcompat.cuda.protocol import Provider
+from trtcompat.cuda.provider import Provider
 from trtcompat.dtypes import Array
 from trtcompat.errors import InputError
-from trtcompat.execution.profiles import Profiles
+from trtcompat.execution.profile_choice import ProfileChoice
 
 Value = Union[Array, DeviceView]
-_LAYOUTS_KEPT = 4096
+_SIGNATURES_KEPT = 4096
 
 
-class Layout:
+class Signature:
     """One combination of input shapes that was found valid. Compared by identity."""
 
     __slots__ = ("profiles", "shapes", "values")
@@ -36,12 +36,12 @@ class Layout:
 class Call:
     """Checked arguments, and later the outcome."""
 
-    __slots__ = ("detached", "inputs", "layout", "on_device", "outcome", "targets")
+    __slots__ = ("detached", "inputs", "on_device", "outcome", "signature", "targets")
 
     def __init__(
-        self, layout: Layout, inputs: list[Value], targets: dict[str, Value], on_device: bool
+        self, signature: Signature, inputs: list[Value], targets: dict[str, Value], on_device: bool
     ) -> None:
-        self.layout = layout
+        self.signature = signature
         self.inputs = inputs
         self.targets = targets
         self.on_device = on_device
@@ -52,11 +52,11 @@ class Call:
 
 class CallReader:
     def __init__(self, adapter: EngineAdapter, provider: Provider) -> None:
-        self.profiles = Profiles(adapter)
+        self.profiles = ProfileChoice(adapter)
         self._provider = provider
         self._inputs = [tensor for tensor in adapter.tensors if tensor.is_input]
         self._outputs = {tensor.name: tensor for tensor in adapter.tensors if not tensor.is_input}
-        self._layouts: dict[tuple[Shape, ...], Layout] = {}
+        self._signatures: dict[tuple[Shape, ...], Signature] = {}
 
     def read(self, feeds: Any, out: Any = None, on_device: bool = False) -> Call:
         if type(feeds) is not dict or len(feeds) != len(self._inputs):
@@ -69,8 +69,8 @@ class CallReader:
                 value = self._read_input(feeds, tensor)
             inputs.append(value)
             key += (value.shape, _contents(value)) if tensor.sets_shapes else (value.shape,)
-        layout = self._layouts.get(key) or self._add_layout(key, inputs)
-        return Call(layout, inputs, {} if out is None else self._read_targets(out), on_device)
+        signature = self._signatures.get(key) or self._add_signature(key, inputs)
+        return Call(signature, inputs, {} if out is None else self._read_targets(out), on_device)
 
     def _check_input_names(self, feeds: Any) -> None:
         names = [tensor.name for tensor in self._inputs]
@@ -92,14 +92,14 @@ class CallReader:
         _check_dtype(view, tensor, subject)
         return view
 
-    def _add_layout(self, key: tuple[Shape, ...], inputs: list[Value]) -> Layout:
+    def _add_signature(self, key: tuple[Shape, ...], inputs: list[Value]) -> Signature:
         pairs = list(zip(self._inputs, inputs))
         shapes = {tensor.name: value.shape for tensor, value in pairs}
         values = {tensor.name: _contents(value) for tensor, value in pairs if tensor.sets_shapes}
-        layout = Layout(shapes, values, self.profiles.fitting(shapes, values))
-        if len(self._layouts) >= _LAYOUTS_KEPT:
-            self._layouts.clear()
-        return self._layouts.setdefault(key, layout)
+        signature = Signature(shapes, values, self.profiles.fitting(shapes, values))
+        if len(self._signatures) >= _SIGNATURES_KEPT:
+            self._signatures.clear()
+        return self._signatures.setdefault(key, signature)
 
     def _read_targets(self, out: Any) -> dict[str, Value]:
         if type(out) is not dict or not out.keys() <= self._outputs.keys():

@@ -1,4 +1,4 @@
-"""Running checked calls on the pool's lanes: one at a time, overlapped, or layer by layer."""
+"""Running checked calls on the pool's runners: one at a time, overlapped, or layer by layer."""
 
 from __future__ import annotations
 
@@ -11,43 +11,46 @@ from typing import Any, Callable, Iterator, TypeVar
 from trtcompat.backends.callbacks import layer_timer
 from trtcompat.backends.library import Library
 from trtcompat.execution.call import Call
-from trtcompat.execution.context import ShapesRefusedError
-from trtcompat.execution.lane import Lane
-from trtcompat.execution.pool import Holder, LanePool
+from trtcompat.execution.execution_context import ShapesRefusedError
+from trtcompat.execution.pool import Holder, RunnerPool
+from trtcompat.execution.runner import PooledRunner
 
 Result = TypeVar("Result")
 
 
-def on_a_lane(
-    pool: LanePool, action: Callable[[Lane, Call], Result], call: Call, holder: Holder = None
+def on_a_runner(
+    pool: RunnerPool,
+    action: Callable[[PooledRunner, Call], Result],
+    call: Call,
+    holder: Holder = None,
 ) -> Result:
     ticket = [get_ident()]
-    profiles = call.layout.profiles
+    profiles = call.signature.profiles
     try:
-        lane = pool.take(ticket, profiles, holder)
-        result = action(lane, call)
-        pool.release(lane)
+        runner = pool.take(ticket, profiles, holder)
+        result = action(runner, call)
+        pool.release(runner)
     except ShapesRefusedError:
-        others = tuple(profile for profile in profiles if profile != lane.profile)
+        others = tuple(profile for profile in profiles if profile != runner.profile)
         pool.recover(ticket)
         # TensorRT 8 and 9 tell only part of a range of values, so another profile may fit.
-        if not (call.layout.values and others):
+        if not (call.signature.values and others):
             raise
-        call.layout.profiles = others
-        return on_a_lane(pool, action, call, holder)
+        call.signature.profiles = others
+        return on_a_runner(pool, action, call, holder)
     except BaseException:
         pool.recover(ticket)
         raise
     return result
 
 
-def overlapped(pool: LanePool, calls: Iterator[Call]) -> Iterator[dict[str, Any]]:
-    """Outputs in order. No lane is held across a yield, so the loop may be left at any point."""
-    started: collections.deque[tuple[Lane, Call]] = collections.deque()
+def overlapped(pool: RunnerPool, calls: Iterator[Call]) -> Iterator[dict[str, Any]]:
+    """Outputs in order. No runner is held across a yield, so the loop may be left at any point."""
+    started: collections.deque[tuple[PooledRunner, Call]] = collections.deque()
     failure = None
     while failure is None:
         try:
-            started.append(on_a_lane(pool, _start, next(calls)))
+            started.append(on_a_runner(pool, _start, next(calls)))
         except StopIteration:
             break
         except Exception as error:  # the calls before it still have results to give
@@ -60,21 +63,21 @@ def overlapped(pool: LanePool, calls: Iterator[Call]) -> Iterator[dict[str, Any]
         raise failure
 
 
-def _start(lane: Lane, call: Call) -> tuple[Lane, Call]:
-    lane.start(call)
-    return lane, call
+def _start(runner: PooledRunner, call: Call) -> tuple[PooledRunner, Call]:
+    runner.start(call)
+    return runner, call
 
 
-def _finish(pool: LanePool, lane: Lane, call: Call) -> dict[str, Any]:
+def _finish(pool: RunnerPool, runner: PooledRunner, call: Call) -> dict[str, Any]:
     ticket = [get_ident()]
     try:
         while call.outcome is None:
             pool.check_not_forked()
-            if pool.claim(lane, ticket):
-                if lane.pending is call:
-                    lane.settle()
-                pool.release(lane)
-            else:  # another thread has the lane, and is settling the call
+            if pool.claim(runner, ticket):
+                if runner.pending is call:
+                    runner.settle()
+                pool.release(runner)
+            else:  # another thread has the runner, and is settling the call
                 time.sleep(0.0001)
     except BaseException:
         pool.recover(ticket)
@@ -84,20 +87,20 @@ def _finish(pool: LanePool, lane: Lane, call: Call) -> dict[str, Any]:
     return call.outcome
 
 
-def layer_times(pool: LanePool, library: Library, call: Call, runs: int) -> dict[str, float]:
+def layer_times(pool: RunnerPool, library: Library, call: Call, runs: int) -> dict[str, float]:
     """Mean milliseconds for each layer."""
     totals: dict[str, float] = {}
     timer = layer_timer(library, totals)
 
-    def measure(lane: Lane, call: Call) -> None:
-        run = functools.partial(lane.run_with, call, lane.context.profiled(timer))
+    def measure(runner: PooledRunner, call: Call) -> None:
+        run = functools.partial(runner.run_with, call, runner.context.profiled(timer))
         try:
             run()
             totals.clear()  # the first run loads kernels
             for _ in range(runs):
                 run()
         finally:
-            pool.retire(lane)  # a profiler cannot be taken off a context
+            pool.retire(runner)  # a profiler cannot be taken off a context
 
-    on_a_lane(pool, measure, call)
+    on_a_runner(pool, measure, call)
     return {layer: total / runs for layer, total in totals.items()}

@@ -8,8 +8,8 @@ from typing import Callable, Hashable, Optional
 
 from trtcompat.backends.log import Log, quote
 from trtcompat.cuda.copy_kernel import CopyKernel
-from trtcompat.cuda.driver import Driver, Graph
-from trtcompat.cuda.protocol import Provider, Stream
+from trtcompat.cuda.driver import CudaGraph, Driver
+from trtcompat.cuda.provider import Provider, Stream
 from trtcompat.errors import TrtCompatError
 
 Enqueue = Callable[[Optional[CopyKernel]], object]
@@ -22,14 +22,14 @@ _logger = logging.getLogger("trtcompat")
 
 
 class GraphCache:
-    """One lane's graphs. A key stands for all that a graph fixes: shapes and addresses."""
+    """One runner's graphs. A key stands for all that a graph fixes: shapes and addresses."""
 
     def __init__(self, provider: Provider, stream: Stream, log: Log, enabled: bool) -> None:
         self._context = provider.context
         self._driver = provider.driver if enabled else None
         self._stream = stream
         self._log = log
-        self._graphs: dict[Hashable, Graph] = {}
+        self._graphs: dict[Hashable, CudaGraph] = {}
         self._plain_runs: dict[Hashable, int] = {}
         self._patience = _FIRST_PATIENCE
         self.kernel: CopyKernel | None = None
@@ -61,7 +61,7 @@ class GraphCache:
         self._graphs[key] = graph
         del self._plain_runs[key]
 
-    def _capture(self, driver: Driver, enqueue: Enqueue) -> Graph:
+    def _capture(self, driver: Driver, enqueue: Enqueue) -> CudaGraph:
         if not self._tried_kernel:
             self._tried_kernel = True
             try:

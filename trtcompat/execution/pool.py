@@ -1,6 +1,6 @@
-"""An engine's lanes, and who has each.
+"""An engine's runners, and who has each.
 
-A thread claims a lane by entering a ticket for it in one dict, which is a single atomic step. So
+A thread claims a runner by entering a ticket for it in one dict, which is a single atomic step. So
 an uncontended call takes no lock, and after an exception at any point, Ctrl-C included, the
 ticket shows what to give back.
 """
@@ -18,11 +18,11 @@ from typing import Any, Iterator, List, Optional, Sequence
 
 from trtcompat.backends.loaded import LoadedEngine
 from trtcompat.cuda.blocks import BlockCache
-from trtcompat.cuda.context import FORKED
 from trtcompat.cuda.host import leak
-from trtcompat.cuda.protocol import Provider
+from trtcompat.cuda.primary_context import FORKED
+from trtcompat.cuda.provider import Provider
 from trtcompat.errors import ExecutionError, OutOfMemoryError
-from trtcompat.execution.lane import Lane
+from trtcompat.execution.runner import PooledRunner
 
 Ticket = List[int]
 """The claiming thread's id, in a list so that each call's ticket is a distinct object."""
@@ -36,8 +36,8 @@ _PROFILE_HELD = (
 )
 
 
-class LanePool:
-    """Owns the engine: it is destroyed with the last lane, after `close`."""
+class RunnerPool:
+    """Owns the engine: it is destroyed with the last runner, after `close`."""
 
     def __init__(
         self,
@@ -49,7 +49,7 @@ class LanePool:
         cuda_graphs: bool,
     ) -> None:
         self.limit = limit
-        """How many lanes there may be, besides those that runners hold."""
+        """How many runners there may be, besides those that users hold."""
         self._loaded: LoadedEngine | None = loaded
         self._provider = provider
         self._blocks = BlockCache(provider)
@@ -60,24 +60,24 @@ class LanePool:
         _pools.add(self)
 
     def _start_empty(self) -> None:
-        self._lanes: tuple[Lane, ...] = ()
-        self._owners: dict[Lane, Ticket] = {}
+        self._runners: tuple[PooledRunner, ...] = ()
+        self._owners: dict[PooledRunner, Ticket] = {}
         self._visitors: dict[int, Ticket] = {}
         self._turnstile = threading.Lock()
         # Not an Event, whose inner lock stays held if Ctrl-C comes at the wrong moment.
         self._released: queue.SimpleQueue[None] = queue.SimpleQueue()
-        self._changing_lanes = threading.RLock()
+        self._changing_runners = threading.RLock()
 
     def replay(self, feeds: Any, out: Any, holder: Holder) -> dict[str, Any] | None:
-        """The outputs, if the first free lane has just made such a call. Written out for speed."""
+        """The outputs, if the first free runner just made such a call. Written out for speed."""
         ticket = [get_ident()]
         try:
-            for lane in self._lanes:
-                if lane.holder is holder and self._owners.setdefault(lane, ticket) is ticket:
-                    outputs, replay = None, lane.replay
-                    if replay and not (lane.pending or self._visitors or self._closed):
-                        outputs = replay.run(feeds, out) if lane.holder is holder else None
-                    del self._owners[lane]
+            for runner in self._runners:
+                if runner.holder is holder and self._owners.setdefault(runner, ticket) is ticket:
+                    outputs, replay = None, runner.replay
+                    if replay and not (runner.pending or self._visitors or self._closed):
+                        outputs = replay.run(feeds, out) if runner.holder is holder else None
+                    del self._owners[runner]
                     if self._visitors or self._closed:
                         self._tell_of_release()
                     return outputs
@@ -86,15 +86,15 @@ class LanePool:
             raise
         return None
 
-    def take(self, ticket: Ticket, profiles: Sequence[int], holder: Holder = None) -> Lane:
-        """A lane on one of the profiles. After any exception, call `recover`."""
+    def take(self, ticket: Ticket, profiles: Sequence[int], holder: Holder = None) -> PooledRunner:
+        """A runner on one of the profiles. After any exception, call `recover`."""
         if not self._visitors:  # else queue behind the threads that wait
-            for lane in self._lanes:
-                if lane.pending is None and self._owners.setdefault(lane, ticket) is ticket:
-                    suits = lane.profile == profiles[0] and lane.holder is holder
-                    if suits and lane.pending is None and not self._closed:
-                        return lane
-                    self.release(lane)
+            for runner in self._runners:
+                if runner.pending is None and self._owners.setdefault(runner, ticket) is ticket:
+                    suits = runner.profile == profiles[0] and runner.holder is holder
+                    if suits and runner.pending is None and not self._closed:
+                        return runner
+                    self.release(runner)
         with self.visit(ticket), self._turnstile:
             while True:
                 while not self._released.empty():
@@ -107,11 +107,11 @@ class LanePool:
                 with contextlib.suppress(queue.Empty):  # Ctrl-C can stop a release from telling us
                     self._released.get(timeout=0.05)
 
-    def claim(self, lane: Lane, ticket: Ticket) -> bool:
-        return self._owners.setdefault(lane, ticket) is ticket
+    def claim(self, runner: PooledRunner, ticket: Ticket) -> bool:
+        return self._owners.setdefault(runner, ticket) is ticket
 
-    def release(self, lane: Lane) -> None:
-        del self._owners[lane]
+    def release(self, runner: PooledRunner) -> None:
+        del self._owners[runner]
         self._tell_of_release()
 
     def _tell_of_release(self) -> None:
@@ -122,34 +122,34 @@ class LanePool:
 
     def recover(self, ticket: Ticket) -> None:
         self._visitors.pop(id(ticket), None)
-        for lane, owner in list(self._owners.items()):
+        for runner, owner in list(self._owners.items()):
             if owner is ticket:
-                if lane in self._lanes:
-                    lane.recover()
-                self.release(lane)
+                if runner in self._runners:
+                    runner.recover()
+                self.release(runner)
 
-    def retire(self, lane: Lane) -> None:
-        """Close a lane that the caller has claimed, and still has to release."""
-        with self._changing_lanes:
-            if lane in self._lanes:
-                lane.recover()
+    def retire(self, runner: PooledRunner) -> None:
+        """Close a runner that the caller has claimed, and still has to release."""
+        with self._changing_runners:
+            if runner in self._runners:
+                runner.recover()
                 with self._provider.context.active():
-                    lane.close()
-                self._lanes = tuple(other for other in self._lanes if other is not lane)
+                    runner.close()
+                self._runners = tuple(other for other in self._runners if other is not runner)
 
     def dismiss(self, holder: Holder) -> None:
-        """End a runner's hold on its lane."""
-        for lane in self._lanes:
-            if lane.holder is holder:
-                lane.holder = None
+        """End a user's hold on a runner."""
+        for runner in self._runners:
+            if runner.holder is holder:
+                runner.holder = None
                 ticket = [get_ident()]
-                if len(self._unheld()) > self.limit and self.claim(lane, ticket):
-                    self.retire(lane)
-                    self.release(lane)
+                if len(self._unheld()) > self.limit and self.claim(runner, ticket):
+                    self.retire(runner)
+                    self.release(runner)
 
     @contextlib.contextmanager
     def visit(self, ticket: Ticket) -> Iterator[LoadedEngine]:
-        """Keep the engine from being destroyed, without a lane."""
+        """Keep the engine from being destroyed, without a runner."""
         try:
             self._visitors[id(ticket)] = ticket
             yield self._check_open()
@@ -177,96 +177,102 @@ class LanePool:
         return self._loaded
 
     def _close_what_is_free(self) -> None:
-        with self._changing_lanes:
+        with self._changing_runners:
             ticket = [get_ident()]
-            for lane in self._lanes:
-                if self.claim(lane, ticket):
+            for runner in self._runners:
+                if self.claim(runner, ticket):
                     try:
-                        self.retire(lane)
+                        self.retire(runner)
                     finally:
-                        del self._owners[lane]
-            if self._loaded is not None and not self._lanes and not self._visitors:
+                        del self._owners[runner]
+            if self._loaded is not None and not self._runners and not self._visitors:
                 loaded, self._loaded = self._loaded, None
                 with self._provider.context.active():
                     self._blocks.close()
                     loaded.close()
 
-    def _unheld(self) -> list[Lane]:
-        return [lane for lane in self._lanes if lane.holder is None or lane.holder() is None]
+    def _unheld(self) -> list[PooledRunner]:
+        return [
+            runner for runner in self._runners if runner.holder is None or runner.holder() is None
+        ]
 
-    def _find(self, ticket: Ticket, profiles: Sequence[int], holder: Holder) -> Lane | None:
+    def _find(self, ticket: Ticket, profiles: Sequence[int], holder: Holder) -> PooledRunner | None:
         """Runs in the turnstile, so that only one thread assigns profiles."""
-        own = [lane for lane in self._lanes if holder is not None and lane.holder is holder]
+        own = [runner for runner in self._runners if holder is not None and runner.holder is holder]
         usable = own + self._unheld()
         if self._exclusive:
-            held = {lane.profile for lane in self._lanes if lane not in usable}
+            held = {runner.profile for runner in self._runners if runner not in usable}
             profiles = [profile for profile in profiles if profile not in held]
             if not profiles:
                 raise ExecutionError(_PROFILE_HELD)
         # Overtaking a detached call stalls `map`, so it is the last resort.
         for overtake in (False, True):
             for profile in profiles:
-                lane = self._find_for(profile, ticket, own, overtake)
-                if lane is not None:
+                runner = self._find_for(profile, ticket, own, overtake)
+                if runner is not None:
                     for other in own:
                         other.holder = None
-                    return lane
+                    return runner
         return None
 
     def _find_for(
-        self, profile: int, ticket: Ticket, own: list[Lane], overtake: bool
-    ) -> Lane | None:
-        def claim_one(lanes: list[Lane]) -> Lane | None:
-            for lane in lanes:
-                if (overtake or lane.pending is None) and self.claim(lane, ticket):
-                    if lane in self._lanes:
-                        lane.settle()
-                        return lane
-                    self.release(lane)
+        self, profile: int, ticket: Ticket, own: list[PooledRunner], overtake: bool
+    ) -> PooledRunner | None:
+        def claim_one(runners: list[PooledRunner]) -> PooledRunner | None:
+            for runner in runners:
+                if (overtake or runner.pending is None) and self.claim(runner, ticket):
+                    if runner in self._runners:
+                        runner.settle()
+                        return runner
+                    self.release(runner)
             return None
 
-        if self._exclusive and any(lane.profile == profile for lane in self._lanes):
-            return claim_one([lane for lane in own + self._unheld() if lane.profile == profile])
-        lanes = own or self._unheld()
-        found = claim_one([lane for lane in lanes if lane.profile == profile])
-        if found is None and not own and len(lanes) < self.limit:
-            found = self._add_lane(ticket, others=len(lanes))
-        found = found or claim_one(lanes)
+        if self._exclusive and any(runner.profile == profile for runner in self._runners):
+            return claim_one(
+                [runner for runner in own + self._unheld() if runner.profile == profile]
+            )
+        runners = own or self._unheld()
+        found = claim_one([runner for runner in runners if runner.profile == profile])
+        if found is None and not own and len(runners) < self.limit:
+            found = self._add_runner(ticket, others=len(runners))
+        found = found or claim_one(runners)
         if found is not None and found.profile != profile:
             self._select_profile(found, profile)
         return found
 
-    def _add_lane(self, ticket: Ticket, others: int) -> Lane | None:
+    def _add_runner(self, ticket: Ticket, others: int) -> PooledRunner | None:
         try:
             with self._provider.context.active():
-                lane = Lane(self._check_open(), self._provider, self._blocks, self._cuda_graphs)
+                runner = PooledRunner(
+                    self._check_open(), self._provider, self._blocks, self._cuda_graphs
+                )
         except OutOfMemoryError:
             if not others:
                 raise
-            self.limit = others  # make do with the lanes that fit
+            self.limit = others  # make do with the runners that fit
             return None
-        self.claim(lane, ticket)
-        with self._changing_lanes:
-            self._lanes += (lane,)
-        if self._exclusive or lane.context.has_profile():
-            return lane
+        self.claim(runner, ticket)
+        with self._changing_runners:
+            self._runners += (runner,)
+        if self._exclusive or runner.context.has_profile():
+            return runner
         # A profile whose minimum is its maximum looks static, but still has one owner. Asking
         # for it now would crash TensorRT 8.
         self._exclusive = True
-        self.retire(lane)
-        self.release(lane)
+        self.retire(runner)
+        self.release(runner)
         return None
 
-    def _select_profile(self, lane: Lane, profile: int) -> None:
+    def _select_profile(self, runner: PooledRunner, profile: int) -> None:
         try:
             with self._provider.context.active():
-                lane.select_profile(profile)
+                runner.select_profile(profile)
         except BaseException:
-            self.retire(lane)  # which profile it owns now is unknown
+            self.retire(runner)  # which profile it owns now is unknown
             raise
 
     def _abandon_after_fork(self) -> None:
-        leak((self._loaded, self._lanes, self._blocks))  # their destructors would call CUDA
+        leak((self._loaded, self._runners, self._blocks))  # their destructors would call CUDA
         self._closed = FORKED
         self._loaded = None
         self._start_empty()
@@ -277,6 +283,6 @@ def _abandon_all() -> None:
         pool._abandon_after_fork()
 
 
-_pools: weakref.WeakSet[LanePool] = weakref.WeakSet()
+_pools: weakref.WeakSet[RunnerPool] = weakref.WeakSet()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_abandon_all)

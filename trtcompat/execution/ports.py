@@ -1,7 +1,7 @@
-"""Moving one tensor in or out of a lane, by the fastest way for its size and place.
+"""Moving one tensor in or out of a runner, by the fastest way for its size and place.
 
 A port answers with a route: the device address for TensorRT to use, or `STAGED`, which means
-that the data passes through the lane's pinned buffer, by a copy that is part of the graph.
+that the data passes through the runner's pinned buffer, by a copy that is part of the graph.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ from trtcompat.backends.protocol import Shape, Tensor
 from trtcompat.cuda.blocks import Block
 from trtcompat.cuda.copy_kernel import CopyKernel
 from trtcompat.cuda.host import address_of, array_at
-from trtcompat.cuda.protocol import Provider, Stream
+from trtcompat.cuda.provider import Provider, Stream
 from trtcompat.dtypes import Array
 from trtcompat.errors import InputError, OutOfMemoryError
 from trtcompat.execution import staging
@@ -52,7 +52,7 @@ class Buffer:
 
 
 class Slot:
-    """A lane's memory for one tensor."""
+    """A runner's memory for one tensor."""
 
     def __init__(self, provider: Provider, stream: Stream, index: int, tensor: Tensor) -> None:
         self.provider = provider

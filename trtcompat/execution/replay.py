@@ -1,4 +1,4 @@
-"""Repeating a lane's last call, for arguments that are just like it.
+"""Repeating a runner's last call, for arguments that are just like it.
 
 For a small model the general path costs more than the GPU does. A replay only compares each
 argument with what its graph was captured for, and leaves any other call to that path.
@@ -11,9 +11,9 @@ from typing import Any, Sequence, Tuple
 from numpy import empty, ndarray
 
 from trtcompat.arrays.device_array import is_at
-from trtcompat.cuda.context import Activation
-from trtcompat.cuda.driver import Graph
-from trtcompat.cuda.protocol import Stream
+from trtcompat.cuda.driver import CudaGraph
+from trtcompat.cuda.primary_context import Activation
+from trtcompat.cuda.provider import Stream
 from trtcompat.execution.ports import STAGED, InputPort, OutputPort, Route
 
 Uploads = Tuple[Tuple[InputPort, Any], ...]
@@ -25,7 +25,7 @@ class Replay:
         self,
         activation: Activation,
         stream: Stream,
-        graph: Graph,
+        graph: CudaGraph,
         inputs: Sequence[tuple[InputPort, Route]],
         outputs: Sequence[tuple[OutputPort, Route]],
     ) -> None:

@@ -12,7 +12,7 @@ from queue import SimpleQueue
 
 import numpy as np
 
-from trtcompat.cuda.protocol import Stream
+from trtcompat.cuda.provider import Stream
 from trtcompat.dtypes import Array
 
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -9,7 +9,7 @@ from trtcompat.backends.protocol import EngineAdapter, Range, Shape, within
 from trtcompat.errors import InputError
 
 
-class Profiles:
+class ProfileChoice:
     def __init__(self, adapter: EngineAdapter) -> None:
         self._inputs = {i: tensor for i, tensor in enumerate(adapter.tensors) if tensor.is_input}
         varying = {

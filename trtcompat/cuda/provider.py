@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any, Protocol
 
-from trtcompat.cuda.context import PrimaryContext
 from trtcompat.cuda.driver import Driver
+from trtcompat.cuda.primary_context import PrimaryContext
 
 
 class Stream(Protocol):

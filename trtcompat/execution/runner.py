@@ -14,11 +14,11 @@ from trtcompat.backends.loaded import LoadedEngine
 from trtcompat.backends.protocol import Shape
 from trtcompat.cuda.blocks import BlockCache
 from trtcompat.cuda.copy_kernel import CopyKernel
-from trtcompat.cuda.driver import Graph
-from trtcompat.cuda.protocol import Provider
+from trtcompat.cuda.driver import CudaGraph
+from trtcompat.cuda.provider import Provider
 from trtcompat.errors import ExecutionError, TrtCompatError
-from trtcompat.execution.call import Call, Layout, Value
-from trtcompat.execution.context import ExecutionContext
+from trtcompat.execution.call import Call, Signature, Value
+from trtcompat.execution.execution_context import ExecutionContext
 from trtcompat.execution.graphs import GraphCache
 from trtcompat.execution.ports import STAGED, InputPort, OutputPort, Route, Slot
 from trtcompat.execution.replay import Replay
@@ -27,7 +27,7 @@ _FRAMES_KEPT = 1024
 
 
 class Frame(NamedTuple):
-    """The lane's ports at one layout."""
+    """The runner's ports at one signature."""
 
     inputs: list[InputPort]
     outputs: list[OutputPort]
@@ -37,7 +37,7 @@ class Frame(NamedTuple):
     has_large_output: bool
 
 
-class Lane:
+class PooledRunner:
     """Create it, select its profile and close it with the CUDA context current."""
 
     def __init__(
@@ -45,9 +45,9 @@ class Lane:
     ) -> None:
         self.profile: int | None = None
         self.holder: weakref.ref[Any] | None = None
-        """The runner that has this lane to itself."""
+        """The `Runner` that a user holds it through."""
         self.pending: Call | None = None
-        """A detached call in flight. Whoever takes the lane next settles it."""
+        """A detached call in flight. Whoever takes the runner next settles it."""
         self.replay: Replay | None = None
         """A shortcut for a call like the last one."""
         self._provider = provider
@@ -63,8 +63,8 @@ class Lane:
         slots = [Slot(provider, stream, index, tensor) for index, tensor in enumerate(tensors)]
         self._input_slots = [slot for slot in slots if slot.tensor.is_input]
         self._output_slots = [slot for slot in slots if not slot.tensor.is_input]
-        self._frames: dict[Layout, Frame] = {}
-        self._last_graph: Graph | None = None
+        self._frames: dict[Signature, Frame] = {}
+        self._last_graph: CudaGraph | None = None
         self._deliveries: list[tuple[OutputPort, Value | None, Route]] | None = None
         # A graph would skip the host code that writes an output on the host.
         replayable = not any(slot.tensor.on_host for slot in self._output_slots)
@@ -88,9 +88,9 @@ class Lane:
     def run_with(self, call: Call, execute: Callable[[], None]) -> None:
         """Run through `execute`, on an idle stream and never from a graph."""
         self._activation.enter()
-        frame = self._frames.get(call.layout) or self._add_frame(call.layout)
+        frame = self._frames.get(call.signature) or self._add_frame(call.signature)
         routes = tuple(port.feed(value, False) for port, value in zip(frame.inputs, call.inputs))
-        self._prepare(call.layout, frame, routes + frame.all_staged)
+        self._prepare(call.signature, frame, routes + frame.all_staged)
         self._upload(frame, routes)
         self._stream.synchronize()
         execute()
@@ -145,8 +145,8 @@ class Lane:
             self._stream.close()
 
     def _submit(self, call: Call) -> Frame:
-        layout = call.layout
-        frame = self._frames.get(layout) or self._add_frame(layout)
+        signature = call.signature
+        frame = self._frames.get(signature) or self._add_frame(signature)
         routes: tuple[Route, ...] = ()
         for port, value in zip(frame.inputs, call.inputs):
             routes += (port.feed(value, call.detached),)
@@ -157,12 +157,12 @@ class Lane:
             for output in frame.outputs:
                 deliveries.append(delivery := self._route(call, output))
                 routes += (delivery[2],)
-            self._launch(layout, frame, routes)
+            self._launch(signature, frame, routes)
             for output, target, route in deliveries:
                 if target is not None and route is not None:
                     output.send(target, route)
         else:
-            self._launch(layout, frame, routes + frame.all_staged)
+            self._launch(signature, frame, routes + frame.all_staged)
         return frame
 
     def _results(self, frame: Frame) -> dict[str, Any]:
@@ -186,8 +186,8 @@ class Lane:
             may_bind = not any(target.overlaps(value) for value in call.inputs)
         return port, target, port.route(target, may_bind)
 
-    def _launch(self, layout: Layout, frame: Frame, routes: tuple[Route, ...]) -> None:
-        graph = self._graphs.get((layout, routes))
+    def _launch(self, signature: Signature, frame: Frame, routes: tuple[Route, ...]) -> None:
+        graph = self._graphs.get((signature, routes))
         if graph is not None:
             graph.launch()
             if graph is self._last_graph and self.replay is None:
@@ -204,11 +204,13 @@ class Lane:
                 if route is STAGED:
                     port.download_staged(kernel)
 
-        self._prepare(layout, frame, routes)
+        self._prepare(signature, frame, routes)
         enqueue()
-        self._graphs.consider((layout, routes), enqueue)
+        self._graphs.consider((signature, routes), enqueue)
 
-    def _make_replay(self, graph: Graph, frame: Frame, routes: tuple[Route, ...]) -> Replay | None:
+    def _make_replay(
+        self, graph: CudaGraph, frame: Frame, routes: tuple[Route, ...]
+    ) -> Replay | None:
         if any(port.tensor.sets_shapes for port in frame.inputs):  # their values choose the graph
             return None
         inputs = list(zip(frame.inputs, routes))
@@ -216,7 +218,7 @@ class Lane:
         return Replay(self._activation, self._stream, graph, inputs, outputs)
 
     def _launch_data_sized(self, call: Call, frame: Frame, routes: tuple[Route, ...]) -> None:
-        self._prepare(call.layout, frame, routes + frame.all_staged)
+        self._prepare(call.signature, frame, routes + frame.all_staged)
         self._upload(frame, routes)
         self.context.enqueue()
         self.context.check_room(frame.data_sized)
@@ -230,36 +232,36 @@ class Lane:
             else:
                 port.send(target, route)
 
-    def _prepare(self, layout: Layout, frame: Frame, routes: tuple[Route, ...]) -> None:
-        self._set_layout(layout, frame.inputs)
+    def _prepare(self, signature: Signature, frame: Frame, routes: tuple[Route, ...]) -> None:
+        self._set_signature(signature, frame.inputs)
         self.context.bind([*frame.inputs, *frame.outputs], routes)
         for slot in frame.data_sized:
-            self.context.let_data_size(slot, layout)
+            self.context.let_data_size(slot, signature)
 
     def _upload(self, frame: Frame, routes: tuple[Route, ...]) -> None:
         for port, route in zip(frame.inputs, routes):
             if route is STAGED:
                 port.upload_staged()
 
-    def _set_layout(self, layout: Layout, inputs: list[InputPort]) -> None:
-        if self.context.layout is not layout:
+    def _set_signature(self, signature: Signature, inputs: list[InputPort]) -> None:
+        if self.context.signature is not signature:
             if not self._graphs_outlive_shapes:
                 self._drop_graphs()
-            self.context.set_layout(layout, inputs)
+            self.context.set_signature(signature, inputs)
 
-    def _add_frame(self, layout: Layout) -> Frame:
+    def _add_frame(self, signature: Signature) -> Frame:
         if len(self._frames) >= _FRAMES_KEPT:
             self._drop_frames()
-        input_shapes = [(slot, layout.shapes[slot.tensor.name]) for slot in self._input_slots]
+        input_shapes = [(slot, signature.shapes[slot.tensor.name]) for slot in self._input_slots]
         self._drop_frames_if_growing(input_shapes)
         inputs = [InputPort(slot, shape) for slot, shape in input_shapes]
         self.context.forget()
-        self._set_layout(layout, inputs)
-        shapes = list(zip(self._output_slots, self.context.output_shapes(layout)))
+        self._set_signature(signature, inputs)
+        shapes = list(zip(self._output_slots, self.context.output_shapes(signature)))
         known = [(slot, shape) for slot, shape in shapes if -1 not in shape]
         self._drop_frames_if_growing(known)
         outputs = [OutputPort(slot, shape) for slot, shape in known]
-        frame = self._frames[layout] = Frame(
+        frame = self._frames[signature] = Frame(
             inputs=inputs,
             outputs=outputs,
             data_sized=[slot for slot, shape in shapes if -1 in shape],

@@ -11,7 +11,7 @@ from trtcompat.backends.log import quote
 from trtcompat.backends.protocol import ContextAdapter, Shape
 from trtcompat.cuda.failures import out_of_memory, says_out_of_memory
 from trtcompat.errors import ExecutionError, InputError
-from trtcompat.execution.call import Layout
+from trtcompat.execution.call import Signature
 from trtcompat.execution.ports import InputPort, Port, Route, Slot
 
 
@@ -32,11 +32,11 @@ class ExecutionContext:
         self._addresses: dict[int, int] = {}
         self._allocators: dict[int, Any] = {}
         self._data_sized: dict[int, Shape] = {}
-        self.layout: Layout | None = None
+        self.signature: Signature | None = None
 
     def forget(self) -> None:
         """Assume nothing about TensorRT's state, as after a call that was cut short."""
-        self.layout = None
+        self.signature = None
         self._addresses.clear()
 
     def has_profile(self) -> bool:
@@ -48,26 +48,26 @@ class ExecutionContext:
             if not self._adapter.select_profile(profile, self._stream):
                 raise ExecutionError(f"TensorRT cannot select profile {profile}.{quote(*errors)}")
 
-    def set_layout(self, layout: Layout, inputs: Sequence[InputPort]) -> None:
-        self.layout = None
+    def set_signature(self, signature: Signature, inputs: Sequence[InputPort]) -> None:
+        self.signature = None
         with self._log.capture() as errors:
             for port in inputs:
                 accepted = True
                 if port.tensor.sets_shapes:
-                    port.host.flat[:] = layout.values[port.name]
+                    port.host.flat[:] = signature.values[port.name]
                     self._addresses.pop(port.index, None)
                     accepted = self._adapter.set_values(port.index, port.host)
                 elif -1 in port.tensor.shape:
                     accepted = self._adapter.set_shape(port.index, port.host.shape)
                 if not accepted:
-                    raise _refused(layout, errors)
-        self.layout = layout
+                    raise _refused(signature, errors)
+        self.signature = signature
 
-    def output_shapes(self, layout: Layout) -> list[Shape]:
+    def output_shapes(self, signature: Signature) -> list[Shape]:
         with self._log.capture() as errors:
             shapes = self._adapter.output_shapes()
         if shapes is None:
-            raise _refused(layout, errors)
+            raise _refused(signature, errors)
         # After a run, TensorRT 8 reports that run's size for an output that the data sizes.
         for position, shape in enumerate(shapes):
             if -1 in shape:
@@ -82,7 +82,7 @@ class ExecutionContext:
                     raise self._failure(f"take the address of {port.name!r}")
                 self._addresses[port.index] = address
 
-    def let_data_size(self, slot: Slot, layout: Layout) -> None:
+    def let_data_size(self, slot: Slot, signature: Signature) -> None:
         """Before each call, for an output whose shape depends on the data."""
         if slot.index not in self._allocators:
             buffer = slot.device
@@ -92,11 +92,11 @@ class ExecutionContext:
             self._allocators[slot.index] = allocator
         self._allocators[slot.index].shape = self._allocators[slot.index].error = None
         if not self._library.can.size_nonzero:
-            slot.device.reserve(self._room_for(slot, layout))
+            slot.device.reserve(self._room_for(slot, signature))
 
-    def _room_for(self, slot: Slot, layout: Layout) -> int:
+    def _room_for(self, slot: Slot, signature: Signature) -> int:
         """At least the indices of the largest input. 8.5's `get_max_output_size` is no bound."""
-        indices = max((len(s) * math.prod(s) for s in layout.shapes.values()), default=0)
+        indices = max((len(s) * math.prod(s) for s in signature.shapes.values()), default=0)
         return max(slot.nbytes((indices,)), LEAST_ROOM_FOR_INDICES)
 
     def check_room(self, slots: Sequence[Slot]) -> None:
@@ -148,9 +148,9 @@ class ExecutionContext:
         self._adapter.close()
 
 
-def _refused(layout: Layout, errors: list[str]) -> ShapesRefusedError:
-    given = [f"{name!r} of shape {shape}" for name, shape in layout.shapes.items()]
-    given += [f"{name!r} holding {values}" for name, values in layout.values.items()]
+def _refused(signature: Signature, errors: list[str]) -> ShapesRefusedError:
+    given = [f"{name!r} of shape {shape}" for name, shape in signature.shapes.items()]
+    given += [f"{name!r} holding {values}" for name, values in signature.values.items()]
     return ShapesRefusedError(
         f"The engine cannot take {', '.join(given)} together. Make the sizes that the model ties "
         f"to each other agree, and keep them within a profile.{quote(*errors)}"
