@@ -10,12 +10,9 @@ from typing import Any, NamedTuple, Sequence
 from trtcompat.backends.library import Library
 from trtcompat.backends.log import quote
 from trtcompat.errors import InputError, PlanError
+from trtcompat.files import kind_of
 
 _LENGTH_BYTES = 4
-_LFS_POINTER = b"version https://git-lfs"
-# ONNX starts with its IR version (field 1), then the producer or a later field.
-_ONNX_START = re.compile(rb"\x08[\x01-\x20][\x12\x1a\x22\x28\x32\x3a]", re.DOTALL)
-_PLAN_MAGIC = (b"ptrt", b"ftrt", b"vtrt")
 _REBUILD = "Rebuild it from the ONNX model here, with trtcompat.build() or `trtcompat build`."
 
 
@@ -73,7 +70,7 @@ def split_header(data: Any) -> PlanFile:
 
 def _header_end(view: memoryview) -> int | None:
     """Where the header claims to end; None if the data does not start like one."""
-    if bytes(view[:4]) in _PLAN_MAGIC or bytes(view[_LENGTH_BYTES:][:1]) != b"{":
+    if kind_of(view) == "plan" or bytes(view[_LENGTH_BYTES:][:1]) != b"{":
         return None
     return _LENGTH_BYTES + int.from_bytes(view[:_LENGTH_BYTES], "little")
 
@@ -81,14 +78,14 @@ def _header_end(view: memoryview) -> int | None:
 def not_a_plan(data: Any) -> str | None:
     """What the data is instead, with the cure; None if only TensorRT can tell."""
     view = memoryview(data).cast("B")
-    start = bytes(view[:64])
-    if not start:
+    kind = kind_of(view)
+    if kind == "empty":
         return f"The plan is empty, as a failed build or download leaves it. {_REBUILD}"
-    if start.lstrip(b"\xef\xbb\xbf").startswith(_LFS_POINTER):
+    if kind == "Git LFS pointer":
         return "This is a Git LFS pointer, not a plan. Fetch the real file with `git lfs pull`."
     if split_header(view).header:
         return "An Ultralytics header precedes the plan. trtcompat.load() reads such files."
-    if _ONNX_START.match(start):
+    if kind == "ONNX":
         return "This is an ONNX model, not a plan. Use trtcompat.build() or `trtcompat build`."
     if _header_end(view) is not None:
         return f"The plan's Ultralytics header is damaged or cut off. Copy it again. {_REBUILD}"
@@ -125,7 +122,7 @@ def _read_errors(data: Any, library: Library, log: str, cures: Cures) -> str:
         return f"The plan was built for another kind of GPU. {_REBUILD}"
     if says(r"size|truncated|end of|too small") and not says(r"magic"):
         return f"The plan is cut off or damaged. Copy it again. {_REBUILD}"
-    if bytes(memoryview(data).cast("B")[:4]) not in _PLAN_MAGIC:
+    if kind_of(data) != "plan":
         return f"This is not a plan of {library}: it does not start as one. {_REBUILD}"
     if says(r"magic"):
         return other_version
