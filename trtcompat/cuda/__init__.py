@@ -1,5 +1,5 @@
 """Device memory and streams, from cuda-python or from pycuda."""
 
-from trtcompat.cuda.choice import find_provider
+from trtcompat.cuda.choice import current_device, find_provider
 
-__all__ = ["find_provider"]
+__all__ = ["current_device", "find_provider"]

@@ -44,6 +44,13 @@ def find_provider(name: str = "auto", device: int = 0) -> Provider:
     raise SetupError("No library for GPU memory can be imported:" + "".join(problems))
 
 
+def current_device() -> int:
+    """The GPU of this thread's CUDA context; 0 if it has none."""
+    driver = find_provider().driver
+    failed, device = (True, 0) if driver is None else driver.api.cuCtxGetDevice()
+    return 0 if failed else int(device)
+
+
 def _cure(name: str, error: ImportError) -> str:
     if "libcuda" in str(error):
         return "Install the NVIDIA driver."

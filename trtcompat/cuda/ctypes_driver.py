@@ -11,6 +11,7 @@ from typing import Any, Callable
 # Exported symbol -> argument types. A type in a list is a result, which is passed by reference.
 _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "cuCtxGetCurrent": ([c_void_p],),
+    "cuCtxGetDevice": ([c_int],),
     "cuCtxPopCurrent_v2": ([c_void_p],),
     "cuCtxPushCurrent_v2": (c_void_p,),
     "cuCtxSynchronize": (),
