@@ -78,7 +78,7 @@ def test_the_era_comes_from_the_local_modules_too(write, run):
     write("models/counting.py", OLD)
     write("unused.py", "import tensorrt as trt\ntrt.infer.Profiler\n")
     (line,) = run("main.py").stderr.splitlines()
-    assert "taking main.py as written for TensorRT 8, by the names in counting.py" in line
+    assert "taking main.py as written for TensorRT 8, by `num_bindings` in models/" in line
 
 
 def test_a_named_package_is_covered_and_another_is_not(write, run):

@@ -143,23 +143,18 @@ def _find_package(name: str) -> Code:
 
 
 def _infer(program: Program, request: Request, packages: list[Code]) -> WrittenFor:
-    """The oldest era that any covered file shows, since its names have to come back."""
-    from trtcompat.port.era import infer
-    from trtcompat.shim import eras, messages, scope
-    from trtcompat.shim.launch import sources
+    from pathlib import Path
 
-    scope.cover(request.code, request.packages, request.written_for)
-    files = sources.reachable([request.code, *packages], scope.is_covered)
-    shown = [(era, path) for path, text in files for era in [infer(text)] if era is not None]
-    if shown:
-        era, path = min(shown, key=lambda evidence: evidence[0])
-        reason = f"by the names in {path.name}"
-    else:
-        era, reason = eras.DEFAULT, "as its source shows no version"
+    from trtcompat import written_for
+    from trtcompat.shim import eras, messages
+
+    also = [Path(code.file) for code in packages if code.file]
+    found = written_for.decide(program.code.file or os.curdir, also=also)
     messages.say(
-        f"taking {program.name} as written for TensorRT {era}, {reason} (--written-for changes it)."
+        f"taking {program.name} as written for TensorRT {found}, {found.reason} "
+        "(--written-for changes it)."
     )
-    return eras.WrittenFor(era)
+    return eras.WrittenFor(found.major, found.release)
 
 
 def _start_report() -> str:
