@@ -1,12 +1,14 @@
 """TensorRT 8's order of outputs. With --gpu on 8.5, this tests the rule itself."""
 
 import numpy as np
+import onnx
 import pytest
 from onnx import TensorProto as T
 
 import trtcompat
 from tests.builder.workbench import Workbench
 from tests.support.models import node, onnx_model
+from trtcompat.builder.output_order import onnx_outputs_in_old_order
 
 DECLARED = ["right", "copy", "index", "shallow", "flat", "deep", "left", "top", "shape"]
 OLD_ORDER = ["shallow", "deep", "left", "right", "top", "index", "shape", "copy", "flat"]
@@ -45,3 +47,7 @@ def test_the_real_parser_gives_the_same_order(rtx):
     bench = Workbench(rtx, MODEL)
     assert bench.build(old_output_order=True, int32_io=True) is not None
     assert [name for name, _ in bench.built_io[1:]] == OLD_ORDER
+
+
+def test_the_model_alone_gives_the_same_order():
+    assert onnx_outputs_in_old_order(onnx.load_from_string(MODEL)) == OLD_ORDER

@@ -10,6 +10,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
+from trtcompat.builder import io_record
 from trtcompat.errors import TrtCompatError
 
 VERSION = 1
@@ -41,7 +42,7 @@ def read(name: str) -> Marker | None:
             f"This plan carries a version {version} trtcompat marker, and this trtcompat reads "
             f"up to version {VERSION}. Upgrade trtcompat, or build the plan again."
         )
-    body = _BODY.fullmatch(name, header.end())
+    body = _BODY.fullmatch(io_record.strip(name), header.end())
     if body is None:
         raise TrtCompatError(
             f"The trtcompat marker in this plan's name is damaged: {name!r}. Build the plan again."
