@@ -9,15 +9,21 @@ from dataclasses import dataclass
 from typing import Any, Sequence
 
 from trtcompat.backends.library import Library
+from trtcompat.builder.typing_mode import is_strongly_typed
 from trtcompat.dtypes import Array
 
 # `get_layer` returns a plain ILayer; these classes have the properties that the passes read.
 _LAYER_CLASSES = {
+    "ACTIVATION": "IActivationLayer",
+    "ATTENTION_INPUT": "IAttentionInputLayer",
     "CONSTANT": "IConstantLayer",
     "CONVOLUTION": "IConvolutionLayer",
     "DECONVOLUTION": "IDeconvolutionLayer",
     "ELEMENTWISE": "IElementWiseLayer",
+    "MATRIX_MULTIPLY": "IMatrixMultiplyLayer",
     "SCALE": "IScaleLayer",
+    "SHUFFLE": "IShuffleLayer",
+    "UNARY": "IUnaryLayer",
 }
 
 
@@ -44,6 +50,7 @@ class NetworkEditor(contextlib.ExitStack):
         self.own = library.own
         self.types = library.trt.DataType
         self.network = library.own(network)
+        self.strongly_typed = is_strongly_typed(library, network)
         self._borrowed_arrays: list[Array] = []
 
     def layers(self) -> list[Layer]:
