@@ -119,8 +119,9 @@ def test_a_missing_dependency_gives_the_install_command(monkeypatch):
 
 def test_a_real_name_that_is_not_simulated_says_so(trt):
     builder = trt.Builder(trt.Logger())
-    for use in (lambda: builder.create_network(1).add_loop(), lambda: builder.gpu_allocator):
+    for use in (
+        lambda: builder.create_network(1).add_plugin_v2([], None),
+        lambda: builder.gpu_allocator,
+    ):
         with pytest.raises(NotImplementedError, match="is not simulated"):
             use()
-    with pytest.raises(NotImplementedError, match=r"tensorrt\.Refitter"):
-        trt.Refitter(None, None)

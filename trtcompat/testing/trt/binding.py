@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import array
-import functools
 import inspect
 import re
 import warnings
@@ -13,8 +12,11 @@ from trtcompat import catalog
 from trtcompat.testing.standins import NotSimulatedError
 from trtcompat.testing.trt.conversion import Converter, attach
 from trtcompat.testing.trt.values import HostMemory
+from trtcompat.testing.trt.world import settings_of
 
-CONSTRUCTIBLE = re.compile(r"Builder|Dims(\d|HW)?|Logger|OnnxParser|Profiler|Runtime|Weights")
+CONSTRUCTIBLE = re.compile(
+    r"Builder|Dims(\d|HW)?|Logger|OnnxParser|Permutation|Profiler|Refitter|Runtime|Weights"
+)
 SUBCLASSED = re.compile(
     r"IErrorRecorder|ILogger|IProfiler|IOutputAllocator|IProgressMonitor|IInt8\w+"
 )
@@ -23,7 +25,13 @@ METHOD = re.compile(
     r"(add|can|clear|create|deregister|get|is|load|mark|parse|query|register|remove|reset|set"
     r"|supports|unmark|update|build_\w+_to|serialize)(_|$)|__"
 )
-UNLISTED = {"Dims": ("__eq__", "__repr__"), "ParserError": ("__repr__",)}
+UNLISTED = {
+    "Dims": ("__eq__", "__repr__"),
+    "ParserError": ("__repr__",),
+    "Permutation": ("__repr__",),
+}
+# These hide a member of their base class, so the simulator has another name for them.
+HIDING = {"IActivationLayer.type": "function", "IPoolingLayer.type": "function"}
 READ_ONLY_SINCE = {"IExecutionContext.active_optimization_profile": 10, "ITensor.dtype": 11}
 
 
@@ -63,20 +71,23 @@ class Binder(Converter):
         members = [*members, *UNLISTED.get(name, ())]
         for member in members:
             overrides = name in ("Logger", "Profiler") and hasattr(native, member)
-            if member not in namespace and (overrides or not base or not hasattr(parent, member)):
+            hiding = HIDING.get(f"{name}.{member}")
+            if hiding:
+                namespace[member] = self._member(name, hiding, native)
+            elif member not in namespace and (overrides or not base or not hasattr(parent, member)):
                 namespace[member] = self._member(name, member, native)
         self.classes[name] = pybind11_type(name, (parent,), namespace)
 
     def _member(self, class_name: str, name: str, native: type | None) -> Any:
         if name in LIFETIME:
             return LIFETIME[name]
-        if not hasattr(native, name) and name not in _attributes(native):
+        if not hasattr(native, name) and name not in settings_of(native):
             name = catalog.old_name(class_name, name)
         found = getattr(native, name, None)
         if inspect.isfunction(found):
             return self._method(found)
         annotation = found.fget.__annotations__["return"] if isinstance(found, property) else None
-        annotation = annotation or _attributes(native).get(name)
+        annotation = annotation or settings_of(native).get(name)
         if annotation is None:
             return _unsimulated(class_name, name)
         frozen = self.world.major >= READ_ONLY_SINCE.get(f"{class_name}.{name}", 99)
@@ -87,7 +98,7 @@ class Binder(Converter):
         def __init__(wrapper: Any, *args: Any, **kwargs: Any) -> None:
             if CONSTRUCTIBLE.fullmatch(name):
                 values, named = self._arguments(native.__init__, args, kwargs, skip=2)
-                attach(wrapper, native(self.world, *values, **named), (args, kwargs))
+                attach(wrapper, name, native(self.world, *values, **named), (args, kwargs))
             elif SUBCLASSED.fullmatch(name):
                 wrapper._native = None
             elif native:
@@ -100,7 +111,7 @@ class Binder(Converter):
     def _method(self, function: Any) -> Callable[..., Any]:
         def method(wrapper: Any, *args: Any, **kwargs: Any) -> Any:
             values, named = self._arguments(function, args, kwargs, skip=1)
-            result = function(_native_of(wrapper), *values, **named)
+            result = getattr(_native_of(wrapper), function.__name__)(*values, **named)
             return self.to_python(function.__annotations__["return"], result, wrapper)
 
         method.__name__ = function.__name__
@@ -111,7 +122,10 @@ class Binder(Converter):
             return self.to_python(annotation, getattr(_native_of(wrapper), name), wrapper)
 
         def write(wrapper: Any, value: Any) -> None:
-            setattr(_native_of(wrapper), name, self._argument(name, annotation, value))
+            native = _native_of(wrapper)
+            if not _can_set(type(native), name):
+                raise NotSimulatedError(f"Assigning `{name}` of a parsed layer is not simulated.")
+            setattr(native, name, self._argument(name, annotation, value))
 
         return property(read, write if writable else None)
 
@@ -158,22 +172,18 @@ def _unsimulated(class_name: str, name: str) -> Any:
 
 def _not_simulated(name: str) -> NotSimulatedError:
     return NotSimulatedError(
-        f"tensorrt.{name} exists in real TensorRT but is not simulated. The simulator runs "
-        "networks parsed from ONNX; test this code on a GPU."
+        f"tensorrt.{name} exists in real TensorRT but is not simulated. Test this code on a GPU."
     )
+
+
+def _can_set(native: type, name: str) -> bool:
+    return name in settings_of(native) or bool(getattr(getattr(native, name, None), "fset", None))
 
 
 def _native_of(wrapper: Any) -> Any:
     if not hasattr(wrapper, "_native"):
         raise TypeError(f"incompatible function arguments: {type(wrapper).__name__} as self")
     return wrapper._native
-
-
-@functools.lru_cache(maxsize=None)
-def _attributes(native: type | None) -> dict[str, str]:
-    """Attributes annotated in the class body, which become settable properties."""
-    bases = native.__mro__ if native else ()
-    return {k: v for base in bases for k, v in getattr(base, "__annotations__", {}).items()}
 
 
 def _enter(wrapper: Any) -> Any:

@@ -53,14 +53,14 @@ class Builder(Factory):
 
     def _build(self, network: INetworkDefinition, config: IBuilderConfig) -> Plan | None:
         try:
-            plan = compile_plan(network, config)
+            plan = compile_plan(network, config, self.max_batch_size)
             _report_progress(config, len(plan.layers))
         except BuildFailure as failure:
             kind = "Internal Error" if self.world.major < 10 else "API Usage Error"
             self.log.error("IBuilder::buildSerializedNetwork", str(failure), 4, kind)
             return None
         if config.timing_cache:
-            config.timing_cache.entries.update(layer.type.encode() for layer in network.layers)
+            config.timing_cache.entries.update(layer.kind.encode() for layer in network.layers)
         return plan
 
 

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from onnx import ValueInfoProto, helper
+from onnx import NodeProto, ValueInfoProto, helper
 
 from trtcompat.testing.trt import graphs
 from trtcompat.testing.trt.config import IBuilderConfig, IOptimizationProfile
-from trtcompat.testing.trt.layers import ITensor
+from trtcompat.testing.trt.layers import ILayer, ITensor, nodes_of
 from trtcompat.testing.trt.network import INetworkDefinition
 from trtcompat.testing.trt.operators import DATA_DEPENDENT
-from trtcompat.testing.trt.plan import Plan, Tensor
+from trtcompat.testing.trt.plan import Plan, Refittable, Tensor
 from trtcompat.testing.trt.world import Shape
 
 INPUT_LENGTH = "length of "
@@ -20,13 +20,18 @@ class BuildFailure(Exception):
     pass
 
 
-def compile_plan(network: INetworkDefinition, config: IBuilderConfig) -> Plan:
+def compile_plan(network: INetworkDefinition, config: IBuilderConfig, batch: int) -> Plan:
     _check_tensors(network)
+    layers = _checked_layers(network)
     _check_precision(network, config)
-    world, nodes = config.world, network.nodes()
-    inputs = [_input(tensor, config) for tensor in network.inputs]
+    world, nodes = config.world, nodes_of(layers)
+    shape_tensors = network.shape_tensors(layers)
+    inputs = [_input(tensor, config, shape_tensors) for tensor in network.inputs]
     declared = _declare(network, [tensor.shape for tensor in inputs])
-    outputs = [Tensor(t.name, t.key, t.dtype, (), is_input=False) for t in _ordered(network)]
+    outputs = [
+        Tensor(t.name, t.key, t.dtype, t.shape or (-1,), is_input=False, int8_step=t.int8_step)
+        for t in _ordered(network)
+    ]
     model = graphs.assemble(network.header, nodes, declared, [tensor.key for tensor in outputs])
     graphs.widen_floats(model.graph)
     dependent = graphs.data_dependent_tensors(nodes)
@@ -42,11 +47,13 @@ def compile_plan(network: INetworkDefinition, config: IBuilderConfig) -> Plan:
         shares_profiles=world.major >= 10 or "PROFILE_SHARING_0806" in config.previews,
         data_dependent=bool(dependent),
         model=model.SerializeToString(),
+        max_batch_size=batch if network.implicit_batch else 0,
+        refittable=_refittable(network, layers, config),
     )
     try:
         plan.session  # noqa: B018
         for profile in range(plan.profiles):
-            _find_output_shapes(plan, network, profile, dependent)
+            _find_output_shapes(plan, network, nodes, profile, dependent)
     except Exception as error:  # onnxruntime's exceptions share no base
         raise BuildFailure(str(error)) from None
     for tensor in outputs:
@@ -58,10 +65,45 @@ def compile_plan(network: INetworkDefinition, config: IBuilderConfig) -> Plan:
 def _check_tensors(network: INetworkDefinition) -> None:
     if not network.outputs:
         raise BuildFailure("Network must have at least one output")
+    for tensor in set(network.inputs) & set(network.outputs):
+        raise BuildFailure(f"Tensor {tensor.name} cannot be both an input and an output")
     names = [tensor.name for tensor in (*network.inputs, *network.outputs)]
     for name in names:
         if names.count(name) > 1:
             raise BuildFailure(f"Tensor {name} is not distinct among the inputs and outputs")
+
+
+def _checked_layers(network: INetworkDefinition) -> list[ILayer]:
+    for layer in network.layers:
+        layer.cached = None  # TensorRT reads the weights only now
+    layers = network.live_layers()
+    for layer in layers:
+        if layer.lowered.error:
+            raise BuildFailure(layer.lowered.error)
+    return layers
+
+
+def _refittable(
+    network: INetworkDefinition, layers: list[ILayer], config: IBuilderConfig
+) -> list[Refittable] | None:
+    everything = config.get_flag("REFIT") or config.get_flag("REFIT_IDENTICAL")
+    if not (everything or config.get_flag("REFIT_INDIVIDUAL")):
+        return None
+    live = set(layers)
+    held = [
+        (layer, each) for layer in network.layers if layer in live for each in layer.lowered.weights
+    ]
+    constants = {node.output[0]: node for node in nodes_of(layers) if node.op_type == "Constant"}
+    taken = {each.key for _, each in held if each.role != "CONSTANT"}
+    found = []
+    for layer, (key, role, array) in held:
+        if role == "POWER" or (role == "CONSTANT" and key in taken):
+            continue
+        name = key if array is None else network.name_of(array) or f"{layer.name} {role}"
+        value = graphs.constant_value(constants[key]) if array is None else array
+        if everything or name in network.marked_refittable:
+            found.append(Refittable(key, layer.name, role, name, value.dtype.name, value.size))
+    return found
 
 
 def _check_precision(network: INetworkDefinition, config: IBuilderConfig) -> None:
@@ -79,6 +121,8 @@ def _check_precision(network: INetworkDefinition, config: IBuilderConfig) -> Non
     if quantized or not config.get_flag("INT8"):
         return
     if calibrator is None:
+        if any(tensor.range for layer in network.layers for tensor in layer.outputs):
+            return
         raise BuildFailure("Calibration failure occurred with no scaling factors detected.")
     if not calibrator.read_calibration_cache():
         # The calibrator's code is exercised, but the model keeps its own precision.
@@ -94,11 +138,11 @@ def _ordered(network: INetworkDefinition) -> list[ITensor]:
     return sorted(network.outputs, key=produced.index)
 
 
-def _input(tensor: ITensor, config: IBuilderConfig) -> Tensor:
+def _input(tensor: ITensor, config: IBuilderConfig, shape_tensors: set[str]) -> Tensor:
     if tensor.shape is None:
         raise BuildFailure(f"Input {tensor.name} has no rank")
     is_shape = (
-        tensor.dtype in ("INT32", "INT64") and len(tensor.shape) < 2 and tensor.is_shape_tensor
+        tensor.dtype in ("INT32", "INT64") and len(tensor.shape) < 2 and tensor.key in shape_tensors
     )
     if not config.profiles and (is_shape or -1 in tensor.shape):
         raise BuildFailure(
@@ -114,6 +158,7 @@ def _input(tensor: ITensor, config: IBuilderConfig) -> Tensor:
         _common_shape(shapes),
         is_input=True,
         is_shape=is_shape,
+        is_broadcast=tensor.broadcast_across_batch,
         profile_shapes=shapes,
         ranges=ranges,
     )
@@ -154,14 +199,20 @@ def _declare(network: INetworkDefinition, shapes: list[Shape]) -> list[ValueInfo
 
 
 def _find_output_shapes(
-    plan: Plan, network: INetworkDefinition, profile: int, dependent: set[str]
+    plan: Plan,
+    network: INetworkDefinition,
+    nodes: list[NodeProto],
+    profile: int,
+    dependent: set[str],
 ) -> None:
     """By inference where it is conclusive, and otherwise by running at the profile's bounds."""
     declared = _declare(network, [tensor.profile_shapes[profile] for tensor in plan.inputs])
-    inferred = graphs.infer(network.header, network.nodes(), declared)
+    inferred = graphs.infer(network.header, nodes, declared)
     trials: list[dict[str, Shape]] = []
     for tensor in plan.outputs:
         info = inferred.get(tensor.key, graphs.UNKNOWN)
+        if -1 not in tensor.shape or (tensor.key in dependent and info.dims is None):
+            info = next(t.info for t in network.outputs if t.key == tensor.key)
         shape, dims = info.shape, enumerate(info.dims or ())
         unknown = [i for i, n in dims if isinstance(n, str) and not n.startswith(INPUT_LENGTH)]
         if shape is None or (unknown and tensor.key not in dependent):

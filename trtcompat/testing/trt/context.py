@@ -79,25 +79,15 @@ class IExecutionContext(ShapeState):
         return True
 
     def execute_async_v3(self, stream_handle: Address) -> bool:
-        return self._enqueue(dict(self.addresses), stream_handle, self._input_consumed)
+        return self._enqueue(dict(self.addresses), stream_handle, self._input_consumed, 0)
 
     def execute_async_v2(
         self, bindings: list[Address], stream_handle: Address, input_consumed: Any = None
     ) -> bool:
-        addresses = self._addresses_in(bindings)
-        return addresses is not None and self._enqueue(addresses, stream_handle, input_consumed)
+        return self.execute_async(0, bindings, stream_handle, input_consumed)
 
     def execute_v2(self, bindings: list[Address]) -> bool:
-        addresses = self._addresses_in(bindings)
-        if addresses is None:
-            return False
-        kept = self.addresses
-        if self.world.major >= 10:
-            self.addresses = addresses  # shape tensors are read from the list too
-        try:
-            return self._enqueue(addresses, 0, None, wait=True)
-        finally:
-            self.addresses = kept
+        return self.execute(0, bindings)
 
     def execute_async(
         self,
@@ -108,12 +98,24 @@ class IExecutionContext(ShapeState):
     ) -> bool:
         if bindings is None or stream_handle is None:
             raise TypeError("execute_async(): incompatible function arguments")
-        return self.execute_async_v2(bindings, stream_handle, input_consumed)
+        addresses = self._addresses_in(bindings)
+        return addresses is not None and self._enqueue(
+            addresses, stream_handle, input_consumed, batch_size
+        )
 
     def execute(self, batch_size: int = 1, bindings: list[Address] | None = None) -> bool:
         if bindings is None:
             raise TypeError("execute(): incompatible function arguments")
-        return self.execute_v2(bindings)
+        addresses = self._addresses_in(bindings)
+        if addresses is None:
+            return False
+        kept = self.addresses
+        if self.world.major >= 10:
+            self.addresses = addresses  # shape tensors are read from the list too
+        try:
+            return self._enqueue(addresses, 0, None, batch_size, wait=True)
+        finally:
+            self.addresses = kept
 
     def _addresses_in(self, bindings: list[Address]) -> dict[str, int] | None:
         names = [tensor.name for tensor in self.plan.tensors]
@@ -126,8 +128,18 @@ class IExecutionContext(ShapeState):
         return dict(zip(names, bindings[first:]))
 
     def _enqueue(
-        self, addresses: dict[str, int], stream: int, input_consumed: Any, *, wait: bool = False
+        self,
+        addresses: dict[str, int],
+        stream: int,
+        input_consumed: Any,
+        batch: int,
+        *,
+        wait: bool = False,
     ) -> bool:
+        largest = self.plan.max_batch_size
+        if largest and not 0 < batch <= largest:
+            text = f"The engine has implicit batch, so it takes a batch size of 1 to {largest}."
+            return self.log.error(ENQUEUE, text)
         self.put_off.clear()
         if self.would_run_stale:
             self.would_run_stale = False
@@ -141,7 +153,7 @@ class IExecutionContext(ShapeState):
             return self.log.error(ENQUEUE, "Not all shapes are specified, or they do not agree.")
         if not self._has_memory(addresses):
             return False
-        launch = self._last = Launch(self.machine, self.plan, resolved[0], addresses)
+        launch = self._last = Launch(self.machine, self.plan, resolved[0], addresses, batch)
         profiled = self.profiler is not None and (wait or self.enqueue_emits_profile)
         try:
             self._submit(launch, resolved[1], stream)

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import math
-from typing import Any, Iterator, NamedTuple, Sequence
+from typing import Any, Iterable, Iterator, Mapping, NamedTuple, Sequence
 
 import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
+from trtcompat.dtypes import Array
+from trtcompat.extras import require_onnxruntime
 from trtcompat.testing.trt.operators import DATA_DEPENDENT, SHAPE_INPUTS
 from trtcompat.testing.trt.world import Shape
 
 LARGEST_SHAPE_CONSTANT = 64  # elements; shape inference needs no bigger constant's values
+SAMPLE_LENGTHS = (2, 5040)  # a value that is the same for both does not follow a dynamic length
 NARROW_FLOATS = (TensorProto.BFLOAT16, TensorProto.FLOAT8E4M3FN)
 
 
@@ -25,6 +28,20 @@ class Info(NamedTuple):
         if self.dims is None:
             return None
         return tuple(dim if isinstance(dim, int) else -1 for dim in self.dims)
+
+    def declare(self, key: str) -> onnx.ValueInfoProto:
+        dims = None if self.dims is None else [dim if dim != "" else None for dim in self.dims]
+        return helper.make_tensor_value_info(key, self.element_type, dims)
+
+    def named_after(self, key: str) -> Info:
+        """Each inference numbers its unknown lengths anew, which would make them look equal."""
+        if self.dims is None:
+            return self
+        dims = (
+            f"{key}[{axis}]" if dim == -1 or str(dim).startswith("unk__") else dim
+            for axis, dim in enumerate(self.dims)
+        )
+        return Info(self.element_type, tuple(dims))
 
 
 UNKNOWN = Info(TensorProto.FLOAT, None)
@@ -44,12 +61,15 @@ def infer(
             light.append(node)
     model = assemble(header, light, declared, [])
     graph = onnx.shape_inference.infer_shapes(model, data_prop=True).graph
-    return {
-        value.name: _info(value.type.tensor_type) for value in (*graph.value_info, *graph.input)
-    }
+    return {value.name: info_of(value) for value in (*graph.value_info, *graph.input)}
 
 
-def _info(tensor_type: Any) -> Info:
+def declare(key: str, element_type: int, shape: Shape) -> onnx.ValueInfoProto:
+    return helper.make_tensor_value_info(key, element_type, [None if n < 0 else n for n in shape])
+
+
+def info_of(value: onnx.ValueInfoProto) -> Info:
+    tensor_type = value.type.tensor_type
     dims = tuple(
         dim.dim_value if dim.HasField("dim_value") and dim.dim_value >= 0 else dim.dim_param
         for dim in tensor_type.shape.dim
@@ -70,7 +90,62 @@ def assemble(
     return model
 
 
-def constant_value(node: onnx.NodeProto) -> Any:
+def open_session(model: bytes) -> Any:
+    onnxruntime = require_onnxruntime("The simulator")
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 4
+    options.intra_op_num_threads = 1  # no pool to start, or to lose in a fork
+    options.enable_cpu_mem_arena = False
+    # Beyond this level onnxruntime swaps in integer kernels that round otherwise.
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+
+
+def known_values(
+    header: onnx.ModelProto,
+    nodes: Sequence[onnx.NodeProto],
+    shapes: Mapping[str, Shape | None],
+    key: str,
+) -> list[int | None] | None:
+    """What nodes make of these tensors' shapes, with None where a dynamic length plays a part."""
+    results = []
+    for sample in SAMPLE_LENGTHS:
+        lengths = {
+            name: [n if n >= 0 else sample * (axis + 1) for axis, n in enumerate(shape)]
+            for name, shape in shapes.items()
+            if shape is not None
+        }
+        fixed = [_with_shape_known(node, lengths) for node in nodes]
+        try:
+            session = open_session(assemble(header, fixed, [], [key]).SerializeToString())
+            results.append(session.run(None, {})[0].ravel().tolist())
+        except Exception:  # it reads data too; onnxruntime's exceptions share no base
+            return None
+    return [int(first) if first == second else None for first, second in zip(*results)]
+
+
+def _with_shape_known(node: onnx.NodeProto, shapes: Mapping[str, list[int]]) -> onnx.NodeProto:
+    if node.op_type != "Shape" or node.input[0] not in shapes:
+        return node
+    part = {attribute.name: attribute.i for attribute in node.attribute}
+    lengths = np.array(shapes[node.input[0]][part.get("start") : part.get("end")], np.int64)
+    return helper.make_node("Constant", [], node.output, value=numpy_helper.from_array(lengths))
+
+
+def with_constants(model: bytes, values: Mapping[str, Array]) -> bytes:
+    parsed = onnx.load_model_from_string(model)
+    for node in parsed.graph.node:
+        for each in (node, *body_nodes(node)):
+            if each.op_type == "Constant" and each.output[0] in values:
+                old = constant_value(each)
+                value = values[each.output[0]].reshape(old.shape).astype(old.dtype)
+                each.attribute[0].CopyFrom(
+                    helper.make_attribute("value", numpy_helper.from_array(value))
+                )
+    return bytes(parsed.SerializeToString())
+
+
+def constant_value(node: onnx.NodeProto) -> Array:
     value = helper.get_attribute_value(node.attribute[0])
     return numpy_helper.to_array(value) if isinstance(value, TensorProto) else np.asarray(value)
 
@@ -88,9 +163,9 @@ def rename_in_bodies(node: onnx.NodeProto, old: str, new: str) -> None:
         inner.input[:] = [new if name == old else name for name in inner.input]
 
 
-def shape_tensors(nodes: Sequence[onnx.NodeProto]) -> set[str]:
+def shape_tensors(nodes: Sequence[onnx.NodeProto], known: Iterable[str]) -> set[str]:
     """Tensors whose values decide a shape."""
-    found: set[str] = set()
+    found = set(known)
     for node in reversed(nodes):
         positions = SHAPE_INPUTS.get(node.op_type, ())
         found.update(name for index, name in enumerate(node.input) if index in positions)
@@ -112,10 +187,13 @@ def widen_floats(graph: onnx.GraphProto) -> None:
     for value in graph.input:
         if value.type.tensor_type.elem_type in NARROW_FLOATS:
             value.type.tensor_type.elem_type = TensorProto.FLOAT
-    for node in graph.node:
+    for index, node in reversed(list(enumerate(graph.node))):
         for attribute in node.attribute:
             if node.op_type == "Cast" and attribute.name == "to" and attribute.i in NARROW_FLOATS:
+                rounded, node.input[0] = node.input[0], f"{node.output[0]} (rounded)"
+                cast = helper.make_node("Cast", [rounded], [node.input[0]], to=attribute.i)
                 attribute.i = TensorProto.FLOAT
+                graph.node.insert(index, cast)
             elif attribute.t.data_type == TensorProto.BFLOAT16:
                 values = numpy_helper.to_array(attribute.t).astype(np.float32)
                 attribute.t.CopyFrom(numpy_helper.from_array(values))

@@ -24,13 +24,14 @@ class Launch:
     plan: Plan
     settings: dict[str, Shape]  # each input's shape, or a shape tensor's values
     addresses: dict[str, int]
+    batch: int  # counts only with implicit batch
     results: dict[str, Array] = field(default_factory=dict)
     milliseconds: float = 0.0
 
     def compute(self) -> None:
         started = time.perf_counter()
         try:
-            self.results = self.plan.run({t.name: self._read(t) for t in self.plan.inputs})
+            self.results = self._run_items() if self.plan.max_batch_size else self._run_item(0)
         except ModelError as error:
             raise CudaError("LAUNCH_FAILED", str(error)) from None
         self.milliseconds = (time.perf_counter() - started) * 1000
@@ -44,11 +45,20 @@ class Launch:
         self.compute()
         self.store()
 
-    def _read(self, tensor: Tensor) -> Array:
+    def _run_items(self) -> dict[str, Array]:
+        items = [self._run_item(index) for index in range(self.batch)]
+        return {name: np.stack([item[name] for item in items]) for name in items[0]}
+
+    def _run_item(self, item: int) -> dict[str, Array]:
+        inputs = self.plan.inputs
+        return self.plan.run({t.name: self._read(t, 0 if t.is_broadcast else item) for t in inputs})
+
+    def _read(self, tensor: Tensor, item: int) -> Array:
         setting, dtype = self.settings[tensor.name], tensor.numpy_dtype
         if tensor.is_shape:
             return np.reshape(setting, tensor.shape)
-        data = self._memory(tensor.name, math.prod(setting) * dtype.itemsize)
+        size = math.prod(setting) * dtype.itemsize
+        data = self._memory(tensor.name, size * (item + 1))[size * item :]
         array: Array = data.view(dtype).reshape(setting)
         return array
 

@@ -1,108 +1,140 @@
-"""A network's layers, and the tensors between them."""
+"""A network's graph: layers, the tensors between them, and their types and shapes.
+
+Each layer stands for a few ONNX nodes. They are written when something is asked of its outputs,
+and forgotten when the layer, or one before it, changes.
+"""
 
 from __future__ import annotations
 
-from typing import Any, Iterable, TypeVar
+import math
+from typing import Callable, Iterable, NamedTuple, Sequence, TypeVar
 
-import numpy as np
 import onnx
-from onnx import helper, numpy_helper
+from onnx import helper
 
+from trtcompat.dtypes import Array
 from trtcompat.testing.trt import graphs, operators
-from trtcompat.testing.trt.values import Weights
-from trtcompat.testing.trt.world import (
-    DataType,
-    ElementWiseOperation,
-    LayerType,
-    Log,
-    Shape,
-    TensorLocation,
-)
+from trtcompat.testing.trt.emitting import InvalidLayer
+from trtcompat.testing.trt.world import DataType, LayerType, Log, Shape, TensorLocation
 
 T = TypeVar("T")
+OPSET = 17  # of a network that no parser has filled
+
+
+class HeldWeights(NamedTuple):
+    key: str  # of the Constant node
+    role: str
+    array: Array | None = None  # what the program gave, by which it may name them
+
+
+class Lowered(NamedTuple):
+    nodes: list[onnx.NodeProto]
+    infos: dict[str, graphs.Info]
+    weights: Sequence[HeldWeights] = ()
+    shape_inputs: Sequence[str] = ()  # beyond those that the nodes show
+    error: str = ""
 
 
 class Graph:
     """The part of a network that its layers and tensors use."""
 
-    def __init__(self, log: Log) -> None:
-        self.log = log
+    def __init__(self, log: Log, *, implicit_batch: bool, strongly_typed: bool) -> None:
+        self.log, self.world = log, log.world
+        self.implicit_batch, self.strongly_typed = implicit_batch, strongly_typed
         self.layers: list[ILayer] = []
         self.inputs: list[ITensor] = []
         self.outputs: list[ITensor] = []
-        self.header = onnx.ModelProto()  # the parsed model without its graph
+        # A model without its graph.
+        self.header = onnx.ModelProto(ir_version=8, opset_import=[helper.make_opsetid("", OPSET)])
         self.inferred_layers = 0
-        self._inferred: dict[str, graphs.Info] | None = None
 
-    def edited(self) -> None:
-        self._inferred = None
+    @property
+    def opset(self) -> int:
+        imports = self.header.opset_import
+        return next((each.version for each in imports if each.domain in ("", "ai.onnx")), OPSET)
 
     def outdate_types(self, changed: ILayer | None = None) -> None:
         """From the changed layer on, or else from the start."""
-        first = 0 if changed is None else self.layers.index(changed)
-        self.inferred_layers = min(self.inferred_layers, first)
+        self.inferred_layers = min(self.inferred_layers, changed.index if changed else 0)
 
     def overwrite_types_up_to(self, last: ILayer | None) -> None:
         """Up to TensorRT 9, inferring types undid what was assigned to unmarked tensors."""
-        if last is None or self.log.world.major >= 10:
+        if last is None or self.world.major >= 10:
             return
-        for layer in self.layers[self.inferred_layers : self.layers.index(last) + 1]:
+        for layer in self.layers[self.inferred_layers : last.index + 1]:
             self.inferred_layers += 1
             for tensor in layer.outputs:
                 if not tensor.is_network_output:
                     tensor.assigned_dtype = layer.converts_to
 
-    def nodes(self) -> list[onnx.NodeProto]:
-        """In running order: a layer that was added last may feed an earlier one."""
-        ordered: dict[ILayer, onnx.NodeProto] = {}
+    def live_layers(self) -> list[ILayer]:
+        """Those that the outputs need, in running order."""
+        return in_order(producers(self.outputs), lambda layer: layer.needs())
 
-        def visit(layer: ILayer | None) -> None:
-            if layer is not None and layer not in ordered:
-                for tensor in filter(None, layer.inputs):
-                    visit(tensor.producer)
-                ordered[layer] = layer.node
-
-        for layer in self.layers:
-            visit(layer)
-        return list(ordered.values())
-
-    def inferred(self) -> dict[str, graphs.Info]:
-        if self._inferred is None:
-            declared = [tensor.declared for tensor in self.inputs]
-            self._inferred = graphs.infer(self.header, self.nodes(), declared)
-        return self._inferred
+    def shape_tensors(self, layers: Sequence[ILayer]) -> set[str]:
+        named = [key for layer in layers for key in layer.lowered.shape_inputs]
+        return graphs.shape_tensors(nodes_of(layers), named)
 
 
 class ITensor:
-    name: str
     allowed_formats: int = 1
     location: TensorLocation = "DEVICE"
+    broadcast_across_batch: bool = False
 
     def __init__(self, network: Graph, key: str, producer: ILayer | None) -> None:
         self.network = network
-        self.key = self.name = key  # the graph goes by the key, so renaming is free
+        self.key = key  # the graph goes by the key, so renaming is free
+        self.given_name = ""
         self.producer = producer
+        self.consumers: list[ILayer] = []  # and former ones
         self.declared = onnx.ValueInfoProto(name=key)  # inputs only
         self.assigned_dtype: str | None = None
+        self.range: tuple[float, float] | None = None
+
+    @property
+    def name(self) -> str:
+        if self.given_name or self.producer is None:
+            return self.given_name
+        index = self.producer.outputs.index(self)
+        return f"{self.producer.name}_output" + (f" ({index})" if index else "")
+
+    @name.setter
+    def name(self, name: str) -> None:
+        self.given_name = name
+
+    @property
+    def inferred(self) -> graphs.Info:
+        if self.producer is None:
+            return graphs.info_of(self.declared)
+        return self.producer.lowered.infos.get(self.key, graphs.UNKNOWN)
 
     @property
     def info(self) -> graphs.Info:
+        """As the program asks for it, which has side effects."""
         self.network.overwrite_types_up_to(self.producer)
-        return self.network.inferred().get(self.key, graphs.UNKNOWN)
+        return self.inferred
+
+    @property
+    def holds_lengths(self) -> bool:
+        """Small, and made of constants and shapes alone."""
+        shape = self.inferred.shape
+        small = shape is not None and 0 <= math.prod(shape) <= graphs.LARGEST_SHAPE_CONSTANT
+        return small and self.producer is not None and not self.producer.reads_data
 
     @property
     def dtype(self) -> DataType:
         name = operators.DATA_TYPES.get(self.info.element_type, "FLOAT")
-        if self.network.log.world.major >= 10:
+        if self.network.world.major >= 10:
             is_io = self.is_network_input or self.is_network_output
             return self.assigned_dtype if self.assigned_dtype and is_io else name
-        if name == "HALF" and self.producer and self.producer.node.op_type != "Cast":
+        if name == "HALF" and self.producer and not self.producer.casts:
             name = "FLOAT"
         return self.assigned_dtype or ("INT32" if name == "INT64" else name)
 
     @dtype.setter
     def dtype(self, dtype: DataType) -> None:
         self.assigned_dtype = dtype
+        forget(self.consumers if self.is_network_input else ())
 
     @property
     def shape(self) -> Shape | None:
@@ -111,11 +143,31 @@ class ITensor:
     @shape.setter
     def shape(self, shape: Shape) -> None:
         if self.is_network_input:
-            self.declared = helper.make_tensor_value_info(
-                self.key, self.info.element_type, [None if n < 0 else n for n in shape]
-            )
-            self.network.edited()
+            self.declared = graphs.declare(self.key, self.info.element_type, shape)
+            forget(self.consumers)
             self.network.outdate_types()
+
+    @property
+    def dynamic_range(self) -> tuple[float, float] | None:
+        return self.range
+
+    @dynamic_range.setter
+    def dynamic_range(self, bounds: tuple[float, float]) -> None:
+        if not self.set_dynamic_range(*bounds):
+            raise ValueError("Error in set dynamic range")
+
+    def set_dynamic_range(self, min: float, max: float) -> bool:
+        if min <= max:
+            self.range = (min, max)
+        return min <= max
+
+    def reset_dynamic_range(self) -> None:
+        self.range = None
+
+    @property
+    def int8_step(self) -> float:
+        """What 1 stands for where the tensor is an INT8 input or output."""
+        return max(map(abs, self.range)) / 127 if self.range else 1.0
 
     @property
     def is_network_input(self) -> bool:
@@ -127,7 +179,8 @@ class ITensor:
 
     @property
     def is_shape_tensor(self) -> bool:
-        return self.key in graphs.shape_tensors(self.network.nodes())
+        layers = in_order(self.network.layers, lambda layer: layer.sources())
+        return self.key in self.network.shape_tensors(layers)
 
     @property
     def is_execution_tensor(self) -> bool:
@@ -141,26 +194,69 @@ class ITensor:
 
 
 class ILayer:
-    """Serves every layer class. Precision requests are kept, and the graph's own types run."""
+    """Precision requests are kept, and the graph's own types run."""
 
     name: str
     metadata: str = ""
+    kind = ""  # a member of LayerType
+    casts = False
 
     def __init__(
-        self, network: Graph, node: onnx.NodeProto, inputs: Iterable[ITensor | None]
+        self, network: Graph, title: str, inputs: Iterable[ITensor | None], keys: Iterable[str]
     ) -> None:
-        self.network = network
-        self.node = node
-        self.name = node.name or f"(Unnamed Layer* {len(network.layers)}) [{node.op_type}]"
+        self.network, self.index = network, len(network.layers)
+        self.name = f"(Unnamed Layer* {self.index}) [{title}]"
         self.inputs = list(inputs)
-        self.outputs = [ITensor(network, key, self) for key in node.output]
+        self.outputs = [ITensor(network, key, self) for key in keys]
+        self.cached: Lowered | None = None
+        self.reads_data = True
         self._precision: str | None = None
         self._output_types: dict[int, str] = {}
+        for tensor in filter(None, self.inputs):
+            tensor.consumers.append(self)
+        network.layers.append(self)
+
+    def lower(self) -> Lowered:
+        raise NotImplementedError
+
+    @property
+    def lowered(self) -> Lowered:
+        if self.cached is None:
+            for layer in in_order([self], lambda at: [s for s in at.sources() if not s.cached]):
+                layer.refresh()
+        assert self.cached is not None
+        return self.cached
+
+    def refresh(self) -> None:
+        self.reads_data = self.kind != "SHAPE" and not all(
+            tensor.holds_lengths for tensor in filter(None, self.inputs)
+        )
+        try:
+            self.cached = self.lower()
+        except InvalidLayer as error:
+            self.cached = Lowered([], {}, error=f"{self.name}: {error}")
+
+    def sources(self) -> list[ILayer]:
+        """The layers whose outputs decide this one's types and shapes."""
+        return producers(self.inputs)
+
+    def needs(self) -> list[ILayer]:
+        """The layers whose nodes must come before this one's."""
+        return self.sources()
+
+    def infer(
+        self, nodes: Sequence[onnx.NodeProto], inputs: Iterable[ITensor | None]
+    ) -> dict[str, graphs.Info]:
+        known = {
+            t.key: t.inferred for t in filter(None, inputs) if t.inferred is not graphs.UNKNOWN
+        }
+        declared = [info.declare(key) for key, info in known.items()]
+        found = graphs.infer(self.network.header, nodes, declared)
+        return {t.key: found[t.key].named_after(t.key) for t in self.outputs if t.key in found}
 
     @property
     def type(self) -> LayerType:
-        kind = operators.LAYER_TYPES.get(self.node.op_type, "UNARY")
-        return kind if kind in self.network.log.world.enums["LayerType"] else "IDENTITY"
+        return self.kind if self.kind in self.network.world.enums["LayerType"] else "IDENTITY"
 
     @property
     def num_inputs(self) -> int:
@@ -177,36 +273,11 @@ class ILayer:
         return item_at(self.outputs, index)
 
     def set_input(self, index: int, tensor: ITensor) -> None:
-        replaced, self.inputs[index] = self.inputs[index], tensor
-        if index < len(self.node.input):
-            self.node.input[index] = tensor.key
-        elif replaced:
-            graphs.rename_in_bodies(self.node, replaced.key, tensor.key)
-        self.network.edited()
+        self.inputs += [None] * (index + 1 - len(self.inputs))
+        self.inputs[index] = tensor
+        tensor.consumers.append(self)
+        forget([self])
         self.network.outdate_types()
-
-    @property
-    def op(self) -> ElementWiseOperation:
-        return operators.ELEMENTWISE[self.node.op_type]
-
-    @property
-    def kernel(self) -> Any:
-        """Empty, as on a real layer whose weights are among its inputs."""
-        return np.empty(0, np.float32)
-
-    bias = scale = shift = power = kernel
-
-    @property
-    def weights(self) -> Any:
-        return graphs.constant_value(self.node).ravel()
-
-    @weights.setter
-    def weights(self, weights: Any) -> None:
-        native = getattr(weights, "_native", None)
-        values = native.array if isinstance(native, Weights) else np.asarray(weights)
-        value = numpy_helper.from_array(values.reshape(graphs.constant_value(self.node).shape))
-        self.node = helper.make_node("Constant", [], self.node.output, value=value)
-        self.network.edited()
 
     @property
     def precision(self) -> DataType:
@@ -229,21 +300,65 @@ class ILayer:
     def set_output_type(self, index: int, dtype: DataType) -> None:
         self._output_types[index] = dtype
         if self.converts_to:
+            forget([self])
             self.network.outdate_types(self)
 
     @property
     def converts_to(self) -> str | None:
-        return self._output_types.get(0) if self.node.op_type == "Identity" else None
+        return self._output_types.get(0) if self.kind == "IDENTITY" else None
 
     def output_type_is_set(self, index: int) -> bool:
         return index in self._output_types
 
     def reset_output_type(self, index: int) -> None:
         self._output_types.pop(index, None)
+        forget([self])
 
 
-ICastLayer = ILayer
-IIdentityLayer = ILayer
+def in_order(last: Iterable[T], before: Callable[[T], Iterable[T]]) -> list[T]:
+    """Each after those before it. It does not recurse, since networks are deep."""
+    ordered, seen = [], set()
+    stack = [(item, False) for item in reversed(list(last))]
+    while stack:
+        item, ready = stack.pop()
+        if ready:
+            ordered.append(item)
+        elif item not in seen:
+            seen.add(item)
+            stack += [(item, True), *((other, False) for other in reversed(list(before(item))))]
+    return ordered
+
+
+def forget(changed: Iterable[ILayer]) -> None:
+    def followers(layer: ILayer) -> list[ILayer]:
+        return [other for tensor in layer.outputs for other in tensor.consumers if other.cached]
+
+    for layer in in_order(changed, followers):
+        layer.cached = None
+
+
+def with_history(tensors: Iterable[ITensor | None]) -> tuple[list[onnx.NodeProto], list[ITensor]]:
+    """The nodes that compute the shape tensors among these, and the tensors that then remain."""
+
+    def is_followed(tensor: ITensor | None) -> bool:
+        is_sequence = tensor is not None and not tensor.inferred.element_type
+        return is_sequence or (tensor is not None and tensor.holds_lengths)
+
+    def followed(among: Iterable[ITensor | None]) -> list[ILayer]:
+        return producers(filter(is_followed, among))
+
+    given = list(tensors)
+    layers = in_order(followed(given), lambda layer: followed(layer.inputs))
+    read = dict.fromkeys([*given, *(tensor for layer in layers for tensor in layer.inputs)])
+    return nodes_of(layers), [t for t in filter(None, read) if t.producer not in layers]
+
+
+def producers(tensors: Iterable[ITensor | None]) -> list[ILayer]:
+    return [tensor.producer for tensor in tensors if tensor and tensor.producer]
+
+
+def nodes_of(layers: Iterable[ILayer]) -> list[onnx.NodeProto]:
+    return [node for layer in layers for node in layer.lowered.nodes]
 
 
 def item_at(items: list[T], index: int) -> T | None:

@@ -19,12 +19,17 @@ from trtcompat.testing.trt import (
     layers,
     network,
     parser,
+    refitting,
     runtime,
     values,
 )
 from trtcompat.testing.trt.binding import Binder, unsimulated_function
+from trtcompat.testing.trt.by_hand import arithmetic, indexing, sampling, windows
 
-SOURCES = (builder, config, context, engine, layers, network, parser, runtime, values)
+SOURCES = (
+    *(builder, config, context, engine, layers, network, parser, refitting, runtime, values),
+    *(arithmetic, indexing, sampling, windows),
+)
 NATIVES = {
     name: found
     for source in SOURCES
@@ -58,7 +63,7 @@ def tensorrt_module(surface: Surface, machine: Machine) -> ModuleType:
     binder = Binder(surface, machine)
     for name in sorted(surface.classes, key=_depth):
         base = _base_of(name)
-        native = NATIVES.get("ILayer" if base == "ILayer" else name)
+        native = NATIVES.get(name, layers.ILayer if base == "ILayer" else None)
         binder.add_class(name, surface.classes[name], base, native)
     _add_constants(binder)
     known = {**binder.classes, **binder.enums, **_functions(binder)}

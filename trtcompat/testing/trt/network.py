@@ -1,28 +1,35 @@
-"""A network as an editable view of an ONNX graph: one layer a node or an initializer."""
+"""The network: its inputs, its outputs and its list of layers."""
 
 from __future__ import annotations
 
-from typing import Any, Iterable
+from typing import Any
 
 import onnx
-from onnx import helper
 
-from trtcompat.testing.trt import operators
-from trtcompat.testing.trt.layers import Graph, ICastLayer, IIdentityLayer, ILayer, ITensor, item_at
-from trtcompat.testing.trt.world import (
-    DataType,
-    NetworkDefinitionCreationFlag,
-    Shape,
-)
+from trtcompat.dtypes import Array
+from trtcompat.testing.trt import graphs, operators
+from trtcompat.testing.trt.by_hand.adding import Adding
+from trtcompat.testing.trt.layers import ILayer, ITensor, item_at
+from trtcompat.testing.trt.world import DataType, NetworkDefinitionCreationFlag, Shape, WeightsArray
 
 
-class INetworkDefinition(Graph):
+class INetworkDefinition(Adding):
     name: str = "Unnamed Network 0"
 
     def __init__(self, builder: Any, flags: int) -> None:
-        super().__init__(builder.log)
-        self._builder = builder
-        self._flags = flags
+        world = builder.world
+        explicit, strong = (
+            bool(flags & world.mask("NetworkDefinitionCreationFlag", flag))
+            for flag in ("EXPLICIT_BATCH", "STRONGLY_TYPED")
+        )
+        super().__init__(
+            builder.log,
+            implicit_batch=world.major < 10 and not explicit,
+            strongly_typed=world.major >= 11 or strong,
+        )
+        self._builder, self._flags = builder, flags
+        self._weight_names: dict[tuple[int, int], str] = {}
+        self.marked_refittable: set[str] = set()
 
     @property
     def builder(self) -> Any:
@@ -33,14 +40,12 @@ class INetworkDefinition(Graph):
         return self._flags
 
     def get_flag(self, flag: NetworkDefinitionCreationFlag) -> bool:
-        always = flag == "STRONGLY_TYPED" and self.log.world.major >= 11
-        return always or bool(
-            self._flags & self.log.world.mask("NetworkDefinitionCreationFlag", flag)
-        )
+        is_set = self._flags & self.world.mask("NetworkDefinitionCreationFlag", flag)
+        return self.strongly_typed if flag == "STRONGLY_TYPED" else bool(is_set)
 
     @property
     def has_implicit_batch_dimension(self) -> bool:
-        return self.log.world.major < 10 and not self.get_flag("EXPLICIT_BATCH")
+        return self.implicit_batch
 
     @property
     def has_explicit_precision(self) -> bool:
@@ -85,10 +90,11 @@ class INetworkDefinition(Graph):
         if any(tensor.name == name for tensor in self.inputs):
             self.log.error("INetworkDefinition::addInput", f"Duplicate input name {name}")
             return None
+        if self.implicit_batch and -1 in shape:
+            self.log.error("INetworkDefinition::addInput", "A dynamic shape needs explicit batch")
+            return None
         key = f"(Input {len(self.layers)}, {len(self.inputs)}) {name}"
-        dims = [None if length < 0 else length for length in shape]
-        element_type = operators.ELEMENT_TYPES[dtype]
-        tensor = self.declare_input(helper.make_tensor_value_info(key, element_type, dims))
+        tensor = self.declare_input(graphs.declare(key, operators.ELEMENT_TYPES[dtype], shape))
         tensor.name = name
         return tensor
 
@@ -98,27 +104,27 @@ class INetworkDefinition(Graph):
         else:
             self.inputs = [other for other in self.inputs if other is not tensor]
 
-    def add_cast(self, input: ITensor, to_type: DataType) -> ICastLayer:
-        return self._add_unary("Cast", input, to=operators.ELEMENT_TYPES[to_type])
-
-    def add_identity(self, input: ITensor) -> IIdentityLayer:
-        self.overwrite_types_up_to(input.producer)
-        return self._add_unary("Identity", input)
-
-    def _add_unary(self, op_type: str, source: ITensor, **attributes: Any) -> ILayer:
-        output = f"(Unnamed Layer* {len(self.layers)}) [{op_type}]_output"
-        return self.add_node(
-            helper.make_node(op_type, [source.key], [output], **attributes), [source]
-        )
-
     def declare_input(self, declared: onnx.ValueInfoProto) -> ITensor:
         tensor = ITensor(self, declared.name, None)
-        tensor.declared = declared
+        tensor.declared, tensor.name = declared, declared.name
         self.inputs.append(tensor)
-        self.edited()
         return tensor
 
-    def add_node(self, node: onnx.NodeProto, inputs: Iterable[ITensor | None]) -> ILayer:
-        self.layers.append(ILayer(self, node, inputs))
-        self.edited()
-        return self.layers[-1]
+    def set_weights_name(self, weights: WeightsArray, name: str) -> bool:
+        self._weight_names[weights.ctypes.data, weights.size] = name
+        return True
+
+    def name_of(self, weights: Array) -> str | None:
+        """As in TensorRT, weights are known by their address."""
+        return self._weight_names.get((weights.ctypes.data, weights.size))
+
+    def mark_weights_refittable(self, name: str) -> bool:
+        self.marked_refittable.add(name)
+        return True
+
+    def unmark_weights_refittable(self, name: str) -> bool:
+        self.marked_refittable.discard(name)
+        return True
+
+    def are_weights_marked_refittable(self, name: str) -> bool:
+        return name in self.marked_refittable

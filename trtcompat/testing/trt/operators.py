@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numpy as np
 from onnx import TensorProto
 
 ELEMENT_TYPES = {
@@ -17,14 +18,48 @@ ELEMENT_TYPES = {
 }
 DATA_TYPES: dict[int, str] = {element_type: name for name, element_type in ELEMENT_TYPES.items()}
 
+LARGEST = float(np.finfo(np.float32).max)
+
+
+def _alike(operators: str) -> dict[str, str]:
+    return {operator.upper(): operator for operator in operators.split()}
+
+
+# TensorRT's operations, and ONNX's operator for each.
 ELEMENTWISE = {
-    **dict.fromkeys(("Add", "Sum"), "SUM"),
-    **{op: op.upper() for op in ("And", "Div", "Max", "Min", "Or", "Pow", "Sub", "Xor")},
-    **{op: op.upper() for op in ("Equal", "Greater", "Less")},
-    "Mul": "PROD",
+    **_alike("And Div Equal Greater Less Max Min Or Pow Sub Xor"),
+    "PROD": "Mul",
+    "SUM": "Add",
+}
+UNARY = {
+    **_alike("Abs Ceil Erf Exp Floor IsInf IsNaN Log Neg Not Round Sign Sqrt"),
+    **_alike("Acos Acosh Asin Asinh Atan Atanh Cos Cosh Sin Sinh Tan"),
+    "RECIP": "Reciprocal",
+}
+REDUCE = {
+    **{op: f"Reduce{name}" for op, name in _alike("Max Min Prod Sum").items()},
+    "AVG": "ReduceMean",
+}
+ACTIVATIONS = {
+    **_alike("Clip Elu Relu Selu Sigmoid Softplus Softsign Tanh"),
+    "GELU_ERF": "Gelu",
+    "HARD_SIGMOID": "HardSigmoid",
+    "LEAKY_RELU": "LeakyRelu",
+    "THRESHOLDED_RELU": "ThresholdedRelu",
+}
+# The alpha and beta that a new activation layer has, where they are not 0.
+ACTIVATION_DEFAULTS = {
+    "LEAKY_RELU": (0.01, 0.0),
+    "ELU": (1.0, 0.0),
+    "SELU": (1.67326, 1.0507),
+    "SOFTPLUS": (1.0, 1.0),
+    "CLIP": (-LARGEST, LARGEST),
+    "HARD_SIGMOID": (0.2, 0.5),
+    "SCALED_TANH": (1.0, 1.0),
+    "THRESHOLDED_RELU": (1.0, 0.0),
 }
 _LAYER_OPERATORS = {
-    "ACTIVATION": "Clip Elu Gelu HardSigmoid HardSwish LeakyRelu Relu Selu Sigmoid Softplus Tanh",
+    "ACTIVATION": " ".join([*ACTIVATIONS.values(), "HardSwish"]),
     "CAST": "Cast",
     "CONCATENATION": "Concat",
     "CONDITIONAL_OUTPUT": "If",
@@ -33,9 +68,10 @@ _LAYER_OPERATORS = {
     "DECONVOLUTION": "ConvTranspose",
     "DEQUANTIZE": "DequantizeLinear",
     "EINSUM": "Einsum",
-    "ELEMENTWISE": " ".join(ELEMENTWISE),
+    "ELEMENTWISE": " ".join([*ELEMENTWISE.values(), "Sum"]),
     "FILL": "ConstantOfShape Range",
     "GATHER": "Gather GatherElements GatherND",
+    "GRID_SAMPLE": "GridSample",
     "IDENTITY": "Dropout Identity",
     "LOOP_OUTPUT": "GRU LSTM Loop RNN Scan",
     "MATRIX_MULTIPLY": "Gemm MatMul",
@@ -44,7 +80,7 @@ _LAYER_OPERATORS = {
     "NORMALIZATION": "GroupNormalization InstanceNormalization LayerNormalization",
     "POOLING": "AveragePool MaxPool",
     "QUANTIZE": "QuantizeLinear",
-    "REDUCE": "GlobalAveragePool GlobalMaxPool ReduceL2 ReduceMax ReduceMean ReduceMin ReduceSum",
+    "REDUCE": " ".join([*REDUCE.values(), "GlobalAveragePool GlobalMaxPool ReduceL2"]),
     "RESIZE": "Resize Upsample",
     "SCALE": "BatchNormalization",
     "SELECT": "Where",

@@ -11,6 +11,7 @@ from onnx import TensorProto, external_data_helper, helper
 from trtcompat.testing.trt import graphs, operators
 from trtcompat.testing.trt.layers import ITensor
 from trtcompat.testing.trt.network import INetworkDefinition
+from trtcompat.testing.trt.parsed import ParsedLayer
 from trtcompat.testing.trt.world import ErrorCode, ILogger, Log, OnnxParserFlag, World
 
 NEWEST_IR_VERSION = 10  # onnxruntime refuses what is newer than itself; TensorRT does not look
@@ -170,7 +171,7 @@ class OnnxParser:
         for node in (*constants, *graph.node):
             read = {name for inner in graphs.body_nodes(node) for name in inner.input}
             names = [*node.input, *sorted(read & tensors.keys())]
-            layer = network.add_node(node, map(tensors.get, names))
+            layer = ParsedLayer(network, node, map(tensors.get, names))
             tensors.update((tensor.key, tensor) for tensor in layer.outputs if tensor.key)
         network.outputs = [tensors[value.name] for value in graph.output]
         network.inferred_layers = len(network.layers)

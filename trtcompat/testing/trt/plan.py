@@ -7,17 +7,17 @@ import functools
 import json
 import struct
 from types import SimpleNamespace
-from typing import Any, Mapping
+from typing import Any, Mapping, NamedTuple
 
 import numpy as np
 
 from trtcompat.dtypes import Array, DType, numpy_dtype
-from trtcompat.extras import require_onnxruntime
+from trtcompat.testing.trt.graphs import open_session
 from trtcompat.testing.trt.world import Shape, World
 
 # TensorRT's magic, then the simulator's own mark and format, the plan's size and the JSON's.
 HEADER = struct.Struct("<4s4sQQQ")
-MARK, FORMAT = b"\0sim", 1
+MARK, FORMAT = b"\0sim", 2  # 2 added fields that have defaults
 RUNTIME_TYPES = {"float": "float32", "double": "float64"}
 
 # The assertions that fail in TensorRT 8.5.3 and in TensorRT-RTX 1.4, and the text after each.
@@ -48,12 +48,28 @@ class Tensor:
     is_shape: bool = False
     data_dependent_axes: Shape = ()
     holds_indices: bool = False  # written by the very layer that finds its size
+    is_broadcast: bool = False  # one input for all items of an implicit batch
+    int8_step: float = 1.0  # what 1 stands for, in an INT8 output of a network that computes floats
     profile_shapes: list[Shape] = dataclasses.field(default_factory=list)
     ranges: list[list[Shape]] = dataclasses.field(default_factory=list)  # min, opt, max by profile
 
     @property
     def numpy_dtype(self) -> DType:
         return numpy_dtype(SimpleNamespace(name=self.dtype))
+
+    def stored(self, result: Array) -> Array:
+        if self.dtype == "INT8" and result.dtype.kind == "f":
+            result = np.clip(np.round(result / self.int8_step), -128, 127)
+        return result.astype(self.numpy_dtype)
+
+
+class Refittable(NamedTuple):
+    key: str  # of its Constant node
+    layer: str
+    role: str
+    name: str
+    dtype: str
+    size: int
 
 
 @dataclasses.dataclass
@@ -66,6 +82,8 @@ class Plan:
     shares_profiles: bool
     data_dependent: bool  # some tensor's shape is, even if no output's
     model: bytes
+    max_batch_size: int = 0  # with implicit batch, where the model is that of one item
+    refittable: list[Refittable] | None = None
 
     @property
     def inputs(self) -> list[Tensor]:
@@ -77,14 +95,11 @@ class Plan:
 
     @functools.cached_property
     def session(self) -> Any:
-        onnxruntime = require_onnxruntime("The simulator")
-        options = onnxruntime.SessionOptions()
-        options.log_severity_level = 4
-        options.intra_op_num_threads = 1  # no pool to start, or to lose in a fork
-        options.enable_cpu_mem_arena = False
-        # Beyond this level onnxruntime swaps in integer kernels that round otherwise.
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
-        return onnxruntime.InferenceSession(self.model, options, ["CPUExecutionProvider"])
+        return open_session(self.model)
+
+    def replace_model(self, model: bytes) -> None:
+        self.model = model
+        vars(self).pop("session", None)
 
     def run(self, feeds: Mapping[str, Array]) -> dict[str, Array]:
         """Arrays go in and out by tensor name, in the engine's types and not the graph's."""
@@ -100,9 +115,7 @@ class Plan:
         except Exception as error:  # onnxruntime's exceptions share no base
             raise ModelError(str(error)) from None
         with np.errstate(all="ignore"):
-            return {
-                t.name: np.asarray(r).astype(t.numpy_dtype) for t, r in zip(self.outputs, results)
-            }
+            return {t.name: t.stored(np.asarray(r)) for t, r in zip(self.outputs, results)}
 
     def output_shapes(self, settings: Mapping[str, Shape]) -> dict[str, Shape]:
         """By a trial run. `settings` holds each input's shape, or a shape tensor's values."""
@@ -131,13 +144,15 @@ def deserialize(data: bytes, world: World) -> Plan:
         raise BadPlanError("Cannot deserialize with an empty memory buffer.")
     if magic != _magic(world):
         raise _assertion(*(OLD_BAD_MAGIC if old else BAD_MAGIC))
-    if len(data) >= HEADER.size and (mark, plan_format) != (MARK, FORMAT):
+    if len(data) >= HEADER.size and not (mark == MARK and 1 <= plan_format <= FORMAT):
         raise BadPlanError("The simulator loads only plans that it built.", 1, "Serialization")
     if size != len(data):
         raise _assertion(*(OLD_BAD_SIZE if old else BAD_SIZE))
     try:
         fields = json.loads(data[HEADER.size :][:length])
         fields["tensors"] = [_tensor(**tensor) for tensor in fields["tensors"]]
+        if fields.get("refittable"):
+            fields["refittable"] = [Refittable(*weights) for weights in fields["refittable"]]
         plan = Plan(**{**fields, "model": data[HEADER.size + length :]})
         plan.session  # noqa: B018
     except Exception:

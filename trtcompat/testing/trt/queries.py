@@ -72,9 +72,11 @@ class NamedEngine:
 
     @property
     def refittable(self) -> bool:
-        return False
+        return self.plan.refittable is not None
 
-    has_implicit_batch_dimension = refittable
+    @property
+    def has_implicit_batch_dimension(self) -> bool:
+        return bool(self.plan.max_batch_size)
 
     @property
     def profiling_verbosity(self) -> ProfilingVerbosity:
@@ -164,7 +166,7 @@ class EngineQueries(NamedEngine):
 
     @property
     def max_batch_size(self) -> int:
-        return 1
+        return self.plan.max_batch_size or 1
 
     def __len__(self) -> int:
         return self.num_bindings

@@ -76,6 +76,23 @@ class DimsHW(Dims2):
         return self.lengths[1]
 
 
+class Permutation:
+    def __init__(self, world: World, order: Any = ()) -> None:
+        self.order = [*map(operator.index, order), *[0] * 8][:8]
+
+    def __len__(self) -> int:
+        return len(self.order)
+
+    def __getitem__(self, index: int) -> int:
+        return self.order[index]
+
+    def __setitem__(self, index: int, axis: int) -> None:
+        self.order[index] = axis
+
+    def __repr__(self) -> str:
+        return str(tuple(self.order))
+
+
 class Weights:
     def __init__(self, world: World, a: Any = None) -> None:
         self.array = a if isinstance(a, np.ndarray) else np.empty(0, np.float32)
@@ -83,6 +100,8 @@ class Weights:
         self._dtype = types.get(self.array.dtype.name, "") if a is self.array else "FLOAT"
         if self._dtype not in world.enums["DataType"]:
             raise ValueError(f"Could not convert NumPy data type {self.array.dtype} to TensorRT")
+        if not self.array.flags.c_contiguous:
+            raise ValueError("Could not convert non-contiguous NumPy array to Weights.")
 
     @property
     def dtype(self) -> DataType:

@@ -2,36 +2,62 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any, Callable, Tuple
 
+from trtcompat.dtypes import Array
 from trtcompat.testing.gpu.machine import Machine
 from trtcompat.testing.surfaces import Surface
 
 Shape = Tuple[int, ...]  # a Dims outside
+PlaneShape = Shape  # a DimsHW
+AxisOrder = Shape  # a Permutation
+WeightsArray = Array  # flat; it goes in as Weights too
 Address = int  # a size_t
 IHostMemory = bytes
 
 # Inside, an enum member is its name.
+ActivationType = str
+BoundingBoxFormat = str
 BuilderFlag = str
+CumulativeOperation = str
 DataType = str
+DeviceType = str
 ElementWiseOperation = str
 EngineCapability = str
 ErrorCode = str
 ExecutionContextAllocationStrategy = str
+FillOperation = str
+GatherMode = str
+HardwareCompatibilityLevel = str
+InterpolationMode = str
 LayerInformationFormat = str
 LayerType = str
+LoopOutput = str
+MatrixOperation = str
 MemoryPoolType = str
-DeviceType = str
-HardwareCompatibilityLevel = str
 NetworkDefinitionCreationFlag = str
 OnnxParserFlag = str
+PaddingMode = str
+PoolingType = str
 PreviewFeature = str
 ProfilingVerbosity = str
 QuantizationFlag = str
+ReduceOperation = str
+ResizeCoordinateTransformation = str
+ResizeRoundMode = str
+ResizeSelector = str
+SampleMode = str
+ScaleMode = str
+ScatterMode = str
 Severity = str
 TensorFormat = str
 TensorIOMode = str
 TensorLocation = str
+TopKOperation = str
+TripLimit = str
+UnaryOperation = str
+WeightsRole = str
 
 # The user's own objects, which are passed through.
 IErrorRecorder = Any
@@ -40,6 +66,13 @@ ILogger = Any
 IOutputAllocator = Any
 IProfiler = Any
 IProgressMonitor = Any
+
+
+@functools.lru_cache(maxsize=None)
+def settings_of(native: type | None) -> dict[str, str]:
+    """Attributes annotated in the class body, which become settable properties."""
+    bases = native.__mro__ if native else ()
+    return {k: v for base in bases for k, v in getattr(base, "__annotations__", {}).items()}
 
 
 class World:
