@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import os
-from ctypes import c_char_p, c_int, c_uint, c_uint64, c_void_p
+from ctypes import c_char_p, c_int, c_size_t, c_uint, c_uint64, c_void_p
 from types import SimpleNamespace
 from typing import Any, Callable
 
@@ -24,13 +24,19 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "cuGraphInstantiateWithFlags": ([c_void_p], c_void_p, c_uint64),
     "cuGraphLaunch": (c_void_p, c_void_p),
     "cuLaunchKernel": (c_void_p, *[c_uint] * 7, c_void_p, c_void_p, c_void_p),
+    "cuMemAlloc_v2": ([c_uint64], c_size_t),
+    "cuMemFree_v2": (c_uint64,),
+    "cuMemFreeHost": (c_void_p,),
+    "cuMemHostAlloc": ([c_void_p], c_size_t, c_uint),
     "cuModuleGetFunction": ([c_void_p], c_void_p, c_char_p),
     "cuModuleLoadData": ([c_void_p], c_char_p),
     "cuModuleUnload": (c_void_p,),
     "cuPointerGetAttribute": ([c_uint64], c_int, c_uint64),
     "cuStreamBeginCapture_v2": (c_void_p, c_int),
     "cuStreamEndCapture": (c_void_p, [c_void_p]),
+    "cuStreamIsCapturing": (c_void_p, [c_int]),
     "cuStreamQuery": (c_void_p,),
+    "cuStreamSynchronize": (c_void_p,),
     "cuStreamWaitEvent": (c_void_p, c_void_p, c_uint),
 }
 
