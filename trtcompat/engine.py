@@ -62,7 +62,7 @@ class Engine:
             provider,
             dynamic=self._reader.profiles.dynamic,
             limit=options.max_runners,
-            cuda_graphs=options.cuda_graphs,
+            cuda_graphs=options.cuda_graphs and not loaded.library.is_intercepted,
         )
         # Also runs at exit, while CUDA and TensorRT are still whole.
         weakref.finalize(self, self._pool.close)

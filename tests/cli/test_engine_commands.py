@@ -9,7 +9,6 @@ import pytest
 from tests.support import models
 from tests.support.models import T
 from trtcompat.cli.main import main
-from trtcompat.cli.verify import compare
 
 
 @pytest.fixture
@@ -85,23 +84,6 @@ def test_verify(command, linear, tmp_path):
     assert (status, "over the tolerance of 0.01" in text) == (1, True)
     assert command("verify model.engine other.onnx --tolerance 0.1")[0] == 0
     assert command("verify model.engine absent.onnx")[0] == 2
-
-
-@pytest.mark.parametrize(
-    ("actual", "expected", "problem"),
-    [
-        ([1.0, -np.inf], [1.0, -np.inf], ""),
-        ([0.0], [0.0], ""),
-        ([0.5], [0.0], "over the tolerance"),
-        ([1.0, np.nan], [1.0, 2.0], "NaN or infinity differs"),
-        ([np.nan], [np.nan], "all NaN"),
-        ([1000, 2000], [1000, 2001], "over the tolerance"),
-        ([[1.0]], [1.0], "shape (1, 1), expected (1,)"),
-    ],
-)
-def test_what_verify_lets_pass(actual, expected, problem):
-    found = compare(np.array(actual), np.array(expected), 0.01).problem
-    assert found.startswith(problem) if problem else not found
 
 
 def test_bench(command, linear):

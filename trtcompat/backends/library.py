@@ -6,7 +6,7 @@ import importlib
 import os
 import threading
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import Any, Callable, NamedTuple
 
 from trtcompat.backends.log import Log
 from trtcompat.backends.unpatched import Snapshot, UnpatchedView
@@ -46,6 +46,8 @@ class Library:
         self.name = module.__name__
         self.version: str = module.__version__
         self.log = Log(module.ILogger)
+        self.is_intercepted = False
+        """Whether each engine call must reach TensorRT's methods, so that none may be replayed."""
         bindings = self.has("ICudaEngine.get_binding_name")
         builder = self.has("Builder")
         rtx = self.has("IRuntimeConfig.create_runtime_cache")
@@ -72,6 +74,19 @@ class Library:
     def has(self, dotted_name: str) -> bool:
         """Whether TensorRT itself has a name, such as "Builder.build_engine"."""
         return self._snapshot.has(dotted_name)
+
+    def intercept(self, owner: str, name: str, wrap: Callable[[Any], Any]) -> Callable[[], None]:
+        """Wrap one of TensorRT's methods for all callers, `own` included. Returns the undoing."""
+        cls = getattr(self.trt, owner)
+        stored = vars(cls)[name]
+        self._snapshot.replace(cls, name, wrap(getattr(cls, name)))
+        self.is_intercepted = True
+
+        def undo() -> None:
+            self._snapshot.replace(cls, name, stored)
+            self.is_intercepted = False
+
+        return undo
 
     def own(self, target: Any) -> Any:
         """An object, a class or the module with only TensorRT's own attributes.

@@ -54,6 +54,11 @@ class Snapshot:
     def set(self, instance: Any, name: str, value: Any) -> None:
         self._class_attribute(type(instance), name).__set__(instance, value)
 
+    def replace(self, cls: type, name: str, value: Any) -> None:
+        """In the class and in the snapshot alike."""
+        setattr(cls, name, value)
+        self._classes[cls][name] = value
+
     def _class_attribute(self, cls: type, name: str) -> Any:
         for base in cls.__mro__:
             namespace = self._classes[base] if base in self._classes else vars(base)
