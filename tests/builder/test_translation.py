@@ -49,7 +49,7 @@ def test_assigned_io_types(rtx, half):
     assert bench.built_io == [("x", "HALF"), ("y", "HALF")]
 
 
-def test_int8_io_is_refused(rtx):
+def test_int8_io_is_refused_without_a_scale(rtx):
     with pytest.raises(BuildError, match="'y' cannot be made INT8"):
         Workbench(rtx, linear(2)).build(io_types={"y": rtx.trt.int8})
 

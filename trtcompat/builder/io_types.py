@@ -3,11 +3,17 @@
 from __future__ import annotations
 
 import contextlib
-from typing import Any, Iterator, Mapping, Sequence
+from typing import Any, Iterator, Mapping, NamedTuple, Sequence
 
 from trtcompat.builder.editor import NetworkEditor, readers, spare_name
+from trtcompat.builder.int8.qdq import dequantize, quantize
 from trtcompat.errors import BuildError
 from trtcompat.extras import install_command
+
+
+class _Settings(NamedTuple):
+    dtype: Any
+    formats: int
 
 
 def retype_inputs(editor: NetworkEditor, dtypes: Mapping[str, Any]) -> None:
@@ -18,7 +24,6 @@ def retype_inputs(editor: NetworkEditor, dtypes: Mapping[str, Any]) -> None:
         declared, wanted = view.dtype, dtypes[view.name]
         if declared == wanted:
             continue
-        _refuse_int8(editor, view.name, wanted)
         with contextlib.suppress(AttributeError):  # TensorRT 11 and RTX 1.5 dropped the setter
             editor.assign(view, "dtype", wanted)
         if view.dtype == wanted:
@@ -56,45 +61,87 @@ def _replace_input(editor: NetworkEditor, tensor: Any, dtype: Any) -> None:
     editor.network.remove_tensor(tensor)
 
 
+def dequantize_inputs(editor: NetworkEditor, scales: Mapping[str, float]) -> None:
+    """An INT8 input that has a scale stands for its integers times that, also where it is cast."""
+    for tensor in editor.inputs():
+        view = editor.own(tensor)
+        if view.dtype == editor.types.INT8 and view.name in scales:
+            for layer, index in readers(editor.layers(), tensor):
+                if layer.kind not in ("DEQUANTIZE", "SHAPE"):
+                    values = dequantize(editor, tensor, editor.types.FLOAT, scales[view.name])
+                    editor.set_input(layer, index, values)
+
+
 @contextlib.contextmanager
 def retyping_outputs(
-    editor: NetworkEditor, outputs: Sequence[Any], dtypes: Mapping[str, Any]
-) -> Iterator[None]:
-    """After the block these are the outputs, in this order, each with its name and in its type.
+    editor: NetworkEditor, dtypes: Mapping[str, Any], scales: Mapping[str, float]
+) -> Iterator[list[Any]]:
+    """Yields the outputs. After the block each has its place, its name and its type in `dtypes`.
 
     Inside it there are none, and one whose type changed there is replaced by a cast even if it
     needs none: TensorRT-RTX 1.4 holds a tensor to its declared type for as long as it is an output.
     """
+    outputs = editor.outputs()
     views = [editor.own(tensor) for tensor in outputs]
-    formats = [view.allowed_formats for view in views]
-    declared = [view.dtype for view in views]
-    editor.set_outputs([])
-    yield
-    # All read first, since TensorRT infers the types again after each edit.
-    changes = [not old == view.dtype == dtypes[view.name] for old, view in zip(declared, views)]
+    before = _settings(editor, outputs)
+    wanted = [old._replace(dtype=dtypes[view.name]) for old, view in zip(before, views)]
+    set_outputs(editor, [])
+    yield outputs
+    # All read first, since TensorRT infers the types again after each edit. Where it is weakly
+    # typed, an unmarked tensor does not show the type that was assigned to it.
+    inferred = [view.dtype if editor.strongly_typed else o.dtype for view, o in zip(views, before)]
     finals = list(outputs)
-    for position, view in enumerate(views):
-        if changes[position]:
-            _refuse_int8(editor, view.name, dtypes[view.name])
-            finals[position] = editor.cast(outputs[position], dtypes[view.name])
+    for position, (old, now, new) in enumerate(zip(before, inferred, wanted)):
+        if not old.dtype == now == new.dtype:
+            finals[position] = _converted(editor, outputs[position], new.dtype, scales)
             editor.pass_name(outputs[position], finals[position])
-    editor.set_outputs(finals)
-    for final, allowed in zip(finals, formats):
-        view = editor.own(final)
-        _allow_formats(view, allowed)
-        if not editor.library.can.strongly_typed:  # there an output's type is not inferred
-            editor.assign(view, "dtype", dtypes[view.name])
+    _mark(editor, finals, wanted)
+
+
+def _converted(editor: NetworkEditor, tensor: Any, dtype: Any, scales: Mapping[str, float]) -> Any:
+    name, float32 = editor.own(tensor).name, editor.types.FLOAT
+    if dtype != editor.types.INT8 or name not in scales:
+        return editor.cast(tensor, dtype)
+    return quantize(editor, editor.cast(tensor, float32), float32, scales[name])
+
+
+def replace_outputs(editor: NetworkEditor, replacements: Mapping[Any, Any]) -> None:
+    """Each replacement that stands for an output takes over its place, type and formats."""
+    outputs = editor.outputs()
+    if any(tensor in replacements for tensor in outputs):
+        settings = _settings(editor, outputs)
+        set_outputs(editor, [])
+        _mark(editor, [replacements.get(tensor, tensor) for tensor in outputs], settings)
+
+
+def reorder_outputs(editor: NetworkEditor, order: Sequence[Any]) -> None:
+    if list(order) != editor.outputs():
+        settings = _settings(editor, order)
+        set_outputs(editor, [])
+        _mark(editor, order, settings)
+
+
+def _settings(editor: NetworkEditor, tensors: Sequence[Any]) -> list[_Settings]:
+    return [_Settings(view.dtype, view.allowed_formats) for view in map(editor.own, tensors)]
+
+
+def set_outputs(editor: NetworkEditor, tensors: Sequence[Any]) -> None:
+    """As `editor.set_outputs`, but its undoing restores what TensorRT forgets on unmarking."""
+    for view in map(editor.own, editor.outputs()):
+        editor.callback(_allow_formats, view, view.allowed_formats)
+        if not editor.strongly_typed:
+            editor.assign(view, "dtype", view.dtype)
+    editor.set_outputs(tensors)
+
+
+def _mark(editor: NetworkEditor, tensors: Sequence[Any], settings: Sequence[_Settings]) -> None:
+    editor.set_outputs(tensors)
+    for view, (dtype, formats) in zip(map(editor.own, tensors), settings):
+        _allow_formats(view, formats)
+        if not editor.strongly_typed:  # there an output's type is not inferred
+            editor.assign(view, "dtype", dtype)
 
 
 def _allow_formats(tensor: Any, formats: int) -> None:
     if tensor.allowed_formats != formats:  # assigning the default back makes the build fail
         tensor.allowed_formats = formats
-
-
-def _refuse_int8(editor: NetworkEditor, name: str, dtype: Any) -> None:
-    if dtype == editor.types.INT8:
-        raise BuildError(
-            f"{name!r} cannot be made INT8 on {editor.library}: its values would need the scale "
-            "that a dynamic range gave them. Keep it in floating point, or put a QuantizeLinear "
-            "or DequantizeLinear node at that end of the model."
-        )

@@ -53,7 +53,7 @@ class OnnxModel:
 
     def external_files(self) -> list[Path]:
         """The files that hold its weights, as far as they exist."""
-        locations = {}
+        locations: dict[str, None] = {}
         for match in _LOCATION.finditer(self.data):
             length = sum((byte & 0x7F) << 7 * place for place, byte in enumerate(match[1]))
             locations[os.fsdecode(self.data[match.end() : match.end() + length])] = None

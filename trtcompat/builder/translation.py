@@ -4,14 +4,24 @@ from __future__ import annotations
 
 import logging
 from dataclasses import dataclass, field
-from typing import Any, Callable, Mapping
+from typing import Any, Callable, Mapping, Sequence
 
 from trtcompat.backends.library import Library
+from trtcompat.builder import io_record
 from trtcompat.builder.editor import NetworkEditor, has_layer
+from trtcompat.builder.flow import live_layers
 from trtcompat.builder.half import convert_to_half
 from trtcompat.builder.half_choice import loop_layers
-from trtcompat.builder.io_types import retype_inputs, retyping_outputs
+from trtcompat.builder.int8.conversion import convert_to_int8, find_scale
+from trtcompat.builder.io_types import (
+    dequantize_inputs,
+    reorder_outputs,
+    retype_inputs,
+    retyping_outputs,
+)
 from trtcompat.builder.output_order import outputs_in_old_order
+from trtcompat.builder.typing_mode import is_strongly_typed
+from trtcompat.errors import BuildError
 
 Notify = Callable[[str], None]
 
@@ -27,6 +37,10 @@ class Translation:
     """What a build should mean. The mappings hold `trt.DataType` members."""
 
     half: bool = False
+    int8: bool = False
+    """Whether to add Q/DQ layers, unless the network has some."""
+    scales: Mapping[str, float] = field(default_factory=dict)
+    """The size of an INT8 step, by the tensor's name. INT8 inputs and outputs need one too."""
     layer_precisions: Mapping[str, Any] = field(default_factory=dict)
     """From `layer.precision`, by the layer's name."""
     output_types: Mapping[str, Any] = field(default_factory=dict)
@@ -35,6 +49,8 @@ class Translation:
     """From assigning the `dtype` of a network's input or output, by its name."""
     int32_io: bool = False
     old_output_order: bool = False
+    binding_order: Sequence[str] = ()
+    """TensorRT 8's order of the inputs and outputs, if the network does not show it."""
     relax_workspace: bool = False
     """Whether to try again without the workspace limit, should the build fail."""
 
@@ -52,32 +68,43 @@ def build_network(
     The network and the config are left meaning what they did, ready for another build.
     """
     quantized = is_quantized(library, network)
-    converts = translation.half and library.can.strongly_typed
+    converts = translation.half and is_strongly_typed(library, network)
+    notes: list[str] = []
 
     def attempt(half_in_loops: bool) -> Any:
+        notes.clear()
         with NetworkEditor(library, network) as editor:
-            if not library.can.strongly_typed:
-                _set_precision_flags(editor, config, translation.half, quantized)
-            has_half = _edit(editor, translation, half_in_loops)
-            if converts and not has_half and not quantized:
+            narrows = translation.int32_io and library.can.int64
+            io_record.attach(editor, narrows=narrows, old_order=translation.binding_order)
+            has_half, has_int8 = _edit(editor, translation, quantized, half_in_loops, notes.append)
+            if not editor.strongly_typed:
+                _set_precision_flags(editor, config, translation.half, has_int8)
+            if converts and not has_half and not has_int8:
                 if not half_in_loops:
                     return None
-                notify(_NOTHING_IN_HALF)
+                notes.append(_NOTHING_IN_HALF)
             plan = library.own(builder).build_serialized_network(network, config)
             if plan is None and translation.relax_workspace:
-                plan = _build_without_limit(library, builder, network, config, notify)
+                plan = _build_without_limit(library, builder, network, config, notes.append)
             return plan
 
     plan = attempt(half_in_loops=True)
     if plan is None and converts and has_layer(library, network, "RECURRENCE"):
         plan = attempt(half_in_loops=False)
         if plan is not None:
-            notify(f"{library} cannot build this network's loops in FP16, so they run in FP32.")
+            notes.append(
+                f"{library} cannot build this network's loops in FP16, so they run in FP32."
+            )
+    for note in notes:
+        notify(note)
     return plan
 
 
 def is_quantized(library: Library, network: Any) -> bool:
-    return has_layer(library, network, "DEQUANTIZE")
+    """Whether it has Q/DQ layers of its own. Those that a build added are left unused."""
+    if not has_layer(library, network, "DEQUANTIZE"):
+        return False
+    return any(layer.kind == "DEQUANTIZE" for layer in live_layers(NetworkEditor(library, network)))
 
 
 def _set_precision_flags(editor: NetworkEditor, config: Any, half: bool, int8: bool) -> None:
@@ -88,28 +115,51 @@ def _set_precision_flags(editor: NetworkEditor, config: Any, half: bool, int8: b
             editor.callback(own.clear_flag, flag)
 
 
-def _edit(editor: NetworkEditor, translation: Translation, half_in_loops: bool) -> bool:
-    """Apply the passes, and say whether they left any layer in FP16."""
-    library = editor.library
-    converts = translation.half and library.can.strongly_typed
-    narrows = translation.int32_io and library.can.int64
-    if not (converts or narrows or translation.io_types or translation.old_output_order):
-        return False
-    outputs = outputs_in_old_order(editor) if translation.old_output_order else editor.outputs()
+def _edit(
+    editor: NetworkEditor,
+    translation: Translation,
+    quantized: bool,
+    half_in_loops: bool,
+    notify: Notify,
+) -> tuple[bool, bool]:
+    """Apply the passes, and say whether they left any layer in FP16, and any in INT8."""
+    has_half, has_int8 = False, quantized
+    converts = translation.half and editor.strongly_typed
     dtypes = _io_types(editor, translation)
+    scales = {name: scale for name in dtypes if (scale := find_scale(translation.scales, [name]))}
+    if translation.old_output_order:
+        reorder_outputs(editor, outputs_in_old_order(editor))
     retype_inputs(editor, dtypes)
-    with retyping_outputs(editor, outputs, dtypes):
-        return converts and convert_to_half(editor, _pins(editor, translation, half_in_loops))
+    dequantize_inputs(editor, scales)
+    if translation.int8 and not has_int8:
+        pinned = _pins(editor, translation, half_in_loops=True)
+        has_int8 = convert_to_int8(editor, translation.scales, pinned, notify)
+    if converts or any(
+        dtypes[view.name] != view.dtype for view in map(editor.own, editor.outputs())
+    ):
+        with retyping_outputs(editor, dtypes, scales):
+            has_half = converts and convert_to_half(
+                editor, _pins(editor, translation, half_in_loops)
+            )
+    return has_half, has_int8
 
 
 def _io_types(editor: NetworkEditor, translation: Translation) -> dict[str, Any]:
     """The type that each input and output must have in the engine."""
     dtypes = {}
     for tensor in map(editor.own, editor.inputs() + editor.outputs()):
-        narrow = translation.int32_io and tensor.dtype.name == "INT64"
-        dtypes[tensor.name] = editor.types.INT32 if narrow else tensor.dtype
-    if editor.library.can.strongly_typed:
-        dtypes.update(translation.io_types)
+        name, declared = tensor.name, tensor.dtype
+        dtype = (
+            editor.types.INT32 if translation.int32_io and declared.name == "INT64" else declared
+        )
+        dtypes[name] = translation.io_types.get(name, dtype) if editor.strongly_typed else dtype
+        if dtypes[name] == editor.types.INT8 != declared and not find_scale(
+            translation.scales, [name]
+        ):
+            raise BuildError(
+                f"{name!r} cannot be made INT8 without a scale for its values. Give it a dynamic "
+                "range, or ask for INT8 with a calibrator."
+            )
     return dtypes
 
 

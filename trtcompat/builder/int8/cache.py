@@ -5,13 +5,24 @@ from __future__ import annotations
 import math
 import re
 import struct
-from typing import Any, Mapping
+from typing import Any, Mapping, NamedTuple
 
 from trtcompat.errors import BuildError
 
 _ALGORITHMS = {"entropy": "EntropyCalibration2", "minmax": "MinMaxCalibration"}
 _HEADER = re.compile(r"TRT-\d+-\w+")
 _ENTRY = re.compile(r"(.+):\s*([0-9a-fA-F]{1,8})")
+# The name of an entry that is no tensor's, so that TensorRT passes over it.
+_STAMP = re.compile(r"trtcompat/(\d+);(?:method=(\w+);model=(\w+)|.*)")
+_STAMP_VERSION = 1
+
+
+class Stamp(NamedTuple):
+    """What the scales in a cache were measured for."""
+
+    method: str
+    model: str
+    """The digest of the model and its weights."""
 
 
 def read_cache(data: Any, label: str = "The calibration cache") -> dict[str, float]:
@@ -48,3 +59,17 @@ def write_cache(scales: Mapping[str, float], method: str = "entropy") -> bytes:
     lines = [f"TRT-8503-{_ALGORITHMS[method]}"]
     lines += [f"{name}: {struct.pack('>f', scale).hex()}" for name, scale in scales.items()]
     return "".join(f"{line}\n" for line in lines).encode()
+
+
+def stamped(scales: Mapping[str, float], method: str, model: str) -> dict[str, float]:
+    return {f"trtcompat/{_STAMP_VERSION};method={method};model={model}": 1.0, **scales}
+
+
+def stamp_of(scales: Mapping[str, float], label: str) -> Stamp | None:
+    for match in filter(None, map(_STAMP.fullmatch, scales)):
+        if int(match[1]) > _STAMP_VERSION:
+            raise BuildError(
+                f"{label} was written by a later trtcompat. Upgrade it, or calibrate again."
+            )
+        return Stamp(match[2], match[3])
+    return None

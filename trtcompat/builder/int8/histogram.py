@@ -10,6 +10,7 @@ from trtcompat.dtypes import Array
 
 _BINS = 4096
 _LEVELS = 128
+_BLOCK = 1 << 17  # values at a time, so that the temporary arrays stay in the CPU's cache
 # On few or discrete values the divergence is noise, and would clip most of them.
 _MOST_CLIPPED = 1e-3
 
@@ -23,18 +24,27 @@ class Histogram:
         self._counts: Array = np.zeros(_BINS, np.int64)
 
     def add(self, values: Array) -> None:
-        # Zero is exact at any scale, and no scale holds the infinities of an attention mask.
-        magnitudes = np.abs(values[np.isfinite(values) & (values != 0)], dtype=np.float64)
-        if not magnitudes.size:
+        flat = values.reshape(-1)
+        for start in range(0, flat.size, _BLOCK):
+            self._add(np.abs(flat[start : start + _BLOCK], dtype=np.float32))
+
+    def _add(self, magnitudes: Array) -> None:
+        largest = float(magnitudes.max())
+        if not math.isfinite(largest):  # no scale holds the infinities of an attention mask
+            magnitudes[~np.isfinite(magnitudes)] = 0
+            largest = float(magnitudes.max())
+        if not largest:
             return
-        self.largest = max(self.largest, float(magnitudes.max()))
+        self.largest = max(self.largest, largest)
         self._limit = self._limit or self.largest
         while self._limit < self.largest:
             merged = self._counts.reshape(-1, 2).sum(axis=1)
             self._counts = np.concatenate([merged, np.zeros_like(merged)])
             self._limit *= 2
-        bins = np.minimum((magnitudes * (_BINS / self._limit)).astype(np.intp), _BINS - 1)
-        self._counts += np.bincount(bins, minlength=_BINS)
+        bins = np.multiply(magnitudes, _BINS / self._limit, dtype=np.float64).astype(np.intp)
+        counts = np.bincount(np.minimum(bins, _BINS - 1), minlength=_BINS)
+        counts[0] -= magnitudes.size - np.count_nonzero(magnitudes)  # zero is exact at any scale
+        self._counts += counts
 
     def entropy_threshold(self) -> float:
         """The magnitude to clip at so that quantizing loses the least information."""

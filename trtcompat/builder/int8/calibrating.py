@@ -1,0 +1,117 @@
+"""Driving a program's calibrator as TensorRT did, on a TensorRT that no longer does."""
+
+from __future__ import annotations
+
+import contextlib
+from typing import Any, Callable, Iterator, Mapping, Sequence
+
+import numpy as np
+
+from trtcompat.backends.library import Library
+from trtcompat.builder.batches import read_batches
+from trtcompat.builder.editor import NetworkEditor
+from trtcompat.builder.int8.cache import read_cache, write_cache
+from trtcompat.builder.int8.calibration import measure, tensors_to_measure
+from trtcompat.builder.int8.calibrators import CheckedCalibrator
+from trtcompat.builder.int8.conversion import require_a_scale
+from trtcompat.builder.int8.qdq import INT8_MAX
+from trtcompat.builder.int8.sites import Sites
+from trtcompat.builder.io_types import dequantize_inputs
+from trtcompat.builder.tensor_probe import Probe, probing
+from trtcompat.cuda import find_provider
+from trtcompat.dtypes import Array
+from trtcompat.errors import BuildError
+
+
+def ask_calibrator(
+    library: Library,
+    builder: Any,
+    network: Any,
+    calibrator: CheckedCalibrator,
+    make_config: Callable[[], Any],
+    known: Mapping[str, float],
+    int8_outputs: Sequence[str],
+    cache_names: Mapping[str, str],
+) -> dict[str, float]:
+    """Its cache's scales, or else those of its batches; in both cases overruled by `known`.
+
+    A batch has the optimal shapes of the first profile of `make_config()`. `cache_names` holds the
+    name in a cache of each tensor that has another in the network.
+    """
+    with NetworkEditor(library, network) as editor:
+        views = map(editor.own, editor.inputs())
+        steps = {v.name: known.get(v.name) for v in views if v.dtype == editor.types.INT8}
+        dequantize_inputs(editor, {name: step or 1.0 for name, step in steps.items()})
+        sites = Sites(editor)
+        cache = calibrator.read_cache()
+        if cache is not None:
+            cached, network_names = read_cache(cache), {b: a for a, b in cache_names.items()}
+            scales = {
+                network_names.get(name, name): scale
+                for name, scale in cached.items()
+                if name in network_names or name not in cache_names
+            }
+        else:
+            outputs = [t for t in editor.outputs() if editor.own(t).name in int8_outputs]
+            names = tensors_to_measure(editor, outputs)
+            with probing(library, builder, network, make_config(), names) as probe:
+                feeds = read_batches(
+                    _batches(calibrator, probe, steps), probe.inputs, probe.profiles
+                )
+                scales = measure(probe.run, feeds, names, calibrator.method)
+        require_a_scale(sites, {**scales, **known})
+    if cache is None:
+        entries = {cache_names.get(name, name): scale for name, scale in scales.items()}
+        calibrator.write_cache(write_cache(entries, calibrator.method))
+    return {**scales, **known}
+
+
+def _batches(
+    calibrator: CheckedCalibrator, probe: Probe, steps: Mapping[str, float | None]
+) -> Iterator[dict[str, Array]]:
+    """`steps` has an entry for each INT8 input, whose data a calibrator gives as FP32."""
+    names, count = [spec.name for spec in probe.inputs], 0
+    while addresses := calibrator.get_batch(names):
+        batch = {}
+        for (name, dtype, shape), address in zip(probe.inputs, addresses):
+            sizes = probe.profiles[0][name][1] if -1 in shape else shape
+            array = _download(address, np.empty(sizes, np.float32 if name in steps else dtype))
+            batch[name] = _as_int8(name, array, steps[name]) if name in steps else array
+        yield batch
+        count += 1
+    if not count:
+        raise BuildError(
+            "The calibrator gave neither a cache nor a batch. Check that it finds its data, and "
+            "that an earlier build has not used its batches up."
+        )
+
+
+def _as_int8(name: str, values: Array, step: float | None) -> Array:
+    rounded: Array = np.clip(np.rint(values / (step or 1)), -128, INT8_MAX).astype(np.int8)
+    if step is None and not np.array_equal(rounded, values):
+        raise BuildError(
+            f"The input {name!r} is INT8, and its calibration data is not whole numbers from -128 "
+            "to 127 in FP32. Give that input a dynamic range."
+        )
+    return rounded
+
+
+def _download(address: int, array: Array) -> Array:
+    """Fill the array from the program's device memory, which may be in a context of its own."""
+    provider = find_provider()
+    if provider.driver is not None:
+        with provider.context.active():
+            device = provider.driver.device_of(address)
+        if device is None:
+            raise BuildError(
+                f"The calibrator's get_batch gave {address:#x}, which is no device memory. Return "
+                "the address of an allocation that outlives the call."
+            )
+        provider = find_provider(device=device)
+    with provider.context.active(), contextlib.closing(provider.create_stream()) as stream:
+        # The program's own upload may still be under way.
+        if provider.driver is None or not provider.driver.wait_if_foreign(address):
+            provider.synchronize()
+        stream.download(array.ctypes.data, address, array.nbytes)
+        stream.synchronize()
+    return array

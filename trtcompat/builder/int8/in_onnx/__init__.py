@@ -1,0 +1,1 @@
+"""The rewriting of ONNX models, until its last callers have moved."""
