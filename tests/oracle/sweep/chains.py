@@ -1,0 +1,90 @@
+"""Short chains of the layers that TensorRT fuses, on tensors large enough for its fused kernels."""
+
+import itertools
+import random
+
+import numpy as np
+
+from tests.oracle.sweep.sketch import DYNAMIC, IMPLICIT, cases
+
+CHANNELS = 32
+
+
+def _convolution(n, x, size=3, groups=1, bias=False, kind="convolution"):
+    count = CHANNELS // groups * size * size
+    kernel = n.keep(n.values((CHANNELS, count)) / 2 ** round(np.log2(count) / 2))
+    biases = n.weights(CHANNELS) if bias else n.trt.Weights()
+    layer = getattr(n, f"add_{kind}")(x, CHANNELS, (size, size), kernel, biases)
+    return n.set(layer, padding=(size // 2, size // 2), num_groups=groups)
+
+
+def _scale(n, x, power=None, count=CHANNELS):
+    mode = n.trt.ScaleMode.CHANNEL if count > 1 else n.trt.ScaleMode.UNIFORM
+    powers = n.keep([power] * count) if power else n.trt.Weights()
+    return n.add_scale(x, mode, n.weights(count), n.weights(count, low=0.5, high=1.5), powers)
+
+
+def _activation(n, x, kind, **settings):
+    return n.set(n.add_activation(x, getattr(n.trt.ActivationType, kind)), settings)
+
+
+def _pool(n, x, kind):
+    return n.set(n.add_pooling(x, getattr(n.trt.PoolingType, kind), (3, 3)), padding=(1, 1))
+
+
+def _swap(n, x):
+    *others, height, width = range(len(x.shape))
+    return n.set(n.add_shuffle(x), first_transpose=(*others, width, height))
+
+
+STEPS = {
+    "conv": _convolution,
+    "pointwise": lambda n, x: _convolution(n, x, size=1, bias=True),
+    "depthwise": lambda n, x: _convolution(n, x, groups=CHANNELS),
+    "deconv": lambda n, x: _convolution(n, x, bias=True, kind="deconvolution"),
+    "scale": _scale,
+    "norm": lambda n, x: _scale(n, x, power=1),
+    "square": lambda n, x: _scale(n, x, power=2),
+    "uniform": lambda n, x: _scale(n, x, power=1, count=1),
+    "relu": lambda n, x: _activation(n, x, "RELU"),
+    "clip": lambda n, x: _activation(n, x, "CLIP", alpha=0, beta=1),
+    "leaky": lambda n, x: _activation(n, x, "LEAKY_RELU", alpha=0.125),
+    "sigmoid": lambda n, x: _activation(n, x, "SIGMOID"),
+    "max": lambda n, x: _pool(n, x, "MAX"),
+    "mean": lambda n, x: _pool(n, x, "AVERAGE"),
+    "shuffle": _swap,
+    "shift": lambda n, x: n.add_padding(x, (1, 1), (-1, -1)),
+}
+BASIC = ["conv", "norm", "relu", "add", "max", "mean", "shuffle", "shift"]
+PAIRS = ["-".join(pair) for pair in itertools.product(BASIC, repeat=2)]
+BLOCKS = [
+    f"{first}-{scale}-{between}-conv-{scale}"
+    for first, between in [
+        *itertools.product(["conv"], ["relu", "clip", "leaky", "add", "max"]),
+        *itertools.product(["pointwise", "depthwise", "deconv"], ["relu"]),
+    ]
+    for scale in ("scale", "norm", "square", "uniform")
+]
+_random = random.Random(0)
+MIXED = ["-".join(_random.choices([*STEPS, "add", "conv", "norm"], k=6)) for _ in range(40)]
+
+
+@cases(steps=PAIRS + BLOCKS + MIXED)
+@cases(DYNAMIC, IMPLICIT, steps=[*BLOCKS[:4], "conv-norm-relu-conv-norm-add-relu-max"])
+def chain(n, steps):
+    """`add` is a residual connection from the input."""
+    x = first = n.image(CHANNELS, 16, 16)
+    for step in steps.split("-"):
+        if step == "add":
+            x = n.add_elementwise(x, first, n.trt.ElementWiseOperation.SUM).get_output(0)
+        else:
+            x = STEPS[step](n, x).get_output(0)
+    return x
+
+
+@cases(pool=["MAX", "AVERAGE"], excludes=[False, True], pre=[(1, 1), (0, 0)])
+def padding_then_pooling(n, pool, excludes, pre):
+    """Zeros that a padding layer adds are values, unlike a pooling layer's own padding."""
+    padded = n.add_padding(n.image(2, 4, 4, high=-0.25), pre, (1, 1)).get_output(0)
+    layer = n.add_pooling(padded, getattr(n.trt.PoolingType, pool), (2, 2))
+    return n.set(layer, average_count_excludes_padding=excludes, stride=(2, 2))

@@ -1,0 +1,40 @@
+"""The recording of real TensorRT 8.5.3, and what counts as the same answer.
+
+An answer is {"outputs": [{"dtype", "declared", "shape", "values"}]}, or {"refused": why}.
+`declared` is the shape that the tensor had in the network.
+"""
+
+import functools
+import json
+import lzma
+from pathlib import Path
+
+import numpy as np
+
+RECORDING = Path(__file__).parents[1] / "sweep.trt-8.5.3.json.xz"
+#: Of a value, and of the typical one beside it. Both builders may round products to TF32.
+TOLERANCE = 5e-3
+
+
+@functools.lru_cache(maxsize=None)
+def recording():
+    return json.loads(lzma.decompress(RECORDING.read_bytes()))
+
+
+def difference(expected, actual, tolerance=TOLERANCE):
+    """How an answer differs from one that has outputs, or None."""
+    if "refused" in actual:
+        return f"refused: {actual['refused']}"
+    if len(actual["outputs"]) != len(expected["outputs"]):
+        return f"{len(actual['outputs'])} outputs, not {len(expected['outputs'])}"
+    for index, (want, got) in enumerate(zip(expected["outputs"], actual["outputs"])):
+        for key in ("dtype", "shape", "declared"):
+            if want[key] != got[key]:
+                return f"output {index} has the {key} {got[key]}, not {want[key]}"
+        wanted, values = np.array(want["values"], float), np.array(got["values"], float)
+        finite = np.abs(wanted[np.isfinite(wanted)])
+        margin = tolerance if "float" in want["dtype"] else 0
+        typical = np.percentile(finite, 75) if finite.size else 0
+        if not np.allclose(values, wanted, margin, margin * max(typical, 1e-3), equal_nan=True):
+            return f"output {index} is {got['values']}, not {want['values']}"
+    return None

@@ -1,0 +1,161 @@
+"""Building and running cases, through TensorRT 8's API."""
+
+import contextlib
+import io
+
+import numpy as np
+
+from tests.oracle.sweep.sketch import BATCH, CASES, IMPLICIT, Sketch
+
+#: A larger output is recorded at a few places only.
+MOST_VALUES, SAMPLED_VALUES = 150, 40
+
+
+class Refused(Exception):
+    pass
+
+
+def answers(trt, names, configure=lambda config: None):
+    """The answer of each case. They share networks, so they must come from one of `batches`."""
+    alone = [name for name in names if not _can_be_drawn(trt, name)]
+    found = {}
+    for batch in [[name for name in names if name not in alone], *([name] for name in alone)]:
+        found.update(_bisecting(trt, batch, configure))
+    return found
+
+
+def batches(names, size=24):
+    """Cases that may share a network. That saves most of the time that building takes."""
+    groups = {}
+    for name in names:
+        groups.setdefault((CASES[name].draw, CASES[name].mode), []).append(name)
+    return [group[at : at + size] for group in groups.values() for at in range(0, len(group), size)]
+
+
+@contextlib.contextmanager
+def _listening(trt):
+    """A logger, and the errors that it and the shim report."""
+    said = io.StringIO()
+
+    class Logger(trt.ILogger):
+        def log(self, severity, message):
+            if int(severity) <= int(trt.ILogger.Severity.ERROR):
+                print(message, file=said)
+
+    with contextlib.redirect_stderr(said):
+        yield Logger(), said
+
+
+def _can_be_drawn(trt, name):
+    with _listening(trt) as (logger, said), contextlib.suppress(Exception):
+        builder = trt.Builder(logger)
+        sketch = Sketch(trt, new_network(builder, name), name)
+        return [list(tensor.shape) for tensor in sketch.draw()] and not said.getvalue()
+    return False
+
+
+def _bisecting(trt, names, configure):
+    if not names:
+        return {}
+    with _listening(trt) as (logger, said):
+        try:
+            return _answers(trt, logger, names, configure)
+        except Exception as error:
+            why = f"{said.getvalue()}{type(error).__name__}: {error}"
+    if len(names) == 1:
+        return {names[0]: {"refused": why}}
+    halves = names[: len(names) // 2], names[len(names) // 2 :]
+    return {**_bisecting(trt, halves[0], configure), **_bisecting(trt, halves[1], configure)}
+
+
+def new_network(builder, name):
+    return builder.create_network(0 if CASES[name].mode == IMPLICIT else 1)
+
+
+def build(trt, builder, names, configure=lambda config: None):
+    """The plan, and each case's sketch with the names and declared shapes of its outputs."""
+    network, config = new_network(builder, names[0]), builder.create_builder_config()
+    sketches = [Sketch(trt, network, name, f"{index}.") for index, name in enumerate(names)]
+    outputs = []
+    for sketch in sketches:
+        outputs.append({})
+        for index, tensor in enumerate(sketch.draw()):
+            tensor.name = f"{sketch.prefix}out{index}"
+            network.mark_output(tensor)
+            outputs[-1][tensor.name] = list(tensor.shape)
+    if sketches[0].case.mode == IMPLICIT:
+        builder.max_batch_size = BATCH + 1
+    if sketches[0].case.int8:
+        config.set_flag(trt.BuilderFlag.INT8)
+    _add_profile(builder, config, sketches)
+    configure(config)
+    plan = builder.build_serialized_network(network, config)
+    if plan is None:
+        raise Refused("the build failed")
+    return plan, sketches, outputs
+
+
+def _add_profile(builder, config, sketches):
+    profile, is_needed = builder.create_optimization_profile(), False
+    for sketch in sketches:
+        for name, array in sketch.feeds.items():
+            axes = sketch.dynamic_axes[name]
+            if axes:
+                largest = [size + 2 * (axis in axes) for axis, size in enumerate(array.shape)]
+                profile.set_shape(name, array.shape, largest, largest)
+            elif name in sketch.shape_inputs:
+                profile.set_shape_input(name, *[array.tolist()] * 3)
+            is_needed = is_needed or bool(axes) or name in sketch.shape_inputs
+    if is_needed:
+        config.add_optimization_profile(profile)
+
+
+def _answers(trt, logger, names, configure):
+    plan, sketches, outputs = build(trt, trt.Builder(logger), names, configure)
+    runtime = trt.Runtime(logger)
+    feeds = {name: array for sketch in sketches for name, array in sketch.feeds.items()}
+    arrays = _run(runtime.deserialize_cuda_engine(plan), feeds, sketches[0].case.mode == IMPLICIT)
+    return {
+        name: {"outputs": [_summary(arrays[tensor], shape) for tensor, shape in declared.items()]}
+        for name, declared in zip(names, outputs)
+    }
+
+
+def _run(engine, feeds, is_implicit):
+    import pycuda.autoprimaryctx  # noqa: F401
+    import pycuda.driver as cuda
+
+    context = engine.create_execution_context()
+    for index, name in enumerate(engine):
+        if name in feeds and engine.is_shape_binding(index):
+            context.set_shape_input(index, feeds[name].tolist())
+        elif name in feeds and -1 in tuple(engine.get_binding_shape(index)):
+            context.set_binding_shape(index, feeds[name].shape)
+    arrays, buffers = {}, {}
+    for index, name in enumerate(engine):
+        shape = (*[BATCH] * is_implicit, *context.get_binding_shape(index))
+        dtype = engine.get_binding_dtype(index).name.lower()
+        blank = np.full(shape, 99, {"float": "float32", "half": "float16"}.get(dtype, dtype))
+        arrays[name] = feeds.get(name, blank)
+        assert arrays[name].dtype == blank.dtype, f"{name} has become {dtype}"
+        buffers[name] = cuda.to_device(arrays[name].reshape(-1))
+    bindings = [int(buffer) for buffer in buffers.values()]
+    if not (context.execute(BATCH, bindings) if is_implicit else context.execute_v2(bindings)):
+        raise Refused("the run failed")
+    for name in arrays.keys() - feeds.keys():
+        cuda.memcpy_dtoh(arrays[name].reshape(-1), buffers[name])
+    return arrays
+
+
+def _summary(array, declared):
+    values = array.reshape(-1)
+    if values.size > MOST_VALUES:
+        places = np.random.RandomState(0).randint(0, values.size, SAMPLED_VALUES)
+        values = values[[0, -1, *places]]
+    plain = [float(f"{x:.4g}") if array.dtype.kind == "f" else int(x) for x in values]
+    return {
+        "dtype": array.dtype.name,
+        "declared": declared,
+        "shape": [*array.shape],
+        "values": plain,
+    }
