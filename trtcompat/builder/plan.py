@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from trtcompat.backends.library import Library
 from trtcompat.backends.log import quote
-from trtcompat.builder import int8
+from trtcompat.builder.int8.scales import find_scales
 from trtcompat.builder.model import OnnxModel
 from trtcompat.builder.options import BuildOptions
 from trtcompat.builder.parsing import parse_model
@@ -42,16 +42,13 @@ def build_plan(library: Library, model: ModelSource, **keywords: Any) -> Any:
         # Parsed before calibrating, so that a bad model or profile is reported without the wait.
         parsed = parse_model(library, builder, source)
         add_profiles(library, builder, parsed.network, config, options.profiles)
+        scales = {}
         if precision == "int8" and not is_quantized(library, parsed.network):
-            cache = _optional_path(options.calibration_cache)
-            scales = int8.find_scales(
-                source, options.calibration, cache, options.calibration_method
-            )
-            parsed = parse_model(library, builder, int8.quantize(source, scales))
+            scales = find_scales(library, builder, parsed.network, source, options)
         elif options.calibrating:
             _log.warning("Not calibrating: %s is quantized already, and keeps its scales.", source)
 
-        translation = Translation(half=precision == "fp16")
+        translation = Translation(half=precision == "fp16", int8=precision == "int8", scales=scales)
         with timing_cache_file(library, config, _optional_path(options.timing_cache)):
             with library.log.capture() as errors, bars.watching(library, config):
                 plan = build_network(library, builder, parsed.network, config, translation)

@@ -8,7 +8,7 @@ from typing import Any, Mapping, NamedTuple, Sequence, Union
 
 from trtcompat.backends.library import Library
 from trtcompat.backends.log import quote
-from trtcompat.backends.protocol import Shape
+from trtcompat.backends.protocol import Range, Shape
 from trtcompat.builder.editor import has_layer
 from trtcompat.errors import InputError
 
@@ -35,7 +35,10 @@ class _Input(NamedTuple):
         return tuple(tuple(size if n == -1 else n for n in shape) for size in (1, 4, 8))
 
 
-def add_profiles(library: Library, builder: Any, network: Any, config: Any, given: Any) -> None:
+def add_profiles(
+    library: Library, builder: Any, network: Any, config: Any, given: Any
+) -> list[dict[str, Range]]:
+    """Returns them as they were added: for each input, its (min, opt, max)."""
     inputs = _read_inputs(library, network)
     profiles = _as_list(given)
     if not profiles:
@@ -43,6 +46,7 @@ def add_profiles(library: Library, builder: Any, network: Any, config: Any, give
         # For data-dependent shapes TensorRT 8.5 needs a profile, even if every input is static.
         if has_layer(library, network, "NON_ZERO", "NMS"):
             profiles = [{name: tensor.shape for name, tensor in inputs.items() if tensor.shape}]
+    added = []
     for index, profile in enumerate(profiles):
         ranges = _checked(f"Profile {index}", profile, inputs)
         native = library.own(builder).create_optimization_profile()
@@ -53,6 +57,10 @@ def add_profiles(library: Library, builder: Any, network: Any, config: Any, give
                 setter(tensor.name, *bounds)
             if library.own(config).add_optimization_profile(native) < 0:
                 raise InputError(f"{library} refuses profile {index}.{quote(*errors)}")
+        added.append(
+            {tensor.name: (low, best, high) for tensor, (low, best, high) in ranges.items()}
+        )
+    return added
 
 
 def _read_inputs(library: Library, network: Any) -> dict[str, _Input]:
