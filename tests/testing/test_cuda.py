@@ -168,3 +168,15 @@ def test_the_runtime_instantiates_a_graph_with_its_releases_arguments(release, a
         result = bytearray(4)
         cudart.cudaMemcpy(result, buffer, 4, cudart.cudaMemcpyKind.cudaMemcpyDeviceToHost)
         assert list(result) == [7] * 4
+
+
+def test_a_relaxed_thread_may_allocate_during_a_capture(cuda, driver):
+    stream = cuda.Stream()
+    begin_capture(driver, stream)
+    relaxed = driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
+    _, before = driver.cuThreadExchangeStreamCaptureMode(relaxed)
+    cuda.mem_alloc(4).free()
+    assert driver.cuThreadExchangeStreamCaptureMode(before)[1] == relaxed
+    assert driver.cuStreamGetCaptureInfo(stream.handle)[1] == 1
+    assert not driver.cuStreamEndCapture(stream.handle)[0]
+    assert driver.cuStreamIsCapturing(stream.handle)[1] == 0

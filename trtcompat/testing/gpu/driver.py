@@ -4,203 +4,14 @@ from __future__ import annotations
 
 from typing import Any, SupportsInt
 
-import numpy as np
-
+from trtcompat.testing.gpu.allocations import Allocations
+from trtcompat.testing.gpu.devices import Contexts, Devices
 from trtcompat.testing.gpu.kernels import Kernels
-from trtcompat.testing.gpu.machine import Machine
-from trtcompat.testing.gpu.memory import DEVICE_BASE
-from trtcompat.testing.gpu.status import TEXTS, CudaError
-from trtcompat.testing.gpu.streams import Capture, Context, Event, Stream, Work
+from trtcompat.testing.gpu.status import CudaError
+from trtcompat.testing.gpu.streams import Capture, Event, Stream, Work
 from trtcompat.testing.gpu.types import DRIVER
 
-DEVICE_NAME = b"Simulated GPU"
-DEVICE_ATTRIBUTES = {16: 1, 18: 0, 75: 8, 76: 6}  # one multiprocessor, discrete, capability 8.6
-
-
-def address_of(pointer: Any) -> int:
-    """cuda-python takes a number, a handle or a buffer for a pointer."""
-    if isinstance(pointer, np.ndarray):
-        if not (pointer.flags.c_contiguous or pointer.flags.f_contiguous):
-            raise RuntimeError("Failed to retrieve buffer through Buffer Protocol")
-        return pointer.ctypes.data
-    if pointer is None or hasattr(pointer, "__int__"):
-        return int(pointer or 0)
-    return np.frombuffer(pointer, np.uint8).ctypes.data
-
-
-class Devices:
-    def __init__(self, machine: Machine, version: int) -> None:
-        self.machine = machine
-        self.version = version
-
-    def cuInit(self, Flags: int) -> None:
-        self.machine.check_device(0)
-        self.machine.initialized = True
-
-    def cuDriverGetVersion(self) -> int:
-        return self.version
-
-    def cuGetErrorName(self, error: Any) -> bytes:
-        return str(error.name).encode()
-
-    def cuGetErrorString(self, error: Any) -> bytes:
-        return TEXTS[error.value].encode()
-
-    def cuDeviceGetCount(self) -> int:
-        return self.machine.devices
-
-    def cuDeviceGet(self, ordinal: int) -> Any:
-        return DRIVER["CUdevice"](self.machine.check_device(ordinal))
-
-    def cuDeviceGetName(self, length: int, dev: SupportsInt) -> bytes:
-        self.machine.check_device(dev)
-        return DEVICE_NAME.ljust(length, b"\0")[:length]
-
-    def cuDeviceGetAttribute(self, attrib: Any, dev: SupportsInt) -> int:
-        self.machine.check_device(dev)
-        return DEVICE_ATTRIBUTES[attrib.value]
-
-    def cuDeviceTotalMem(self, dev: SupportsInt) -> int:
-        self.machine.check_device(dev)
-        return self.machine.memory.capacity
-
-
-class Contexts(Devices):
-    def cuDevicePrimaryCtxRetain(self, dev: SupportsInt) -> Any:
-        return DRIVER["CUcontext"](self.machine.retain_primary(dev).handle)
-
-    def cuDevicePrimaryCtxRelease(self, dev: SupportsInt) -> None:
-        context = self.machine.primaries.get(int(dev))
-        if context is None or not context.retained:
-            raise CudaError("INVALID_CONTEXT")
-        context.retained -= 1
-        if not context.retained:
-            self.machine.destroy_context(context)
-
-    def cuCtxCreate(self, flags: int, dev: SupportsInt) -> Any:
-        self.machine.stack.append(self.machine.create_context(dev))
-        return self.cuCtxGetCurrent()
-
-    def cuCtxDestroy(self, ctx: SupportsInt) -> None:
-        context = self.machine.remove(ctx, Context)
-        self.machine.destroy_context(context)
-        if self.machine.stack[-1:] == [context]:
-            self.machine.stack.pop()
-
-    def cuCtxGetCurrent(self) -> Any:
-        stack = self.machine.stack
-        return DRIVER["CUcontext"](stack[-1].handle if stack else 0)
-
-    def cuCtxSetCurrent(self, ctx: SupportsInt | None) -> None:
-        handle = int(ctx or 0)
-        self.machine.stack[-1:] = [self.machine.lookup(handle, Context)] if handle else []
-
-    def cuCtxPushCurrent(self, ctx: SupportsInt) -> None:
-        self.machine.stack.append(self.machine.lookup(ctx, Context))
-
-    def cuCtxPopCurrent(self) -> Any:
-        if not self.machine.stack:
-            raise CudaError("INVALID_CONTEXT")
-        return DRIVER["CUcontext"](self.machine.stack.pop().handle)
-
-    def cuCtxGetDevice(self) -> Any:
-        return DRIVER["CUdevice"](self.machine.context.device)
-
-    def cuCtxSynchronize(self) -> None:
-        self.machine.context.synchronize()
-
-
-class Allocations(Devices):
-    def cuMemAlloc(self, bytesize: int) -> Any:
-        if bytesize == 0:
-            raise CudaError("INVALID_VALUE")
-        return DRIVER["CUdeviceptr"](self.machine.allocate(bytesize, pinned=False))
-
-    def cuMemFree(self, dptr: Any) -> None:
-        self.machine.free(address_of(dptr), pinned=False)
-
-    def cuMemHostAlloc(self, bytesize: int, Flags: int) -> int:
-        return self.machine.allocate(bytesize, pinned=True)
-
-    def cuMemAllocHost(self, bytesize: int) -> int:
-        return self.cuMemHostAlloc(bytesize, 0)
-
-    def cuMemFreeHost(self, p: Any) -> None:
-        self.machine.free(address_of(p), pinned=True)
-
-    def cuMemHostGetDevicePointer(self, p: Any, Flags: int) -> Any:
-        self.machine.memory.view(address_of(p), 1, "INVALID_VALUE")
-        return DRIVER["CUdeviceptr"](address_of(p))
-
-    def cuMemGetInfo(self) -> tuple[int, int]:
-        memory = self.machine.memory
-        return memory.available(self.machine.context.device), memory.capacity
-
-    def cuMemGetAddressRange(self, dptr: SupportsInt) -> tuple[Any, int]:
-        start, size = (self._pointer_attributes(dptr)[key] for key in (11, 12))
-        return DRIVER["CUdeviceptr"](start), size
-
-    def cuPointerGetAttribute(self, attribute: Any, ptr: SupportsInt) -> int:
-        return self._pointer_attributes(ptr)[attribute.value]
-
-    def _pointer_attributes(self, pointer: SupportsInt) -> dict[int, int]:
-        block = self.machine.memory.find(int(pointer))
-        if block is None:
-            raise CudaError("INVALID_VALUE")
-        context, kind = block.context, 1 if block.pinned else 2
-        return {
-            1: context.handle,
-            2: kind,
-            9: context.device,
-            11: block.address,
-            12: block.data.size,
-        }
-
-    def cuMemcpyAsync(self, dst: Any, src: Any, ByteCount: int, hStream: Any) -> None:
-        for buffer in (dst, src):
-            if isinstance(buffer, np.ndarray) and buffer.nbytes < ByteCount:
-                raise CudaError("INVALID_VALUE")  # real CUDA would overrun the heap
-        stream = self.machine.stream(hStream)
-        if ByteCount:
-            self.machine.copy(address_of(dst), address_of(src), int(ByteCount), stream)
-
-    def cuMemcpyHtoDAsync(self, dstDevice: Any, srcHost: Any, ByteCount: int, hStream: Any) -> None:
-        self._check_sides(dstDevice, srcHost, ByteCount)
-        self.cuMemcpyAsync(dstDevice, srcHost, ByteCount, hStream)
-
-    def cuMemcpyDtoHAsync(self, dstHost: Any, srcDevice: Any, ByteCount: int, hStream: Any) -> None:
-        self._check_sides(srcDevice, dstHost, ByteCount)
-        self.cuMemcpyAsync(dstHost, srcDevice, ByteCount, hStream)
-
-    def cuMemcpyDtoDAsync(
-        self, dstDevice: Any, srcDevice: Any, ByteCount: int, hStream: Any
-    ) -> None:
-        for pointer in (dstDevice, srcDevice):
-            self._check_sides(pointer, None, ByteCount)
-        self.cuMemcpyAsync(dstDevice, srcDevice, ByteCount, hStream)
-
-    def cuMemcpyHtoD(self, dstDevice: Any, srcHost: Any, ByteCount: int) -> None:
-        self.cuMemcpyHtoDAsync(dstDevice, srcHost, ByteCount, 0)
-        self.machine.context.legacy.synchronize()
-
-    def cuMemcpyDtoH(self, dstHost: Any, srcDevice: Any, ByteCount: int) -> None:
-        self.cuMemcpyDtoHAsync(dstHost, srcDevice, ByteCount, 0)
-        self.machine.context.legacy.synchronize()
-
-    def cuMemcpyDtoD(self, dstDevice: Any, srcDevice: Any, ByteCount: int) -> None:
-        self.cuMemcpyDtoDAsync(dstDevice, srcDevice, ByteCount, 0)
-
-    def cuMemsetD8Async(self, dstDevice: Any, uc: int, N: int, hStream: Any) -> None:
-        data = self.machine.memory.view(int(dstDevice), N, "INVALID_VALUE")
-        self.machine.stream(hStream).submit(Work(lambda: data.fill(uc)))
-
-    def cuMemsetD8(self, dstDevice: Any, uc: int, N: int) -> None:
-        self.cuMemsetD8Async(dstDevice, uc, N, 0)
-
-    def _check_sides(self, device: SupportsInt, host: Any, size: int) -> None:
-        self.machine.memory.view(int(device), size, "INVALID_VALUE")
-        if address_of(host) >= DEVICE_BASE:
-            raise CudaError("INVALID_VALUE")
+CAPTURE_MODES = ("GLOBAL", "THREAD_LOCAL", "RELAXED")
 
 
 class Streams(Devices):
@@ -213,6 +24,9 @@ class Streams(Devices):
         stream = self.machine.remove(hStream, Stream)
         stream.marker()()
         stream.context.streams.remove(stream)
+
+    def cuStreamGetCtx(self, hStream: Any) -> Any:
+        return DRIVER["CUcontext"](self.machine.any_stream(hStream).context.handle)
 
     def cuStreamSynchronize(self, hStream: Any) -> None:
         self.machine.any_stream(hStream).synchronize()
@@ -263,17 +77,34 @@ class Graphs(Devices):
             raise CudaError("STREAM_CAPTURE_UNSUPPORTED")
         if stream.capture:
             raise CudaError("ILLEGAL_STATE")
-        stream.capture = Capture(("GLOBAL", "THREAD_LOCAL", "RELAXED")[mode.value])
+        stream.capture = Capture(CAPTURE_MODES[mode.value])
+        stream.capture.handle = self.machine.register(stream.capture)
+
+    def cuThreadExchangeStreamCaptureMode(self, mode: Any) -> Any:
+        before = self.machine.exchange_capture_mode(CAPTURE_MODES[mode.value])
+        return DRIVER["CUstreamCaptureMode"](CAPTURE_MODES.index(before))
+
+    def capture_info(self, hStream: Any) -> tuple[Any, int, Any]:
+        """The status, a number for the capture, and its graph."""
+        capture = self.machine.any_stream(hStream).capture
+        handle = capture.handle if capture else 0
+        return self.cuStreamIsCapturing(hStream), handle, DRIVER["CUgraph"](handle)
+
+    def cuStreamIsCapturing(self, hStream: Any) -> Any:
+        capture = self.machine.any_stream(hStream).capture
+        return DRIVER["CUstreamCaptureStatus"](0 if capture is None else 1 if capture.valid else 2)
 
     def cuStreamEndCapture(self, hStream: Any) -> Any:
         stream = self.machine.stream(hStream)
         capture, stream.capture = stream.capture, None
         if capture is None:
             raise CudaError("ILLEGAL_STATE")
+        self.machine.remove(capture.handle, Capture)
         self.machine.count("capture")
         if not capture.valid:
             raise CudaError("STREAM_CAPTURE_INVALIDATED")
-        return DRIVER["CUgraph"](self.machine.register(capture))
+        self.machine.objects[capture.handle] = capture
+        return DRIVER["CUgraph"](capture.handle)
 
     def instantiate(self, hGraph: SupportsInt, flags: int) -> Any:
         work = tuple(self.machine.lookup(hGraph, Capture).work)
@@ -298,11 +129,22 @@ class Driver(Contexts, Allocations, Streams, Graphs, Kernels):
 class Driver11(Driver):
     cuGraphInstantiateWithFlags = Graphs.instantiate
 
+    def cuStreamGetCaptureInfo(self, hStream: Any) -> tuple[Any, int]:
+        return self.capture_info(hStream)[:2]
+
 
 class Driver12(Driver):
     cuGraphInstantiate = Graphs.instantiate
 
+    def cuStreamGetCaptureInfo(self, hStream: Any) -> tuple[Any, int, Any, Any, int]:
+        return (*self.capture_info(hStream), [], 0)
 
-class Driver13(Driver12):
+
+class Driver13(Driver):
+    cuGraphInstantiate = Graphs.instantiate
+
+    def cuStreamGetCaptureInfo(self, hStream: Any) -> tuple[Any, int, Any, Any, Any, int]:
+        return (*self.capture_info(hStream), [], [], 0)
+
     def cuCtxCreate(self, ctxCreateParams: None, flags: int, dev: SupportsInt) -> Any:  # type: ignore[override]
         return super().cuCtxCreate(flags, dev)

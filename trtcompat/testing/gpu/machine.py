@@ -10,7 +10,7 @@ import itertools
 import threading
 from typing import Iterator, SupportsInt, TypeVar
 
-from trtcompat.testing.gpu.memory import POISON, Memory
+from trtcompat.testing.gpu.memory import POISON, Kind, Memory
 from trtcompat.testing.gpu.status import CudaError
 from trtcompat.testing.gpu.streams import Context, Stream, Work
 
@@ -20,6 +20,7 @@ T = TypeVar("T")
 class _ThreadState(threading.local):
     def __init__(self) -> None:
         self.stack: list[Context] = []
+        self.capture_mode = "GLOBAL"
 
 
 class Machine:
@@ -98,7 +99,7 @@ class Machine:
         context.drain()
         context.alive = False
         for block in [b for b in self.memory.blocks.values() if b.context is context]:
-            self.memory.free(block.address, pinned=block.pinned)
+            self.memory.free(block.address, block.kind)
 
     def retain_primary(self, device: SupportsInt) -> Context:
         if int(device) not in self.primaries:
@@ -128,20 +129,24 @@ class Machine:
             raise CudaError("INVALID_HANDLE", "the stream belongs to another context")
         return stream
 
+    def exchange_capture_mode(self, mode: str) -> str:
+        before, self._thread.capture_mode = self._thread.capture_mode, mode
+        return before
+
     def refuse_while_capturing(self) -> None:
         for stream in self.context.streams:
-            if stream.capture and stream.capture.forbids_unsafe_calls():
+            if stream.capture and stream.capture.forbids_unsafe_calls(self._thread.capture_mode):
                 raise stream.capture.invalidate()
 
-    def allocate(self, size: int, *, pinned: bool) -> int:
+    def allocate(self, size: int, kind: Kind) -> int:
         self.refuse_while_capturing()
-        return self.memory.allocate(int(size), self.context, pinned=pinned)
+        return self.memory.allocate(int(size), self.context, kind)
 
-    def free(self, address: int, *, pinned: bool) -> None:
+    def free(self, address: int, *kinds: Kind) -> None:
         self.refuse_while_capturing()
         block = self.memory.find(address)
         (block.context if block else self.context).drain()
-        self.memory.free(address, pinned=pinned)
+        self.memory.free(address, *kinds)
 
     def copy(self, target: int, source: int, size: int, stream: Stream) -> None:
         """Copy in stream order. As in CUDA, pageable memory is done with on return."""

@@ -1,9 +1,10 @@
-"""Device and pinned memory, checked on every access."""
+"""Device, pinned and managed memory, checked on every access."""
 
 from __future__ import annotations
 
 import collections
 import ctypes
+import enum
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -21,13 +22,25 @@ ALIGNMENT = 512
 DEVICE_BASE = 1 << 56  # above every host address
 
 
+class Kind(enum.Enum):
+    DEVICE = enum.auto()
+    PINNED = enum.auto()
+    MANAGED = enum.auto()
+    REGISTERED = enum.auto()
+
+
 @dataclass(eq=False)
 class Block:
     address: int
     data: NDArray[np.uint8]
     context: Context
-    pinned: bool
+    kind: Kind
     pending_reads: int = 0
+
+    @property
+    def pinned(self) -> bool:
+        """Whether the host can reach it too."""
+        return self.kind is not Kind.DEVICE
 
 
 class Memory:
@@ -42,30 +55,43 @@ class Memory:
         used = (b for b in self.blocks.values() if b.context.device == device and not b.pinned)
         return self.capacity - sum(block.data.size for block in used)
 
-    def allocate(self, size: int, context: Context, *, pinned: bool) -> int:
+    def allocate(self, size: int, context: Context, kind: Kind) -> int:
         if size < 0:
             raise OverflowError("can't convert negative value to size_t")
-        if size > (self.capacity if pinned else self.available(context.device)):
+        limits = {Kind.DEVICE: self.available(context.device), Kind.PINNED: self.capacity}
+        if size > limits.get(kind, size):
             raise CudaError("OUT_OF_MEMORY")
         if size == 0:
             return 0
         padded = np.empty(size + ALIGNMENT, np.uint8)
         data = padded[-padded.ctypes.data % ALIGNMENT :][:size]
-        data[:POISON_LIMIT] = POISON
-        address = data.ctypes.data if pinned else self._next_address
+        if kind is not Kind.MANAGED:
+            data[:POISON_LIMIT] = POISON
+        address = self._next_address if kind is Kind.DEVICE else data.ctypes.data
         self._next_address += (size // ALIGNMENT + 2) * ALIGNMENT
-        self.blocks[address] = Block(address, data, context, pinned)
+        self.blocks[address] = Block(address, data, context, kind)
         return address
 
-    def free(self, address: int, *, pinned: bool) -> None:
+    def register(self, address: int, size: int, context: Context) -> None:
+        if not size or not 0 < address < DEVICE_BASE:
+            raise CudaError("INVALID_VALUE")
+        if any(-size < address - b.address < b.data.size for b in self.blocks.values()):
+            raise CudaError("HOST_MEMORY_ALREADY_REGISTERED")
+        self.blocks[address] = Block(
+            address, self.any_view(address, size), context, Kind.REGISTERED
+        )
+
+    def free(self, address: int, *kinds: Kind) -> None:
         if address == 0:
             return
         block = self.blocks.get(address)
-        if block is None or block.pinned != pinned:
-            raise CudaError("INVALID_VALUE")
+        if block is None or block.kind not in kinds:
+            unknown = "HOST_MEMORY_NOT_REGISTERED" if Kind.REGISTERED in kinds else "INVALID_VALUE"
+            raise CudaError(unknown)
         del self.blocks[address]
-        if pinned:
+        if block.kind is Kind.PINNED:
             block.data[:POISON_LIMIT] = POISON
+        if block.kind in (Kind.PINNED, Kind.MANAGED):
             self._quarantine.append(block)
 
     def find(self, address: int) -> Block | None:

@@ -38,7 +38,8 @@ def driver_module(machine: Machine, name: str = "cuda.bindings.driver", release:
             raise CudaError("NOT_INITIALIZED")
 
     driver = RELEASES[release].driver(machine, RELEASES[release].cuda_version)
-    return _api_module(name, DRIVER, _calls(driver, DRIVER["CUresult"], require_init))
+    types = {**DRIVER, "CUDA_VERSION": driver.version}
+    return _api_module(name, types, _calls(driver, DRIVER["CUresult"], require_init))
 
 
 def runtime_module(machine: Machine, name: str, release: str) -> ModuleType:
@@ -48,7 +49,8 @@ def runtime_module(machine: Machine, name: str, release: str) -> ModuleType:
 
     found = RELEASES[release]
     runtime = found.runtime(found.driver(machine, found.cuda_version))
-    return _api_module(name, RUNTIME, _calls(runtime, RUNTIME["cudaError_t"], bind_context))
+    types = {**RUNTIME, "CUDART_VERSION": found.cuda_version}
+    return _api_module(name, types, _calls(runtime, RUNTIME["cudaError_t"], bind_context))
 
 
 def cuda_modules(machine: Machine, release: str) -> list[ModuleType]:

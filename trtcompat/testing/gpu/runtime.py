@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from trtcompat.testing.gpu.driver import Driver
+from trtcompat.testing.gpu.memory import Kind
 from trtcompat.testing.gpu.types import RUNTIME
 
 # Calls that differ from the driver's in name alone.
@@ -24,6 +25,8 @@ RENAMED = {
     "cudaGraphExecDestroy": "cuGraphExecDestroy",
     "cudaGraphLaunch": "cuGraphLaunch",
     "cudaHostAlloc": "cuMemHostAlloc",
+    "cudaHostRegister": "cuMemHostRegister",
+    "cudaHostUnregister": "cuMemHostUnregister",
     "cudaMallocHost": "cuMemAllocHost",
     "cudaMemGetInfo": "cuMemGetInfo",
     "cudaMemset": "cuMemsetD8",
@@ -31,6 +34,8 @@ RENAMED = {
     "cudaRuntimeGetVersion": "cuDriverGetVersion",
     "cudaStreamBeginCapture": "cuStreamBeginCapture",
     "cudaStreamDestroy": "cuStreamDestroy",
+    "cudaStreamGetCaptureInfo": "cuStreamGetCaptureInfo",
+    "cudaStreamIsCapturing": "cuStreamIsCapturing",
     "cudaStreamQuery": "cuStreamQuery",
     "cudaStreamSynchronize": "cuStreamSynchronize",
     "cudaStreamWaitEvent": "cuStreamWaitEvent",
@@ -56,12 +61,13 @@ class Runtime:
         self.machine.stack[-1:] = [self.machine.retain_primary(device)]
 
     def cudaMalloc(self, size: int) -> int:
-        return self.machine.allocate(size, pinned=False)
+        return self.machine.allocate(size, Kind.DEVICE)
 
     def cudaMallocAsync(self, size: int, hStream: Any) -> int:
-        return self.machine.memory.allocate(
-            size, self.machine.stream(hStream).context, pinned=False
-        )
+        return self.machine.memory.allocate(size, self.machine.stream(hStream).context, Kind.DEVICE)
+
+    def cudaMallocManaged(self, size: int, flags: int) -> int:
+        return int(self.driver.cuMemAllocManaged(size, flags))
 
     def cudaFreeAsync(self, devPtr: Any, hStream: Any) -> None:
         self.driver.cuMemFree(devPtr)

@@ -22,6 +22,16 @@ STATUSES = {
     "NOT_READY": (600, "NotReady", "device not ready"),
     "ILLEGAL_ADDRESS": (700, "IllegalAddress", "an illegal memory access was encountered"),
     "CONTEXT_IS_DESTROYED": (709, "ContextIsDestroyed", "context is destroyed"),
+    "HOST_MEMORY_ALREADY_REGISTERED": (
+        712,
+        "HostMemoryAlreadyRegistered",
+        "part or all of the requested memory range is already mapped",
+    ),
+    "HOST_MEMORY_NOT_REGISTERED": (
+        713,
+        "HostMemoryNotRegistered",
+        "pointer does not correspond to a registered memory region",
+    ),
     "LAUNCH_FAILED": (719, "LaunchFailure", "unspecified launch failure"),
     "STREAM_CAPTURE_UNSUPPORTED": (
         900,

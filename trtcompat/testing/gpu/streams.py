@@ -23,10 +23,12 @@ class Capture:
     thread: int = field(default_factory=threading.get_ident)
     work: list[Work] = field(default_factory=list)
     valid: bool = True
+    handle: int = 0
 
-    def forbids_unsafe_calls(self) -> bool:
-        own = self.thread == threading.get_ident()
-        return self.mode == "GLOBAL" or (own and self.mode == "THREAD_LOCAL")
+    def forbids_unsafe_calls(self, callers_mode: str) -> bool:
+        if "RELAXED" in (self.mode, callers_mode):
+            return False
+        return self.thread == threading.get_ident() or self.mode == callers_mode == "GLOBAL"
 
     def invalidate(self, status: str = "STREAM_CAPTURE_UNSUPPORTED") -> CudaError:
         self.valid = False
