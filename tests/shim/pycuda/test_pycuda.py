@@ -106,6 +106,91 @@ def test_a_pinned_array_lives_through_its_views(cuda):
     assert row.tolist() == [7, 7, 7]
 
 
+def test_managed_arrays_are_shared_with_the_device(cuda):
+    everyone = cuda.mem_attach_flags.GLOBAL
+    source = cuda.managed_empty_like(VALUES, mem_flags=everyone)
+    target = cuda.managed_zeros((2, 3), np.float32, mem_flags=everyone)
+    assert isinstance(target.base, cuda.DeviceAllocation)
+    assert not target.any()
+    source[...] = VALUES
+    cuda.memcpy_dtod(target.base.get_device_pointer(), source.base, VALUES.nbytes)
+    target.base.attach(everyone)
+    cuda.Context.synchronize()
+    assert target.tolist() == VALUES.tolist()
+    with pytest.raises(cuda.LogicError):
+        cuda.managed_empty(4, np.float32)  # the flags have no valid default
+
+
+def test_an_ordinary_array_can_be_page_locked(cuda):
+    plain = cuda.aligned_zeros_like(VALUES)
+    locked = cuda.register_host_memory(plain, cuda.mem_host_register_flags.DEVICEMAP)
+    assert locked.ctypes.data == plain.ctypes.data
+    assert plain.ctypes.data % 4096 == 0
+    stream, buffer = cuda.Stream(), cuda.to_device(VALUES)
+    cuda.memcpy_dtoh_async(locked, buffer, stream)
+    stream.synchronize()
+    assert plain.tolist() == VALUES.tolist()
+    for refused in (plain, VALUES[:, ::2]):
+        with pytest.raises(cuda.LogicError):
+            cuda.register_host_memory(refused)
+
+
+@pytest.mark.parametrize("bits", [8, 16, 32])
+def test_memset_counts_elements_of_its_width(cuda, bits):
+    buffer, stream = cuda.to_device(np.zeros(4, f"uint{bits}")), cuda.Stream()
+    getattr(cuda, f"memset_d{bits}")(buffer, 2**bits - 2, 3)
+    getattr(cuda, f"memset_d{bits}_async")(buffer, 7, 1, stream)
+    assert cuda.from_device(buffer, 4, f"uint{bits}").tolist() == [7, 2**bits - 2, 2**bits - 2, 0]
+
+
+def test_a_pointer_holder_passes_for_device_memory(cuda):
+    buffer = cuda.to_device(VALUES)
+
+    class Holder(cuda.PointerHolderBase):
+        def get_pointer(self):
+            return int(buffer) + 4
+
+    assert cuda.from_device(Holder(), 2, np.float32).tolist() == [1, 2]
+    assert cuda.mem_get_address_range(Holder()) == (int(buffer), VALUES.nbytes)
+
+
+@pytest.mark.parametrize("steps", [["detach"], ["pop"], ["push", "pop", "detach"]], ids="-".join)
+@stand_in_only  # the real one keeps a stack of its own, which this would leave out of step
+def test_attaching_leaves_the_callers_context_current(cuda, steps):
+    before, own = cuda.Context.get_current(), cuda.Device(0).make_context()
+    attached = cuda.Context.attach()
+    for step in steps:
+        getattr(attached, step)()
+    assert cuda.Context.get_current() == own
+    own.pop()
+    assert cuda.Context.get_current() == before
+    own.detach()
+
+
+def test_errors_can_be_caught_under_the_extensions_name(cuda):
+    assert importlib.import_module("pycuda")._driver.LogicError is cuda.LogicError
+
+
+def test_versions_and_attributes_can_be_read(cuda):
+    assert cuda.get_version() >= (11, 0, 0)
+    assert cuda.Device(0).multiprocessor_count > 0
+    assert cuda.Device(0).pci_bus_id().endswith(":00.0")
+
+
+@pytest.mark.simulated
+@pytest.mark.parametrize(("variable", "saved", "chosen"), [(None, "1\r\n", 1), ("2", "1", 2)])
+def test_the_default_device_can_be_chosen(monkeypatch, tmp_path, variable, saved, chosen):
+    (tmp_path / ".cuda_device").write_text(saved)
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path))
+    monkeypatch.delenv("CUDA_DEVICE", raising=False)
+    if variable:
+        monkeypatch.setenv("CUDA_DEVICE", variable)
+    with simulate("11.4", devices=3):
+        autoinit = importlib.import_module("pycuda.autoinit")
+        assert autoinit.device == autoinit.driver.Device(chosen)
+
+
 def test_device_and_context_describe_themselves(cuda):
     device = cuda.Context.get_device()
     assert device == cuda.Device(0)

@@ -41,8 +41,8 @@ def install(hook: ImportHook, patcher: Patcher) -> None:
 
 
 def _is_real() -> bool:
-    """The stand-in has no extension module, and needs none of this."""
-    return "pycuda._driver" in sys.modules
+    """The stand-in needs none of this."""
+    return not hasattr(sys.modules["pycuda"], "IS_STAND_IN")
 
 
 def _leak(context: Any) -> None:

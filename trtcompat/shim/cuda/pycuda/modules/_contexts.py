@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import threading
 import weakref
-from typing import Any
+from typing import Callable, SupportsInt
 
 from . import _cuda
 from ._errors import Error, LogicError, call
@@ -19,18 +20,21 @@ class Device:
         return int(call("cuDeviceGetCount"))
 
     def name(self) -> str:
-        name: bytes = call("cuDeviceGetName", 256, self._device)
-        return name.partition(b"\0")[0].decode()
+        return _text(call("cuDeviceGetName", 256, self._device))
 
     def get_attribute(self, attribute: int) -> int:
         return int(call("cuDeviceGetAttribute", _cuda.CUdevice_attribute(attribute), self._device))
 
+    def __getattr__(self, name: str) -> int:
+        """An attribute by its name, such as `multiprocessor_count`."""
+        member = getattr(_cuda.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name.upper()}")
+        return self.get_attribute(member)
+
     def compute_capability(self) -> tuple[int, int]:
-        names = _cuda.CUdevice_attribute
-        return (
-            self.get_attribute(names.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR),
-            self.get_attribute(names.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
-        )
+        return self.compute_capability_major, self.compute_capability_minor
+
+    def pci_bus_id(self) -> str:
+        return _text(call("cuDeviceGetPCIBusId", 32, self._device))
 
     def total_memory(self) -> int:
         return int(call("cuDeviceTotalMem", self._device))
@@ -40,7 +44,8 @@ class Device:
             handle = call("cuCtxCreate", None, int(flags), self._device)
         except TypeError:  # the first parameter came with CUDA 13
             handle = call("cuCtxCreate", int(flags), self._device)
-        return Context(int(handle), private=True)
+        _pushes.stack.append(Context(int(handle), private=True))
+        return _pushes.stack[-1]
 
     def retain_primary_context(self) -> Context:
         return Context(int(call("cuDevicePrimaryCtxRetain", self._device)))
@@ -50,6 +55,15 @@ class Device:
 
     def __hash__(self) -> int:
         return int(self._device)
+
+
+class _Pushes(threading.local):
+    def __init__(self) -> None:
+        #: The object that made each push, so that an attachment takes back only its own.
+        self.stack: list[Context] = []
+
+
+_pushes = _Pushes()
 
 
 class Context:
@@ -66,7 +80,10 @@ class Context:
 
     @staticmethod
     def attach(flags: int = 0) -> Context:
-        return Context(require_context("attach"))
+        """The current context, once more on the stack."""
+        context = _Attachment(require_context("attach"))
+        context.push()
+        return context
 
     @staticmethod
     def get_device() -> Device:
@@ -78,21 +95,23 @@ class Context:
 
     def push(self) -> None:
         call("cuCtxPushCurrent", _cuda.CUcontext(self.handle))
+        _pushes.stack.append(self)
 
     @staticmethod
     def pop() -> None:
         if not _current_handle():
             raise LogicError("context::pop failed: invalid device context - no context to pop")
         call("cuCtxPopCurrent")
+        del _pushes.stack[-1:]
 
     def detach(self) -> None:
+        if _current_handle() == self.handle:
+            self.pop()
         if self._private:
             self._private = False
             for finalizer in _owned.pop(self.handle, {}).values():
                 finalizer.detach()
             call("cuCtxDestroy", _cuda.CUcontext(self.handle))
-        elif _current_handle() == self.handle:
-            self.pop()
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Context) and other.handle == self.handle
@@ -101,8 +120,15 @@ class Context:
         return self.handle
 
 
+class _Attachment(Context):
+    def detach(self) -> None:
+        """Take back what `attach` pushed, unless `pop` did, and leave the context to its owner."""
+        if _pushes.stack and _pushes.stack[-1] is self:
+            self.pop()
+
+
 # By context, so that nothing is freed again after its context has taken it along.
-_owned: dict[int, weakref.WeakKeyDictionary[Any, Any]] = {}
+_owned: dict[int, weakref.WeakKeyDictionary[object, weakref.finalize[..., object]]] = {}
 
 
 def require_context(what: str) -> int:
@@ -115,21 +141,34 @@ def require_context(what: str) -> int:
     return handle
 
 
-def release_with(owner: object, context: int, name: str, handle: Any) -> weakref.finalize[Any, Any]:
-    """Call the driver's `name` on `handle` when `owner` goes, in whichever thread that happens."""
+def release_with(owner: object, context: int, name: str, handle: SupportsInt) -> Callable[[], None]:
+    """Call the driver's `name` on `handle` when `owner` goes, in whichever thread that happens.
+
+    The function that is returned does it sooner.
+    """
     finalizer = weakref.finalize(owner, _release, context, name, handle)
     finalizer.atexit = False  # other exit handlers may still use the object
     _owned.setdefault(context, weakref.WeakKeyDictionary())[owner] = finalizer
-    return finalizer
+
+    def release() -> None:
+        if not finalizer.alive:
+            raise LogicError(f"{name} failed: invalid resource handle - it was freed already")
+        finalizer()
+
+    return release
 
 
-def _release(context: int, name: str, handle: Any) -> None:
+def _release(context: int, name: str, handle: SupportsInt) -> None:
     with contextlib.suppress(Error):  # a context that has failed has nothing left to give back
         Context(context).push()
         try:
             call(name, handle)
         finally:
-            call("cuCtxPopCurrent")
+            Context.pop()
+
+
+def _text(padded: bytes) -> str:
+    return padded.partition(b"\0")[0].decode()
 
 
 def _current_handle() -> int:

@@ -2,33 +2,38 @@
 
 from __future__ import annotations
 
-from typing import Any, SupportsInt
+from typing import TYPE_CHECKING, Callable, SupportsInt, cast
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+
+from trtcompat.dtypes import Array
 
 from . import _cuda
 from ._errors import LogicError, call
-from ._memory import DeviceAllocation, mem_alloc, order_of
+from ._host_arrays import Lengths, Order, lengths_of, order_of
+from ._memory import DeviceAllocation, mem_alloc
 from ._streams import Stream, handle_of
 
+if TYPE_CHECKING:
+    from numpy.typing import DTypeLike
 
-def memcpy_htod(dest: SupportsInt, src: Any) -> None:
+
+def memcpy_htod(dest: SupportsInt, src: object) -> None:
     host = _as_array(src)
     _copy("cuMemcpyHtoD", [dest], int(dest), host.ctypes.data, host.nbytes)
 
 
-def memcpy_htod_async(dest: SupportsInt, src: Any, stream: Stream | None = None) -> None:
+def memcpy_htod_async(dest: SupportsInt, src: object, stream: Stream | None = None) -> None:
     host = _as_array(src)
     _copy("cuMemcpyHtoDAsync", [dest], int(dest), host.ctypes.data, host.nbytes, handle_of(stream))
 
 
-def memcpy_dtoh(dest: Any, src: SupportsInt) -> None:
+def memcpy_dtoh(dest: object, src: SupportsInt) -> None:
     host = _as_array(dest, writable=True)
     _copy("cuMemcpyDtoH", [src], host.ctypes.data, int(src), host.nbytes)
 
 
-def memcpy_dtoh_async(dest: Any, src: SupportsInt, stream: Stream | None = None) -> None:
+def memcpy_dtoh_async(dest: object, src: SupportsInt, stream: Stream | None = None) -> None:
     host = _as_array(dest, writable=True)
     _copy("cuMemcpyDtoHAsync", [src], host.ctypes.data, int(src), host.nbytes, handle_of(stream))
 
@@ -43,11 +48,22 @@ def memcpy_dtod_async(
     _copy("cuMemcpyDtoDAsync", [dest, src], int(dest), int(src), size, handle_of(stream))
 
 
-def memset_d8(dest: SupportsInt, data: int, size: int) -> None:
-    call("cuMemsetD8", int(dest), data, size)
+def _memsets(name: str) -> tuple[Callable[..., None], Callable[..., None]]:
+    def memset(dest: SupportsInt, data: int, size: int) -> None:
+        call(name, int(dest), int(data), size)
+
+    def memset_async(dest: SupportsInt, data: int, size: int, stream: Stream | None = None) -> None:
+        call(f"{name}Async", int(dest), int(data), size, handle_of(stream))
+
+    return memset, memset_async
 
 
-def to_device(bf_obj: Any) -> DeviceAllocation:
+memset_d8, memset_d8_async = _memsets("cuMemsetD8")
+memset_d16, memset_d16_async = _memsets("cuMemsetD16")
+memset_d32, memset_d32_async = _memsets("cuMemsetD32")
+
+
+def to_device(bf_obj: object) -> DeviceAllocation:
     """Unlike the other copies, this one takes any layout and stores it in C order."""
     host = _as_array(np.ascontiguousarray(bf_obj) if isinstance(bf_obj, np.ndarray) else bf_obj)
     allocation = mem_alloc(host.nbytes)
@@ -55,20 +71,20 @@ def to_device(bf_obj: Any) -> DeviceAllocation:
     return allocation
 
 
-def from_device(
-    devptr: SupportsInt, shape: Any, dtype: DTypeLike, order: Any = "C"
-) -> NDArray[Any]:
-    array: NDArray[Any] = np.empty(shape, dtype, order)
+def from_device(devptr: SupportsInt, shape: Lengths, dtype: DTypeLike, order: Order = "C") -> Array:
+    array: Array = np.empty(lengths_of(shape), dtype, order)
     memcpy_dtoh(array, devptr)
     return array
 
 
-def from_device_like(devptr: SupportsInt, other_ary: NDArray[Any]) -> NDArray[Any]:
+def from_device_like(devptr: SupportsInt, other_ary: Array) -> Array:
     return from_device(devptr, other_ary.shape, other_ary.dtype, order_of(other_ary))
 
 
-def _as_array(buffer: Any, *, writable: bool = False) -> NDArray[Any]:
-    array = buffer if isinstance(buffer, np.ndarray) else np.frombuffer(buffer, np.uint8)
+def _as_array(buffer: object, *, writable: bool = False) -> Array:
+    array = (
+        buffer if isinstance(buffer, np.ndarray) else np.frombuffer(cast(bytes, buffer), np.uint8)
+    )
     if not (array.flags.c_contiguous or array.flags.f_contiguous):
         raise ValueError("ndarray is not contiguous")
     if writable and not array.flags.writeable:

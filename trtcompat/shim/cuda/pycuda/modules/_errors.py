@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, SupportsInt
 
 from . import _cuda
 
@@ -40,14 +40,14 @@ _BY_STATUS = {
 _NOT_READY = 600
 
 
-def call(name: str, *args: Any, cause: str = "") -> Any:
+def call(name: str, *args: object, cause: str = "") -> Any:
     """Call the driver, and return its result without the status."""
     status, *results = getattr(_cuda, name)(*args)
     _check(name, status, cause)
     return results[0] if len(results) == 1 else tuple(results)
 
 
-def is_ready(name: str, handle: Any) -> bool:
+def is_ready(name: str, handle: object) -> bool:
     (status,) = getattr(_cuda, name)(handle)
     if int(status) == _NOT_READY:
         return False
@@ -55,7 +55,7 @@ def is_ready(name: str, handle: Any) -> bool:
     return True
 
 
-def _check(name: str, status: Any, cause: str = "") -> None:
+def _check(name: str, status: SupportsInt, cause: str = "") -> None:
     if int(status):
         text = (_cuda.cuGetErrorString(status)[1] or b"unknown error").decode()
         message = f"{name} failed: {text}" + (f" - {cause}" if cause else "")

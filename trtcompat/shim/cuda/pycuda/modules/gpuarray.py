@@ -3,26 +3,32 @@
 from __future__ import annotations
 
 import math
-from typing import Any, Callable, SupportsInt
+from typing import TYPE_CHECKING, Callable, SupportsInt
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+
+from trtcompat.dtypes import Array
 
 from . import driver
-from ._memory import order_of
+from ._host_arrays import Lengths, Order, lengths_of, order_of
+
+if TYPE_CHECKING:
+    from numpy.typing import DTypeLike
+
+Allocator = Callable[[int], SupportsInt]
 
 
 class GPUArray:
     def __init__(
         self,
-        shape: Any,
+        shape: Lengths,
         dtype: DTypeLike,
-        allocator: Callable[[int], SupportsInt] = driver.mem_alloc,
+        allocator: Allocator = driver.mem_alloc,
         base: GPUArray | None = None,
         gpudata: SupportsInt | None = None,
-        order: Any = "C",
+        order: Order = "C",
     ) -> None:
-        self.shape = tuple(int(length) for length in np.atleast_1d(shape))
+        self.shape = lengths_of(shape)
         self.dtype = np.dtype(dtype)
         self.ndim = len(self.shape)
         self.size = math.prod(self.shape)
@@ -45,7 +51,7 @@ class GPUArray:
         return tuple(math.prod(lengths) * self.dtype.itemsize for lengths in inner)
 
     @property
-    def __cuda_array_interface__(self) -> dict[str, Any]:
+    def __cuda_array_interface__(self) -> dict[str, object]:
         return {
             "shape": self.shape,
             "strides": self.strides,
@@ -58,25 +64,23 @@ class GPUArray:
     def __len__(self) -> int:
         return self.shape[0]
 
-    def set(self, ary: NDArray[Any]) -> None:
+    def set(self, ary: Array) -> None:
         driver.memcpy_htod(self.ptr, self._laid_out(ary))
 
-    def set_async(self, ary: NDArray[Any], stream: driver.Stream | None = None) -> None:
+    def set_async(self, ary: Array, stream: driver.Stream | None = None) -> None:
         driver.memcpy_htod_async(self.ptr, self._laid_out(ary), stream)
 
-    def get(self, ary: NDArray[Any] | None = None, pagelocked: bool = False) -> NDArray[Any]:
+    def get(self, ary: Array | None = None, pagelocked: bool = False) -> Array:
         target = self._target(ary, driver.pagelocked_empty if pagelocked else np.empty)
         driver.memcpy_dtoh(target, self.ptr)
         return target
 
-    def get_async(
-        self, stream: driver.Stream | None = None, ary: NDArray[Any] | None = None
-    ) -> NDArray[Any]:
+    def get_async(self, stream: driver.Stream | None = None, ary: Array | None = None) -> Array:
         target = self._target(ary, np.empty)
         driver.memcpy_dtoh_async(target, self.ptr, stream)
         return target
 
-    def fill(self, value: Any, stream: driver.Stream | None = None) -> GPUArray:
+    def fill(self, value: complex, stream: driver.Stream | None = None) -> GPUArray:
         self.set_async(np.full(self.shape, value, self.dtype), stream)
         return self
 
@@ -85,23 +89,23 @@ class GPUArray:
         driver.memcpy_dtod(twin.ptr, self.ptr, self.nbytes)
         return twin
 
-    def reshape(self, *shape: Any) -> GPUArray:
+    def reshape(self, *shape: Lengths) -> GPUArray:
         if self._order != "C":
             raise NotImplementedError("this stand-in for pycuda reshapes C-ordered arrays only")
-        lengths = np.broadcast_to(0, self.shape).reshape(*shape).shape
+        lengths = np.broadcast_to(0, self.shape).reshape(sum(map(lengths_of, shape), ())).shape
         return GPUArray(lengths, self.dtype, self.allocator, self, self.gpudata)
 
     def ravel(self) -> GPUArray:
         return self.reshape(self.size)
 
-    def _laid_out(self, array: NDArray[Any]) -> NDArray[Any]:
+    def _laid_out(self, array: Array) -> Array:
         if array.size != self.size:
             raise ValueError("ary and self must be the same size")
         if array.dtype != self.dtype:
             raise ValueError("ary and self must have the same dtype")
         return np.asarray(array.reshape(self.shape), order=self._order)
 
-    def _target(self, array: NDArray[Any] | None, make: Any) -> NDArray[Any]:
+    def _target(self, array: Array | None, make: Callable[..., Array]) -> Array:
         if array is None:
             array = make(self.shape, self.dtype, self._order)
         if array.size and not np.may_share_memory(array, self._laid_out(array)):
@@ -113,7 +117,10 @@ empty = GPUArray
 
 
 def zeros(
-    shape: Any, dtype: DTypeLike = np.float64, allocator: Any = driver.mem_alloc, order: str = "C"
+    shape: Lengths,
+    dtype: DTypeLike = np.float64,
+    allocator: Allocator = driver.mem_alloc,
+    order: Order = "C",
 ) -> GPUArray:
     return GPUArray(shape, dtype, allocator, order=order).fill(0)
 
@@ -126,14 +133,14 @@ def zeros_like(other_ary: GPUArray) -> GPUArray:
     return empty_like(other_ary).fill(0)
 
 
-def to_gpu(ary: NDArray[Any], allocator: Any = driver.mem_alloc) -> GPUArray:
+def to_gpu(ary: Array, allocator: Allocator = driver.mem_alloc) -> GPUArray:
     array = GPUArray(ary.shape, ary.dtype, allocator, order=order_of(ary))
     array.set(ary)
     return array
 
 
 def to_gpu_async(
-    ary: NDArray[Any], allocator: Any = driver.mem_alloc, stream: driver.Stream | None = None
+    ary: Array, allocator: Allocator = driver.mem_alloc, stream: driver.Stream | None = None
 ) -> GPUArray:
     array = GPUArray(ary.shape, ary.dtype, allocator, order=order_of(ary))
     array.set_async(ary, stream)
