@@ -8,6 +8,7 @@ from onnx import TensorProto as T
 import trtcompat
 from tests.builder.workbench import Workbench
 from tests.support.models import node, onnx_model
+from trtcompat.builder import io_record
 from trtcompat.builder.output_order import onnx_outputs_in_old_order
 
 DECLARED = ["right", "copy", "index", "shallow", "flat", "deep", "left", "top", "shape"]
@@ -51,3 +52,12 @@ def test_the_real_parser_gives_the_same_order(rtx):
 
 def test_the_model_alone_gives_the_same_order():
     assert onnx_outputs_in_old_order(onnx.load_from_string(MODEL)) == OLD_ORDER
+
+
+@pytest.mark.versions("8.5", "10.16", "11.4")
+def test_a_plan_records_the_old_order(library):
+    plan = Workbench(library, MODEL).build()
+    engine = library.trt.Runtime(library.log.logger).deserialize_cuda_engine(plan)
+    record = io_record.read(engine.name, ["x", *DECLARED])
+    assert record.old == ("x", *OLD_ORDER)
+    assert record.narrowed == ()
