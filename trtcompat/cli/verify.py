@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from trtcompat.cli.feeds import add_feed_options, chosen_feeds
 from trtcompat.cli.options import add_plan_options, loaded_engine
@@ -20,12 +20,6 @@ HELP = "compare a plan's outputs with onnxruntime's; exit 1 past the tolerance"
 _ONNXRUNTIME_TYPES = {"tensor(float)": "float32", "tensor(double)": "float64"}
 
 
-class Verdict(NamedTuple):
-    relative_error: str
-    largest_difference: str
-    problem: str
-
-
 def configure(parser: argparse.ArgumentParser) -> None:
     add_plan_options(parser)
     parser.add_argument("model", type=Path, help="the ONNX file that the plan was built from")
@@ -34,47 +28,40 @@ def configure(parser: argparse.ArgumentParser) -> None:
         type=float,
         default=1e-2,
         help="the largest relative L2 error of a float output, or share of differing values in "
-        "any other (default 0.01, which suits FP16)",
+        "any other; its parts may be off by a few times that (default 0.01, which suits FP16)",
     )
     add_feed_options(parser)
 
 
 def main(args: argparse.Namespace) -> int:
+    from trtcompat.comparison import checked_tolerance
+
+    tolerance = checked_tolerance(args.tolerance)
     with loaded_engine(args) as engine:
         feeds = chosen_feeds(engine, args)
         actual = engine.run(feeds)
     expected = _run_onnxruntime(args.model, feeds)
-    verdicts = {
-        name: compare(actual.get(name), expected.get(name), args.tolerance)
+    rows = [
+        (name, *_judge(actual.get(name), expected.get(name), tolerance))
         for name in {**expected, **actual}
-    }
-    print_table(
-        ("output", "error", "largest difference", "result"),
-        [(name, *v[:2], v.problem or "ok") for name, v in verdicts.items()],
-    )
-    return int(any(verdict.problem for verdict in verdicts.values()))
+    ]
+    print_table(("output", "error", "largest difference", "result"), rows)
+    return int(any(row[-1] != "ok" for row in rows))
 
 
-def compare(actual: Array | None, expected: Array | None, tolerance: float) -> Verdict:
+def _judge(actual: Array | None, expected: Array | None, tolerance: float) -> tuple[str, str, str]:
     import numpy as np
 
+    from trtcompat.comparison import Fault, compare
+
     if actual is None or expected is None:
-        return Verdict("", "", f"not in the {'plan' if actual is None else 'model'}")
-    if actual.shape != expected.shape:
-        return Verdict("", "", f"shape {actual.shape}, expected {expected.shape}")
-    ours, theirs = actual.astype(np.float64).ravel(), expected.astype(np.float64).ravel()
-    finite = np.isfinite(ours) & np.isfinite(theirs)
-    if not np.array_equal(ours[~finite], theirs[~finite], equal_nan=True):
-        return Verdict("", "", "NaN or infinity differs")
-    differences = np.abs(ours[finite] - theirs[finite])
-    if expected.dtype.kind == "f":
-        error = float(np.linalg.norm(differences) / (np.linalg.norm(theirs[finite]) or 1))
-    else:
-        error = np.count_nonzero(actual != expected) / max(actual.size, 1)
-    problem = "" if error <= tolerance else f"over the tolerance of {tolerance:g}"
-    if actual.size and np.isnan(ours).all():
-        problem = "all NaN, so nothing was compared: give typical inputs with --input"
-    return Verdict(f"{error:.2e}", f"{differences.max(initial=0):.2e}", problem)
+        return "", "", f"not in the {'plan' if actual is None else 'model'}"
+    verdict = compare(actual, expected, tolerance)
+    if verdict.fault in (Fault.SHAPE, Fault.NOT_FINITE):
+        return "", "", verdict.problem
+    if actual.size and np.isnan(actual).all():
+        return "", "", "all NaN, so nothing was compared: give typical inputs with --input"
+    return f"{verdict.error:.2e}", f"{verdict.largest_difference:.2e}", verdict.problem or "ok"
 
 
 def _run_onnxruntime(model: Path, feeds: dict[str, Array]) -> dict[str, Array]:
