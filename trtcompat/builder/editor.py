@@ -6,7 +6,7 @@ import contextlib
 import os
 import warnings
 from dataclasses import dataclass
-from typing import Any, Sequence
+from typing import Any, Callable, Sequence
 
 from trtcompat.backends.library import Library
 from trtcompat.builder.typing_mode import is_strongly_typed
@@ -85,9 +85,38 @@ class NetworkEditor(contextlib.ExitStack):
         self.callback(own.set_input, index, own.get_input(index))
         own.set_input(index, tensor)
 
-    def set_weights(self, layer: Layer, name: str, values: Array) -> None:
+    def constant(self, values: Array, name: str | None = None) -> Any:
         self._borrowed_arrays.append(values)  # TensorRT keeps only the address
-        self.assign(self.properties(layer), name, values)
+        layer = self.own(self.network.add_constant(values.shape, values))
+        if name is not None:
+            self.assign(layer, "name", name)
+        return layer.get_output(0)
+
+    def set_weights(self, layer: Layer, name: str, bits: Array, dtype: Any) -> None:
+        """By address, since NumPy has no bfloat16."""
+        self._borrowed_arrays.append(bits)
+        weights = self.library.trt.Weights(dtype, bits.ctypes.data, bits.size)
+        self.assign(self.properties(layer), name, weights)
+
+    def constrain(self, layer: Layer, dtype: Any) -> None:
+        """Ask a weakly typed TensorRT to compute the layer, and keep its result, in that type."""
+        own = self.own(layer.native)
+        _set_quietly(own, "precision", dtype)
+        _quietly(own.set_output_type, 0, dtype)
+        self.callback(_quietly, own.reset_precision)
+        self.callback(_quietly, own.reset_output_type, 0)
+
+    def get_flag(self, config: Any, name: str) -> bool:
+        """False if this TensorRT has no such builder flag."""
+        flags = self.library.trt.BuilderFlag
+        exists = self.library.has(f"BuilderFlag.{name}")
+        return exists and bool(self.own(config).get_flag(getattr(flags, name)))
+
+    def set_flag(self, config: Any, name: str, on: bool = True) -> None:
+        if self.get_flag(config, name) != on:
+            own, flag = self.own(config), getattr(self.library.trt.BuilderFlag, name)
+            (own.set_flag if on else own.clear_flag)(flag)
+            self.callback(own.clear_flag if on else own.set_flag, flag)
 
     def assign(self, view: Any, name: str, value: Any) -> None:
         before = getattr(view, name)
@@ -111,10 +140,14 @@ class NetworkEditor(contextlib.ExitStack):
 
 
 def _set_quietly(view: Any, name: str, value: Any) -> None:
+    _quietly(setattr, view, name, value)
+
+
+def _quietly(function: Callable[..., object], *arguments: Any) -> None:
     with warnings.catch_warnings():
-        # The dtype setter is deprecated, which the user can do nothing about.
+        # Weak typing is deprecated, which the user can do nothing about.
         warnings.simplefilter("ignore", DeprecationWarning)
-        setattr(view, name, value)
+        function(*arguments)
 
 
 def has_layer(library: Library, network: Any, *kinds: str) -> bool:

@@ -1,42 +1,128 @@
-"""FP16 for a strongly typed TensorRT, which has no flag for it: casts in the live network."""
+"""FP16 and BF16 for a strongly typed TensorRT, which has no flag for them: casts in the network."""
 
 from __future__ import annotations
 
-from typing import Any, Mapping
+from typing import Any, Mapping, Sequence
 
-import numpy as np
-
+from trtcompat.builder.convolutions import add_twin, held_kernel
 from trtcompat.builder.editor import Layer, NetworkEditor
-from trtcompat.builder.half_choice import HalfChoice, held_weights
+from trtcompat.builder.flow import live_layers
+from trtcompat.builder.half_choice import COMPUTING, HalfChoice, held_weights
+from trtcompat.builder.half_formats import FP16, HalfFormat
+from trtcompat.builder.io_types import replace_outputs
 from trtcompat.errors import BuildError
 
+_REFIT_FLAGS = ("REFIT", "REFIT_IDENTICAL", "REFIT_INDIVIDUAL", "STRIP_PLAN")
 
-def convert_to_half(editor: NetworkEditor, pins: Mapping[str, Any]) -> bool:
-    """Rewire the network, and say whether any of it now computes in FP16.
 
-    `pins` holds the precision that some layers must have, by their names. Outputs may be left in
-    FP16, for the caller to restore.
+def narrow_layers(
+    editor: NetworkEditor,
+    outputs: Sequence[Any],
+    config: Any,
+    pins: Mapping[str, Any],
+    half: HalfFormat,
+) -> bool:
+    """Rewire the network, and say whether any of it now computes in that format.
+
+    `pins` holds the precision that some layers must have, by their names. The outputs are not
+    marked meanwhile, and may be left narrow, for the caller to restore.
     """
-    layers = editor.layers()
-    choice = HalfChoice(editor, layers, pins)
+    layers = live_layers(editor, outputs)
+    if _is_refittable(editor, config):  # a narrowed copy would have neither the name nor the type
+        holders = [layer.name for layer in layers if held_weights(editor, layer)]
+        pins = {**pins, **dict.fromkeys(holders, editor.types.FLOAT)}
+    choice = HalfChoice(editor, layers, pins, half)
     if choice.out_of_range and not choice.layers:
         raise BuildError(
-            f"The network cannot be built in FP16: the weights of {choice.out_of_range[0].name!r} "
-            "lie outside its range (6e-5 to 65504), and no other layer can use it. Rescale the "
-            "weights, or build in FP32."
+            f"The network cannot be built in {half.name}: the weights of "
+            f"{choice.out_of_range[0].name!r} lie outside its range ({half.smallest:.0e} to "
+            f"{half.largest:g}), and no other layer can use it. Rescale the weights, or build in "
+            "FP32."
         )
     for layer in layers:
-        _rewire(editor, layer, choice)
+        _rewire(editor, layer, choice, half)
+    if choice.has_wide_product:
+        forbid_tf32(editor, config)
     return bool(choice.layers) or choice.was_half
 
 
-def _rewire(editor: NetworkEditor, layer: Layer, choice: HalfChoice) -> None:
+def _rewire(editor: NetworkEditor, layer: Layer, choice: HalfChoice, half: HalfFormat) -> None:
+    narrow = getattr(editor.types, half.member)
     narrowed = choice.data_inputs(layer) if layer in choice.layers else {}
     for index, tensor in enumerate(layer.inputs):
         if (index in narrowed) != (tensor in choice.tensors) and layer.kind != "SHAPE":
-            dtype = editor.types.HALF if index in narrowed else editor.types.FLOAT
+            dtype = narrow if index in narrowed else editor.types.FLOAT
             # One cast for each reader: one shared between the branches of an If does not build.
             editor.set_input(layer, index, editor.cast(tensor, dtype))
     if narrowed:
         for name, array in held_weights(editor, layer).items():
-            editor.set_weights(layer, name, array.astype(np.float16))
+            editor.set_weights(layer, name, half.bits(array), narrow)
+
+
+def forbid_tf32(editor: NetworkEditor, config: Any) -> None:
+    """It is on by default, and rounds the operands of an FP32 product as coarsely as FP16."""
+    editor.set_flag(config, "TF32", on=False)
+
+
+def _is_refittable(editor: NetworkEditor, config: Any) -> bool:
+    return any(editor.get_flag(config, name) for name in _REFIT_FLAGS)
+
+
+def expose_weights(editor: NetworkEditor, config: Any) -> None:
+    """In a refittable engine, have convolutions read their weights from constants, to be cast.
+
+    TensorRT knows weights by their address, so they keep their names.
+    """
+    if not _is_refittable(editor, config):
+        return
+    twins = {}
+    for layer in live_layers(editor):
+        if layer.kind in ("CONVOLUTION", "DECONVOLUTION"):
+            kernel, bias = held_kernel(editor, layer), held_weights(editor, layer).get("bias")
+            if kernel is not None:
+                held = {"KERNEL": kernel, **({} if bias is None else {"BIAS": bias})}
+                weights = [
+                    editor.constant(a, constant_name(layer.name, r)) for r, a in held.items()
+                ]
+                twins[layer.outputs[0]] = add_twin(editor, layer, layer.inputs[0], *weights)
+    for layer in editor.layers():
+        for index, tensor in enumerate(layer.inputs):
+            if tensor in twins:
+                editor.set_input(layer, index, twins[tensor])
+    replace_outputs(editor, twins)
+
+
+def constant_name(layer: str, role: str) -> str:
+    """Of the layer that `expose_weights` gives the weights with that `trt.WeightsRole`."""
+    return f"{layer} [{role}]"
+
+
+def constrain_layers(editor: NetworkEditor, config: Any, pins: Mapping[str, Any]) -> None:
+    """Where TensorRT is weakly typed it chooses the precisions, and has to be told of pins."""
+    for layer in _float_layers(editor) if pins else ():
+        if layer.name in pins:
+            editor.constrain(layer, pins[layer.name])
+            editor.set_flag(config, "OBEY_PRECISION_CONSTRAINTS")
+            forbid_tf32(editor, config)
+
+
+def narrowable_layers(
+    editor: NetworkEditor, pins: Mapping[str, Any], half: HalfFormat
+) -> list[Layer]:
+    """The layers that a build may narrow, in flow order."""
+    if not editor.strongly_typed:
+        return [layer for layer in _float_layers(editor) if layer.name not in pins]
+    layers = live_layers(editor)
+    chosen = HalfChoice(editor, layers, pins, half).layers
+    return [layer for layer in layers if layer in chosen and layer.kind in COMPUTING]
+
+
+def _float_layers(editor: NetworkEditor) -> list[Layer]:
+    layers = (layer for layer in live_layers(editor) if layer.kind in COMPUTING)
+    return [x for x in layers if editor.own(x.outputs[0]).dtype == editor.types.FLOAT]
+
+
+def convert_to_half(editor: NetworkEditor, pins: Mapping[str, Any]) -> bool:
+    ends = [tensor for layer in editor.layers() for tensor in layer.outputs]
+    config = editor.own(editor.network.builder).create_builder_config()
+    return narrow_layers(editor, ends, config, pins, FP16)
