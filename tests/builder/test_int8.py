@@ -1,9 +1,8 @@
-"""Q/DQ graphs, and the engines built from them."""
+"""Where Q/DQ layers go, and the engines built with them."""
 
 from pathlib import Path
 
 import numpy as np
-import onnx
 import pytest
 from onnx import TensorProto as T
 from onnx import numpy_helper
@@ -12,30 +11,55 @@ from packaging.version import Version
 import trtcompat
 from benchmarks.models import resnet18, tiny
 from tests.builder import models
-from tests.builder.models import feeds_for, normal, relative_error, run_as_written
+from tests.builder.models import feeds_for, normal, relative_error
 from tests.builder.workbench import Workbench
 from tests.support.models import node, onnx_model, reference, relu
 from trtcompat.builder import build_plan
-from trtcompat.builder.int8 import calibrate, quantize, read_cache, write_cache
-from trtcompat.builder.model import OnnxModel
+from trtcompat.builder.editor import NetworkEditor
+from trtcompat.builder.int8.cache import read_cache, write_cache
+from trtcompat.builder.int8.conversion import find_scale
+from trtcompat.builder.int8.sites import Sites
+from trtcompat.builder.translation import is_quantized
 from trtcompat.errors import BuildError
+
+IMAGE = [2, 16, 8, 8]
 
 
 def batches_for(model):
     return [feeds_for(model, seed) for seed in range(1, 9)]
 
 
-def quantized(model):
-    return quantize(OnnxModel(model), calibrate(OnnxModel(model), batches_for(model))).data
-
-
-def quantized_tensors(model):
-    nodes = onnx.load_from_string(model).graph.node
-    return [node.input[0] for node in nodes if node.op_type == "QuantizeLinear"]
+def int8_error(model, **options):
+    with trtcompat.build(
+        model, precision="int8", calibration=batches_for(model), **options
+    ) as engine:
+        return error_against(model, engine.run(feeds_for(model)))
 
 
 def error_against(model, outputs):
     return relative_error(outputs["y"], reference(model, feeds_for(model))["y"])
+
+
+def sites_of(library, model):
+    bench = Workbench(library, model)
+    sites = Sites(NetworkEditor(library, bench.network))
+    sites.parser = bench.parser
+    return sites
+
+
+def shortcuts_of(library, model):
+    sites = sites_of(library, model)
+    return [sites.names(read.tensor)[0] for read in sites.shortcuts(sites.products)]
+
+
+def conv(source, result, **attributes):
+    return node("Conv", [source, "w"], [result], **{"pads": [1] * 4, **attributes})
+
+
+def convolutional(*nodes, inputs="x", opset=13, **constants):
+    specs = [(name, T.FLOAT, IMAGE) for name in inputs]
+    weights = normal(16, 16, 3, 3, deviation=0.1)
+    return onnx_model(nodes, specs, [("y", T.FLOAT, None)], opset, w=weights, **constants)
 
 
 def predates_int8_convolutions(library):
@@ -48,107 +72,172 @@ def int8_convolutions(library):
         pytest.skip("TensorRT-RTX has no INT8 convolutions before 1.7")
 
 
-@pytest.mark.parametrize(
-    "model",
-    [models.perceptron(), models.perceptron(opset=11), models.residual(), tiny()],
-    ids=["perceptron", "opset 11", "residual", "deconvolution"],
-)
-def test_the_graph_is_valid_and_close(model):
-    result = quantized(model)
-    onnx.checker.check_model(result, full_check=True)
-    assert 1e-4 < error_against(model, {"y": run_as_written(result, feeds_for(model))}) < 3e-2
-
-
-def test_data_weights_and_shortcuts_are_quantized_but_no_bias():
-    assert quantized_tensors(quantized(models.residual())) == [
-        *("x", "w1"),
-        *("r1", "w2"),
-        "r1",
-        *("flat", "g"),
-    ]
-
-
-def test_weights_get_a_positive_scale_for_each_output_channel():
-    model = models.after_product(
-        node("Relu", ["product"], ["y"]), weights=np.diag([127, 0, 254, 1])
-    )
-    initializers = onnx.load_from_string(quantized(model)).graph.initializer
-    arrays = {tensor.name: numpy_helper.to_array(tensor) for tensor in initializers}
-    assert arrays["w_scale"][[0, 2]].tolist() == [1, 2]
-    assert arrays["w_scale"].min() > 0
-    assert arrays["w_zero_point"].tobytes() == bytes(4)
-
-
-def test_weights_behind_constant_and_identity_nodes():
-    model = onnx_model(
+SUMS = {
+    "residual": ([conv("x", "c"), node("Add", ["x", "c"], ["s"]), conv("s", "y")], ["x"]),
+    "projection": (
         [
-            node("Constant", [], ["w"], value=numpy_helper.from_array(normal(4, 4))),
-            node("Identity", ["w"], ["shared"]),
+            *(conv("x", "a"), conv("a", "c"), conv("x", "p")),
+            *(node("Add", ["p", "c"], ["s"]), conv("s", "y")),
+        ],
+        ["p"],
+    ),
+    "after an activation": (
+        [
+            *(conv("x", "c"), node("Sigmoid", ["c"], ["g"]), node("Mul", ["c", "g"], ["m"])),
+            *(node("Add", ["m", "x"], ["s"]), conv("s", "y")),
+        ],
+        ["x"],
+    ),
+    "other data": ([conv("x", "c"), node("Add", ["c", "b"], ["s"]), conv("s", "y")], []),
+    "a refined output": ([conv("x", "c"), node("Add", ["c", "x"], ["y"])], []),
+    "refined twice": (
+        [
+            *(conv("x", "c"), node("Add", ["c", "x"], ["s"])),
+            *(conv("s", "d"), node("Add", ["d", "s"], ["y"])),
+        ],
+        [],
+    ),
+    "scores": (
+        [
+            *(conv("x", "c"), node("Add", ["c", "x"], ["s"])),
+            *(node("Softmax", ["s"], ["p"]), conv("p", "y")),
+        ],
+        [],
+    ),
+}
+
+
+@pytest.mark.parametrize("case", SUMS)
+def test_only_a_true_residual_that_is_rounded_anyway_is_quantized(library, case):
+    nodes, expected = SUMS[case]
+    assert shortcuts_of(library, convolutional(*nodes, inputs="xb")) == expected
+
+
+def test_coordinates_added_to_a_convolution_stay_exact(int8_convolutions):
+    model = convolutional(conv("x", "c"), node("Add", ["c", "b"], ["y"]), inputs="xb")
+    feeds = {"x": normal(*IMAGE), "b": np.abs(normal(*IMAGE, deviation=900))}
+    with trtcompat.build(model, precision="int8", calibration=[feeds]) as engine:
+        assert np.abs(engine.run(feeds)["y"] - reference(model, feeds)["y"]).max() < 0.1
+
+
+UNEVEN = normal(32, 32) * np.float32(4 ** (np.arange(32) % 8))  # each column has its own size
+PRODUCTS = {
+    "plain": ([node("MatMul", ["x", "w"], ["y"])], UNEVEN),
+    "transposed": ([node("Gemm", ["x", "w"], ["y"], transB=1)], UNEVEN.T),
+    "behind a transpose": (
+        [node("Transpose", ["w"], ["t"]), node("MatMul", ["x", "t"], ["y"])],
+        UNEVEN.T,
+    ),
+    "behind a constant and an identity": (
+        [
+            node("Constant", [], ["c"], value=numpy_helper.from_array(UNEVEN)),
+            node("Identity", ["c"], ["shared"]),
             node("MatMul", ["x", "shared"], ["y"]),
         ],
-        [("x", T.FLOAT, [2, 4])],
-        [("y", T.FLOAT, [2, 4])],
-    )
-    assert quantized_tensors(quantized(model)) == ["x", "shared"]
+        UNEVEN,
+    ),
+    "on the left": (
+        [node("Gemm", ["w", "x"], ["t"], transB=1), node("Transpose", ["t"], ["y"])],
+        UNEVEN.T,
+    ),
+    "a pruned channel": ([node("MatMul", ["x", "w"], ["y"])], UNEVEN * (np.arange(32) != 3)),
+}
 
 
-def test_a_scale_is_found_through_a_reshape_and_missing_ones_are_named(caplog):
-    result = quantize(OnnxModel(models.residual()), {"x": 0.1, "pool": 0.1})
-    assert quantized_tensors(result.data) == ["x", "w1", "flat", "g"]
-    assert "no usable scale for ['r1']" in caplog.text
+@pytest.mark.parametrize("case", PRODUCTS)
+def test_weights_get_a_scale_for_each_channel_of_the_result(trt, case):
+    nodes, weights = PRODUCTS[case]
+    model = onnx_model(nodes, [("x", T.FLOAT, [16, 32])], [("y", T.FLOAT, None)], w=weights)
+    with trtcompat.build(model, precision="int8", calibration=batches_for(model)) as engine:
+        actual = engine.run(feeds_for(model))["y"]
+    expected = reference(model, feeds_for(model))["y"]
+    errors = np.linalg.norm(actual - expected, axis=0)
+    assert np.all(errors <= 0.05 * np.linalg.norm(expected, axis=0))
+    assert relative_error(actual, expected) > 2e-3
 
 
-def test_a_cache_that_real_tensorrt_8_wrote_covers_the_whole_resnet(caplog):
+CONVOLUTIONS = {
+    "residual": models.residual(),
+    "deconvolution": tiny(),
+    "uneven padding": convolutional(conv("x", "y", pads=[0, 1, 2, 0], strides=[2, 1])),
+    "same padding": convolutional(
+        node("Conv", ["x", "w"], ["y"], auto_pad="SAME_LOWER", strides=[2, 2])
+    ),
+    "groups": convolutional(
+        node("Conv", ["x", "k", "b"], ["y"], group=4, dilations=[2, 1]),
+        k=normal(16, 4, 3, 3),
+        b=normal(16),
+    ),
+    "output padding": convolutional(
+        node(
+            "ConvTranspose", ["x", "w"], ["y"], strides=[2, 2], pads=[1] * 4, output_padding=[1, 1]
+        )
+    ),
+    "opset 9 upsampling": convolutional(
+        conv("x", "c"),
+        node("Upsample", ["c", "factors"], ["y"], mode="linear"),
+        opset=9,
+        factors=np.float32([1, 1, 2, 2]),
+    ),
+}
+
+
+@pytest.mark.parametrize("case", CONVOLUTIONS)
+def test_convolutions_keep_their_meaning(int8_convolutions, case):
+    assert 1e-3 < int8_error(CONVOLUTIONS[case]) < 3e-2
+
+
+@pytest.mark.parametrize("model", [models.branches(), models.loop()], ids=["if", "loop"])
+def test_branches_and_loops_stay_in_floating_point(library, model):
+    assert [p.data.layer.name for p in sites_of(library, model).products] == ["product"]
+    assert int8_error(model) < 5e-2
+
+
+def test_engines_from_batches_and_from_their_cache_with_external_data(trt, tmp_path):
+    model = models.perceptron(opset=11)
+    path = models.save_with_external_data(model, tmp_path)
+    options = {"precision": "int8", "calibration_cache": tmp_path / "scales.cache"}
+    results = []
+    for batches in (batches_for(model), None):
+        with trtcompat.build(path, calibration=batches, **options) as engine:
+            results.append(engine.run(feeds_for(model)))
+    assert 2e-3 < error_against(model, results[0]) < 3e-2
+    assert relative_error(results[1]["y"], results[0]["y"]) < 1e-3
+
+
+def test_a_cache_that_real_tensorrt_8_wrote_covers_the_whole_resnet(library):
     data = (Path(__file__).parent / "data" / "resnet18.trt-8.5.3.cache").read_bytes()
     scales = read_cache(data)
     assert write_cache(scales).splitlines() == data.splitlines()
-    layers, shortcuts = 21, 8
-    result = quantize(OnnxModel(resnet18(1)), scales)
-    assert len(quantized_tensors(result.data)) == 2 * layers + shortcuts
-    assert not caplog.text
+    sites = sites_of(library, resnet18(1))
+    shortcuts = sites.shortcuts(sites.products)
+    assert (len(sites.products), len(shortcuts)) == (21, 8)
+    reads = [product.data for product in sites.products] + shortcuts
+    assert all(find_scale(scales, sites.names(read.tensor)) for read in reads)
 
 
-def test_skipped_layers_stay_in_floating_point(caplog):
-    model = OnnxModel(models.residual())
-    scales = dict.fromkeys(("x", "r1", "flat"), 0.1)
-    result = quantize(model, scales, skip={"node_of_c2", "node_of_y"})
-    assert quantized_tensors(result.data) == ["x", "w1"]
-    assert not caplog.text
+def test_missing_scales_are_named_and_the_edits_are_undone(library):
+    bench = Workbench(library, models.perceptron())
+    assert bench.build(int8=True, scales={"x": 0.03}) is not None
+    assert "no usable INT8 scale for ['active']" in bench.notes[0]
+    assert not is_quantized(library, bench.network)
 
 
-def test_another_models_scales_are_refused():
-    with pytest.raises(BuildError, match="cache is another model's"):
-        quantize(OnnxModel(models.perceptron()), {"images": 0.1})
-
-
-def test_a_model_with_nothing_to_quantize_is_refused():
+def test_a_model_with_nothing_to_quantize_is_refused(trt):
     with pytest.raises(BuildError, match="INT8 does not apply"):
-        quantize(OnnxModel(relu()), {"x": 0.1})
-
-
-def test_engines_from_batches_and_from_their_cache(trt, tmp_path):
-    model = models.perceptron()
-    path = models.save_with_external_data(model, tmp_path)
-    options = {"precision": "int8", "calibration_cache": tmp_path / "scales.cache"}
-    expected = run_as_written(quantized(model), feeds_for(model))
-    for batches in (batches_for(model), None):
-        with trtcompat.build(path, calibration=batches, **options) as engine:
-            outputs = engine.run(feeds_for(model))
-        assert 2e-3 < error_against(model, outputs) < 3e-2
-        assert relative_error(outputs["y"], expected) < 5e-3
-
-
-def test_convolutional_engine(int8_convolutions):
-    model = models.residual()
-    with trtcompat.build(model, precision="int8", calibration=batches_for(model)) as engine:
-        assert error_against(model, engine.run(feeds_for(model))) < 3e-2
+        int8_error(relu((2, 3)))
 
 
 @pytest.mark.parametrize("precision", ["fp32", "fp16", "int8"])
 def test_a_model_with_qdq_nodes_needs_no_calibration(trt, precision):
-    model = models.perceptron()
-    with trtcompat.build(quantized(model), precision=precision) as engine:
-        assert 2e-3 < error_against(model, engine.run(feeds_for(model))) < 3e-2
+    nodes = [
+        node("QuantizeLinear", ["x", "step", "zero"], ["integers"]),
+        node("DequantizeLinear", ["integers", "step", "zero"], ["y"]),
+    ]
+    shape = [("x", T.FLOAT, [1, 4])], [("y", T.FLOAT, [1, 4])]
+    model = onnx_model(nodes, *shape, step=np.float32(0.5), zero=np.int8(0))
+    with trtcompat.build(model, precision=precision) as engine:
+        assert engine.run({"x": [[0.1, 0.4, -1.2, 99]]})["y"].tolist() == [[0, 0.5, -1, 63.5]]
 
 
 @pytest.mark.real_builder
@@ -164,7 +253,7 @@ def test_a_quantized_resnet_builds_or_is_refused_as_int8(rtx):
 
 @pytest.mark.real_builder
 def test_fp16_beside_int8_converts_only_what_is_not_quantized(rtx):
-    bench = Workbench(rtx, quantize(OnnxModel(models.perceptron()), {"x": 0.03}).data)
-    plan = bench.build(half=True)
+    bench = Workbench(rtx, models.perceptron())
+    plan = bench.build(half=True, int8=True, scales={"x": 0.03})
     assert plan is not None or predates_int8_convolutions(rtx)  # those need a GPU for any INT8
     assert (bench.built_types["first"], bench.built_types["second"]) == ("FLOAT", "HALF")
