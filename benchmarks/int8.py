@@ -50,7 +50,7 @@ def inverted_residuals():
         x, channels = graph.add("Add", x, y) if stride == 1 else y, width
     x = graph.add("GlobalAveragePool", relu6(_conv(graph, x, channels, 256)))
     graph.add("MatMul", graph.add("Flatten", x), graph.constant(graph.weight("", (256, 1000))))
-    return graph.finish([("x", TensorProto.FLOAT, SHAPE)], None)
+    return graph.finish([("x", TensorProto.FLOAT, ("n", *SHAPE[1:]))], None)
 
 
 def cross_stage():
@@ -73,7 +73,7 @@ def cross_stage():
     coarse = silu_conv(stage(fine, 128), 128, 64)
     larger = graph.add("Resize", coarse, "", graph.constant([1, 1, 2, 2]), mode="nearest")
     _conv(graph, silu_conv(graph.add("Concat", larger, fine, axis=1), 128, 64), 64, 8)
-    return graph.finish([("x", TensorProto.FLOAT, SHAPE)], None)
+    return graph.finish([("x", TensorProto.FLOAT, ("n", *SHAPE[1:]))], None)
 
 
 def crops(paths, batches):
