@@ -76,6 +76,7 @@ def translate(
             )
     return Translation(
         half=precision.fp16,
+        bfloat16=precision.bf16,
         int8=precision.int8,
         scales=scales,
         layer_precisions=requests.layer_precisions,

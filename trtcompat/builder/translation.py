@@ -8,10 +8,12 @@ from typing import Any, Callable, Mapping, Sequence
 
 from trtcompat.backends.library import Library
 from trtcompat.builder import io_record
+from trtcompat.builder.attention import prepare_attention
 from trtcompat.builder.editor import NetworkEditor, has_layer
 from trtcompat.builder.flow import live_layers
-from trtcompat.builder.half import convert_to_half
+from trtcompat.builder.half import constrain_layers, expose_weights, narrow_layers
 from trtcompat.builder.half_choice import loop_layers
+from trtcompat.builder.half_formats import BF16, FP16, HalfFormat
 from trtcompat.builder.int8.conversion import convert_to_int8, find_scale
 from trtcompat.builder.io_types import (
     dequantize_inputs,
@@ -27,8 +29,8 @@ Notify = Callable[[str], None]
 
 _log = logging.getLogger("trtcompat")
 _NOTHING_IN_HALF = (
-    "FP16 was asked for, but the network has no convolution or matrix product that may use it, so "
-    "no layer runs in FP16."
+    "{0} was asked for, but the network has no convolution or matrix product that may use it, so "
+    "no layer runs in {0}."
 )
 
 
@@ -37,6 +39,7 @@ class Translation:
     """What a build should mean. The mappings hold `trt.DataType` members."""
 
     half: bool = False
+    bfloat16: bool = False
     int8: bool = False
     """Whether to add Q/DQ layers, unless the network has some."""
     scales: Mapping[str, float] = field(default_factory=dict)
@@ -54,6 +57,11 @@ class Translation:
     relax_workspace: bool = False
     """Whether to try again without the workspace limit, should the build fail."""
 
+    @property
+    def half_format(self) -> HalfFormat | None:
+        """Of the two, FP16 has more digits."""
+        return FP16 if self.half else BF16 if self.bfloat16 else None
+
 
 def build_network(
     library: Library,
@@ -68,7 +76,7 @@ def build_network(
     The network and the config are left meaning what they did, ready for another build.
     """
     quantized = is_quantized(library, network)
-    converts = translation.half and is_strongly_typed(library, network)
+    half = translation.half_format if is_strongly_typed(library, network) else None
     notes: list[str] = []
 
     def attempt(half_in_loops: bool) -> Any:
@@ -76,24 +84,26 @@ def build_network(
         with NetworkEditor(library, network) as editor:
             narrows = translation.int32_io and library.can.int64
             io_record.attach(editor, narrows=narrows, old_order=translation.binding_order)
-            has_half, has_int8 = _edit(editor, translation, quantized, half_in_loops, notes.append)
+            has_half, has_int8 = _edit(
+                editor, config, translation, quantized, half_in_loops, notes.append
+            )
             if not editor.strongly_typed:
-                _set_precision_flags(editor, config, translation.half, has_int8)
-            if converts and not has_half and not has_int8:
+                _set_precision_flags(editor, config, translation, has_int8)
+            if half and not has_half and not has_int8:
                 if not half_in_loops:
                     return None
-                notes.append(_NOTHING_IN_HALF)
+                notes.append(_NOTHING_IN_HALF.format(half.name))
             plan = library.own(builder).build_serialized_network(network, config)
             if plan is None and translation.relax_workspace:
                 plan = _build_without_limit(library, builder, network, config, notes.append)
             return plan
 
     plan = attempt(half_in_loops=True)
-    if plan is None and converts and has_layer(library, network, "RECURRENCE"):
+    if plan is None and half and has_layer(library, network, "RECURRENCE"):
         plan = attempt(half_in_loops=False)
         if plan is not None:
             notes.append(
-                f"{library} cannot build this network's loops in FP16, so they run in FP32."
+                f"{library} cannot build this network's loops in {half.name}, so they run in FP32."
             )
     for note in notes:
         notify(note)
@@ -107,16 +117,25 @@ def is_quantized(library: Library, network: Any) -> bool:
     return any(layer.kind == "DEQUANTIZE" for layer in live_layers(NetworkEditor(library, network)))
 
 
-def _set_precision_flags(editor: NetworkEditor, config: Any, half: bool, int8: bool) -> None:
-    flags, own = editor.library.trt.BuilderFlag, editor.own(config)
-    for flag, wanted in ((flags.FP16, half), (flags.INT8, int8)):
-        if wanted and not own.get_flag(flag):
-            own.set_flag(flag)
-            editor.callback(own.clear_flag, flag)
+def _set_precision_flags(
+    editor: NetworkEditor, config: Any, translation: Translation, int8: bool
+) -> None:
+    if translation.bfloat16 and not editor.library.has("BuilderFlag.BF16"):
+        raise BuildError(f"{editor.library} has no BF16, which came with 9. Ask for FP16.")
+    for flag, wanted in {
+        "FP16": translation.half,
+        "BF16": translation.bfloat16,
+        "INT8": int8,
+    }.items():
+        if wanted:
+            editor.set_flag(config, flag)
+    if translation.half_format:
+        constrain_layers(editor, config, translation.layer_precisions)
 
 
 def _edit(
     editor: NetworkEditor,
+    config: Any,
     translation: Translation,
     quantized: bool,
     half_in_loops: bool,
@@ -124,7 +143,7 @@ def _edit(
 ) -> tuple[bool, bool]:
     """Apply the passes, and say whether they left any layer in FP16, and any in INT8."""
     has_half, has_int8 = False, quantized
-    converts = translation.half and editor.strongly_typed
+    half = translation.half_format if editor.strongly_typed else None
     dtypes = _io_types(editor, translation)
     scales = {name: scale for name in dtypes if (scale := find_scale(translation.scales, [name]))}
     if translation.old_output_order:
@@ -134,13 +153,14 @@ def _edit(
     if translation.int8 and not has_int8:
         pinned = _pins(editor, translation, half_in_loops=True)
         has_int8 = convert_to_int8(editor, translation.scales, pinned, notify)
-    if converts or any(
-        dtypes[view.name] != view.dtype for view in map(editor.own, editor.outputs())
-    ):
-        with retyping_outputs(editor, dtypes, scales):
-            has_half = converts and convert_to_half(
-                editor, _pins(editor, translation, half_in_loops)
-            )
+    prepare_attention(editor)
+    if half:
+        expose_weights(editor, config)
+    if half or any(dtypes[view.name] != view.dtype for view in map(editor.own, editor.outputs())):
+        with retyping_outputs(editor, dtypes, scales) as outputs:
+            if half:
+                pins = _pins(editor, translation, half_in_loops)
+                has_half = narrow_layers(editor, outputs, config, pins, half)
     return has_half, has_int8
 
 
@@ -165,8 +185,8 @@ def _io_types(editor: NetworkEditor, translation: Translation) -> dict[str, Any]
 
 def _pins(editor: NetworkEditor, translation: Translation, half_in_loops: bool) -> dict[str, Any]:
     """Each pinned layer's precision. An FP32 output, pinned to avoid overflow, pins its layer."""
-    floats = (editor.types.FLOAT, editor.types.HALF)
-    pins = {name: dtype for name, dtype in translation.layer_precisions.items() if dtype in floats}
+    asked = translation.layer_precisions.items()
+    pins = {name: dtype for name, dtype in asked if dtype.name in ("FLOAT", "HALF", "BF16")}
     if translation.output_types:
         for layer in editor.layers():
             for tensor in layer.outputs:
