@@ -123,7 +123,7 @@ def strong(trt):
 
 def test_with_no_request_it_is_a_plain_build(trt):
     program = Program(trt)
-    assert not (program.precision.fp16 or program.precision.int8)
+    assert program.precision == precision.Precision()
     assert program.error() < 2e-3
 
 
