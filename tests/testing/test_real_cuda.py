@@ -1,4 +1,4 @@
-"""Simulated cuda-python offers nothing that the installed, real release lacks. Needs no GPU.
+"""The simulator and the shim against the installed, real cuda-python. Needs no GPU.
 
 The matrix runs the providers on each simulated release, so their calls exist in the real one too.
 """
@@ -6,18 +6,24 @@ The matrix runs the providers on each simulated release, so their calls exist in
 import enum
 import importlib
 import inspect
+import operator
 import re
 
 import pytest
 
+import trtcompat
+from tests.shim.cuda_libraries import compare_releases
+from trtcompat.shim.cuda.call_forms import Form
+from trtcompat.shim.cuda.differences import read_table
 from trtcompat.testing.gpu.machine import Machine
 from trtcompat.testing.gpu.modules import driver_module, runtime_module
+
+driver = pytest.importorskip("cuda.bindings.driver")
 
 
 @pytest.fixture(params=["driver", "runtime"])
 def pairs(request):
     """Each simulated name, with the simulated thing and the real one."""
-    driver = pytest.importorskip("cuda.bindings.driver")
     release = {11: "11.8", 12: "12", 13: "13"}[driver.CUDA_VERSION // 1000]
     name = f"cuda.bindings.{request.param}"
     make = driver_module if request.param == "driver" else runtime_module
@@ -44,3 +50,29 @@ def test_calls_take_as_many_arguments_as_the_real_ones(pairs):
             parameters = re.sub(r"\[.*?\]", "", re.match(r"\w+\((.*)\)", theirs.__doc__)[1])
             count = len(parameters.split(",")) if parameters else 0
             assert len(inspect.signature(ours).parameters) == count, name
+
+
+@pytest.mark.parametrize("part", ["driver", "runtime", "nvrtc"])
+def test_the_table_of_differences_describes_the_installed_release(part):
+    release = driver.CUDA_VERSION // 1000
+    names = compare_releases.describe(compare_releases.installed(part))
+    for name, entry in read_table(part).items():
+        if name in names and release in entry and isinstance(entry[release], str):
+            shapes = (Form.parse(text) for text in (names[name], entry[release]))
+            assert len({(len(f.parameters), len(f.results)) for f in shapes}) == 1, name
+
+
+GONE_FOR_GOOD = "ProfilerInitialize|SetDouble|NVVM|OutputMode|CUjit_target|SmResourceSplit_flags"
+
+
+@pytest.mark.parametrize(("part", "old_name"), compare_releases.MODULES.items())
+def test_an_old_import_has_every_name_that_has_a_successor(part, old_name):
+    release = driver.CUDA_VERSION // 1000
+    trtcompat.install(8)
+    try:
+        module = importlib.import_module(f"cuda.{old_name}")
+        for name, entry in read_table(part).items():
+            if max(entry) < release and not re.search(f"{GONE_FOR_GOOD}|cudaDeviceProp", name):
+                assert operator.attrgetter(name)(module) is not None
+    finally:
+        trtcompat.uninstall()

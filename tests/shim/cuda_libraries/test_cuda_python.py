@@ -60,3 +60,55 @@ def test_a_graph_is_instantiated_with_either_signature(release, arguments):
     assert cudart.cudaGraphLaunch(result[1], stream) == (cudart.cudaError_t.cudaSuccess,)
     # The status stays in its tuple, so comparing the tuple itself stays the script's own bug.
     assert cudart.cudaStreamSynchronize(stream) == (cudart.cudaError_t.cudaSuccess,)
+
+
+@pytest.mark.parametrize(("tensorrt", "values"), [("8.5", 3), (7, 3), (8, 6), (10, 6)])
+def test_an_old_import_returns_the_values_of_its_time(release, tensorrt, values):
+    trtcompat.install(tensorrt)
+    from cuda import cudart
+    from cuda.bindings import driver, runtime
+
+    installed = {11: 3, 12: 6, 13: 7}[driver.CUDA_VERSION // 1000]
+    _, stream = cudart.cudaStreamCreate()
+    cudart.cudaStreamBeginCapture(stream, cudart.cudaStreamCaptureMode.cudaStreamCaptureModeGlobal)
+    old, new = cudart.cudaStreamGetCaptureInfo(stream), runtime.cudaStreamGetCaptureInfo(stream)
+    cudart.cudaStreamEndCapture(stream)
+    assert (len(old), len(new)) == (min(values, installed), installed)
+    assert old[:3] == new[:3]
+    assert old[1] == 1
+    assert old[5:] in ((), (0,))
+
+
+def test_removed_calls_lead_to_their_successors(release):
+    from cuda import cuda, cudart
+
+    if cuda.CUDA_VERSION >= 12000:
+        assert cudart.cudaThreadSynchronize() == (cudart.cudaError_t.cudaSuccess,)
+        assert len(cuda.cuStreamGetCaptureInfo_v2(0)) == 6
+    with pytest.raises(AttributeError, match="cudaNoSuchCall"):
+        cudart.cudaNoSuchCall()
+
+
+@pytest.mark.gpu
+def test_a_script_for_12_prefetches_reads_properties_and_walks_a_graph(release):
+    from cuda import cudart
+
+    def call(function, *args):
+        status, *results = function(*args)
+        assert status == cudart.cudaError_t.cudaSuccess, function
+        return results
+
+    (stream,), (memory,) = call(cudart.cudaStreamCreate), call(cudart.cudaMallocManaged, 4096, 1)
+    preferred = cudart.cudaMemoryAdvise.cudaMemAdviseSetPreferredLocation
+    for device in (0, cudart.cudaCpuDeviceId):
+        call(cudart.cudaMemAdvise, memory, 4096, preferred, device)
+        call(cudart.cudaMemPrefetchAsync, memory, 4096, device, stream)
+    (properties,) = call(cudart.cudaGetDeviceProperties, 0)
+    assert min(properties.clockRate, properties.memoryClockRate, properties.major) > 0
+
+    (graph,) = call(cudart.cudaGraphCreate, 0)
+    first, second = (call(cudart.cudaGraphAddEmptyNode, graph, [], 0)[0] for _ in range(2))
+    call(cudart.cudaGraphAddDependencies, graph, [first], [second], 1)
+    sources, targets, count = call(cudart.cudaGraphGetEdges, graph, 1)
+    assert (int(sources[0]), int(targets[0]), count) == (int(first), int(second), 1)
+    call(cudart.cudaFree, memory)

@@ -3,43 +3,46 @@
 from __future__ import annotations
 
 import functools
+import importlib
 from importlib.machinery import ModuleSpec
 from importlib.util import module_from_spec
-from typing import Any, Callable
+from types import ModuleType
 
-from trtcompat.shim.importing import ImportHook, Load, importer
+from trtcompat.cuda.cuda_python import import_driver
+from trtcompat.shim import scope
+from trtcompat.shim.cuda.differences import Adapter
+from trtcompat.shim.importing import ImportHook, Load
 from trtcompat.shim.patching import Patcher
 
-_NEW_NAMES = {
-    "cuda.cuda": "cuda.bindings.driver",
-    "cuda.cudart": "cuda.bindings.runtime",
-    "cuda.nvrtc": "cuda.bindings.nvrtc",
-}
-
-Call = Callable[..., Any]
+_OLD_NAMES = {"driver": "cuda.cuda", "runtime": "cuda.cudart", "nvrtc": "cuda.nvrtc"}
+_LAST_WITH_OLD_NAMES = 12
+#: Earlier TensorRTs ran on CUDA 11 at most.
+_FIRST_TENSORRT_FOR_12 = (8, 6)
 
 
 def install(hook: ImportHook, patcher: Patcher) -> None:
     def stand_in(missing: str, other: str) -> Load | None:
         needed = not hook.is_installed(missing) and hook.is_installed(other)
-        return importer(other) if needed else None
+        return functools.partial(_copy_of, other, missing) if needed else None
 
     def parent_of_new_names() -> Load | None:
         if hook.is_installed("cuda.bindings") or not hook.is_installed("cuda.cuda"):
             return None
         return lambda: module_from_spec(ModuleSpec("cuda.bindings", None, is_package=True))
 
-    def adapt(module: Any) -> None:
-        for name, translate in _TRANSLATIONS.items():
-            function = getattr(module, name, None)
-            if function is not None and not isinstance(function, _Translating):
-                patcher.set(module, name, _Translating(function, translate))
+    def adapt(part: str, module: ModuleType) -> None:
+        installed = _release(module)
+        adapter = Adapter(module, part, installed, patcher)
+        if module.__name__ in _OLD_NAMES.values():
+            adapter.adapt(lambda: min(installed, _release_of_caller()))
+        else:  # libraries that know the installed release import this name too
+            adapter.adapt(lambda: installed)
 
-    for old, new in _NEW_NAMES.items():
-        hook.substitute(old, functools.partial(stand_in, old, new))
-        hook.substitute(new, functools.partial(stand_in, new, old))
-        hook.after_import(old, adapt)
-        hook.after_import(new, adapt)
+    for part, old in _OLD_NAMES.items():
+        new = f"cuda.bindings.{part}"
+        for name, other in ((old, new), (new, old)):
+            hook.substitute(name, functools.partial(stand_in, name, other))
+            hook.after_import(name, functools.partial(adapt, part))
     hook.substitute("cuda.bindings", parent_of_new_names)
 
 
@@ -47,40 +50,24 @@ def is_installed(hook: ImportHook) -> bool:
     return hook.is_installed("cuda.bindings.driver") or hook.is_installed("cuda.cuda")
 
 
-class _Translating:
-    """A function that also takes the arguments that it has in other releases."""
-
-    def __init__(self, function: Call, translate: Call) -> None:
-        functools.update_wrapper(self, function)
-        self._function = function
-        self._translate = translate
-
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        try:
-            return self._function(*args, **kwargs)
-        except TypeError:
-            result = None if kwargs else self._translate(self._function, *args)
-            if result is None:
-                raise
-            return result
+def _copy_of(source: str, name: str) -> ModuleType:
+    """A module of its own, since the two names can return different things from one call."""
+    copy = module_from_spec(ModuleSpec(name, None))
+    members = vars(importlib.import_module(source)).items()
+    vars(copy).update({k: v for k, v in members if k == "__getattr__" or not k.startswith("_")})
+    return copy
 
 
-def _create_context(create: Call, *args: Any) -> Any:
-    """13 put optional parameters before the flags and the device."""
-    if len(args) == 2:
-        return create(None, *args)
-    return create(*args[1:]) if len(args) == 3 and args[0] is None else None
+def _release(module: ModuleType) -> int:
+    own = vars(module).get("CUDA_VERSION") or vars(module).get("CUDART_VERSION")
+    return int(own or import_driver().CUDA_VERSION) // 1000
 
 
-def _instantiate_graph(instantiate: Call, *args: Any) -> Any:
-    """11 took a log buffer and its size, and returned a failing node too. 12 takes flags."""
-    if len(args) == 3:
-        return (*instantiate(args[0], 0), None)
-    return instantiate(args[0], b"", 0)[:2] if len(args) == 2 and args[1] == 0 else None
-
-
-_TRANSLATIONS: dict[str, Call] = {
-    "cuCtxCreate": _create_context,
-    "cuGraphInstantiate": _instantiate_graph,
-    "cudaGraphInstantiate": _instantiate_graph,
-}
+def _release_of_caller() -> int:
+    """The newest release with the old names that the caller's TensorRT could run beside."""
+    written_for = scope.caller_written_for()
+    if written_for is None:
+        return _LAST_WITH_OLD_NAMES
+    parts = str(written_for).split(".")
+    version = (int(parts[0]), int(parts[1]) if parts[1:] else _FIRST_TENSORRT_FOR_12[1])
+    return _LAST_WITH_OLD_NAMES if version >= _FIRST_TENSORRT_FOR_12 else 11
