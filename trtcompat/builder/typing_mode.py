@@ -6,11 +6,27 @@ from typing import Any
 
 from trtcompat.backends.library import Library
 
+# A weakly typed network computes these in FP32, or fails, unless flags allow them that may clash.
+_NEED_STRONG_TYPING = frozenset({"BF16", "E8M0", "FP4", "FP8", "INT4"})
+
+
+def has_choice(library: Library) -> bool:
+    """Whether this TensorRT has both kinds of network."""
+    has_flag = library.has("NetworkDefinitionCreationFlag.STRONGLY_TYPED")
+    return has_flag and not library.can.strongly_typed
+
 
 def is_strongly_typed(library: Library, network: Any) -> bool:
-    if library.can.strongly_typed or not library.has(
-        "NetworkDefinitionCreationFlag.STRONGLY_TYPED"
-    ):
+    if not has_choice(library):
         return library.can.strongly_typed
     flag = library.trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED
     return bool(library.own(network).get_flag(flag))
+
+
+def needs_strong_typing(library: Library, network: Any) -> bool:
+    """Whether a parsed network has tensors of a type that only strong typing builds as written."""
+    own = library.own(network)
+    tensors = list(map(own.get_input, range(own.num_inputs)))
+    for layer in map(library.own, map(own.get_layer, range(own.num_layers))):
+        tensors += filter(None, map(layer.get_output, range(layer.num_outputs)))
+    return any(library.own(tensor).dtype.name in _NEED_STRONG_TYPING for tensor in tensors)
