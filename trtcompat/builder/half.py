@@ -8,7 +8,7 @@ from trtcompat.builder.convolutions import add_twin, held_kernel
 from trtcompat.builder.editor import Layer, NetworkEditor
 from trtcompat.builder.flow import live_layers
 from trtcompat.builder.half_choice import COMPUTING, HalfChoice, held_weights
-from trtcompat.builder.half_formats import FP16, HalfFormat
+from trtcompat.builder.half_formats import HalfFormat
 from trtcompat.builder.io_types import replace_outputs
 from trtcompat.errors import BuildError
 
@@ -120,9 +120,3 @@ def narrowable_layers(
 def _float_layers(editor: NetworkEditor) -> list[Layer]:
     layers = (layer for layer in live_layers(editor) if layer.kind in COMPUTING)
     return [x for x in layers if editor.own(x.outputs[0]).dtype == editor.types.FLOAT]
-
-
-def convert_to_half(editor: NetworkEditor, pins: Mapping[str, Any]) -> bool:
-    ends = [tensor for layer in editor.layers() for tensor in layer.outputs]
-    config = editor.own(editor.network.builder).create_builder_config()
-    return narrow_layers(editor, ends, config, pins, FP16)
