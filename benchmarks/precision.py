@@ -1,48 +1,43 @@
-"""Size, GPU time and error of each precision, on a real GPU with TensorRT 8.5 or later.
+"""The error and the GPU time of FP16 and BF16 builds, on a real GPU.
 
-    python -m benchmarks.precision fp16
-    python -m benchmarks.precision int8 resnet18.onnx photos.npy
+    python -m benchmarks.precision accuracy FOLDER/NAME.onnx ...
+    python -m benchmarks.precision speed resnet50 vit_base_patch16_224 ...
 
-`int8` compares trtcompat's calibration with TensorRT's own, so it needs TensorRT 8 to 10. It
-takes the model that `python -m benchmarks.models` writes, and normalised (n, 3, 224, 224) images:
-every other one calibrates, and the rest are scored against onnxruntime in FP32.
+`accuracy` takes what `python -m benchmarks.pretrained` writes, and compares with onnxruntime in
+FP32. `speed` takes the names of timm's models, and needs torch with CUDA. It times an FP16 build
+of each against the same model exported in half.
 """
 
 import argparse
 import contextlib
+import io
 import statistics
-import tempfile
 import time
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks import models
+import trtcompat
 from trtcompat.backends.library import find_tensorrt
 from trtcompat.builder import build_plan
-from trtcompat.builder.model import OnnxModel
-from trtcompat.builder.parsing import parse_model
-from trtcompat.builder.profiles import add_profiles
+from trtcompat.builder.half_formats import BF16, FP16
+from trtcompat.comparison import compare
 from trtcompat.cuda import find_provider
 from trtcompat.dtypes import numpy_dtype
 from trtcompat.extras import require_onnxruntime
 
 BATCH = 32
-TOKENS = 128
+TURNS = 5
 
 
 class Bench:
     """Builds and measures. Plans and references are kept in a folder, and reused from there."""
 
-    def __init__(self, folder, only):
+    def __init__(self, folder, only=None):
         self.library = find_tensorrt()
         self.provider = find_provider()
         self.folder = folder
-        self.only = only
-
-    def wants(self, name):
-        return self.only is None or name in self.only
 
     def plan(self, name, build):
         path = self.folder / f"{name}.engine"
@@ -108,124 +103,85 @@ def relative_error(actual, expected):
     return np.linalg.norm(actual.astype(np.float64) - expected) / np.linalg.norm(expected)
 
 
-def compare_fp16(bench):
-    random = np.random.default_rng(0)
-    images = {"x": random.standard_normal((BATCH, 3, 224, 224), np.float32)}
-    mask = np.arange(TOKENS) < random.integers(8, TOKENS, (BATCH, 1))
-    text = {"ids": random.integers(0, 4096, (BATCH, TOKENS)), "mask": mask.astype(np.int64)}
-    cases = {
-        "resnet18": (models.resnet18, images),
-        "transformer": (models.transformer, text),
-        "transformer-large-values": (
-            partial(models.transformer, opset=13, embedding_scale=300),
-            text,
-        ),
-    }
-    print(
-        "| model | precision | plan (MiB) | GPU time (us) | relative error |\n|---|---|--:|--:|--:|"
+def report_accuracy(model):
+    feeds = dict(np.load(model.with_suffix(".npz")))
+    onnxruntime = require_onnxruntime("The reference")
+    session = onnxruntime.InferenceSession(str(model), providers=["CPUExecutionProvider"])
+    expected = dict(
+        zip((output.name for output in session.get_outputs()), session.run(None, feeds))
     )
-    for name, (make_model, feeds) in cases.items():
-        if bench.wants(name):
-            _report_precisions(bench, name, make_model, feeds)
+
+    def report(label, half, **options):
+        with trtcompat.build(model, **options) as engine:
+            actual = engine.run(feeds)
+        verdicts = {name: compare(actual[name], expected[name], half.tolerance) for name in actual}
+        for name, verdict in verdicts.items():
+            result = verdict.problem or "ok"
+            print(
+                f"| {model.stem} | {name} | {label} | {verdict.error:.1e} | {result} |", flush=True
+            )
+        return not any(verdict.problem for verdict in verdicts.values())
+
+    report("FP32", FP16, precision="fp32")
+    passed = report("FP16", FP16, precision="fp16")
+    report("BF16", BF16, precision="bf16")
+    if not passed:
+        report("FP16, calibrated", FP16, precision="fp16", calibration=[feeds])
 
 
-def _report_precisions(bench, name, make_model, feeds):
-    def build(precision):
-        profile = {input_name: array.shape for input_name, array in feeds.items()}
-        return build_plan(bench.library, make_model(), precision=precision, profiles=profile)
+def exported(name, half):
+    """With random weights, which are as fast as any."""
+    import timm
+    import torch
 
-    expected = bench.reference(name, make_model, feeds)
-    for precision in ("fp32", "fp16"):
-        plan = bench.plan(f"{name}-{precision}", partial(build, precision))
-        actual, time_taken = bench.measure(plan, feeds)
-        error = relative_error(actual, expected)
-        print(
-            f"| {name} | {precision} | {len(plan) / 2**20:.1f} | {time_taken:.0f} | {error:.1e} |"
-        )
+    torch.manual_seed(0)
+    dtype = torch.float16 if half else torch.float32
+    model = timm.create_model(name).eval().to("cuda", dtype)
+    images = torch.randn(BATCH, *model.default_cfg["input_size"]).to("cuda", dtype)
 
+    class WithFloatEnds(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.model = model
 
-def compare_int8(bench, model, photos):
-    size = min(BATCH, len(photos) // 2)
-    batches, scored = (_whole_batches(photos[start::2], size) for start in (0, 1))
-    profile = {"x": batches[0].shape}
-    cache = bench.folder / "tensorrt.cache"
-    ours = partial(build_plan, bench.library, model, precision="int8", profiles=profile)
-    builds = {
-        "tensorrt-entropy": partial(_calibrated_by_tensorrt, bench, model, profile, batches, cache),
-        "trtcompat-entropy": partial(ours, calibration=batches),
-        "trtcompat-minmax": partial(ours, calibration=batches, calibration_method="minmax"),
-        "trtcompat-from-tensorrt-cache": partial(ours, calibration_cache=cache),
-    }
-    print(f"{size * len(batches)} images calibrate, {size * len(scored)} are scored; batch {size}")
-    print("| calibration | plan (MiB) | GPU time (us) | relative error | same top-1 |")
-    print("|---|--:|--:|--:|--:|")
-    for name in filter(bench.wants, builds):
-        plan = bench.plan(name, builds[name])
-        expected = bench.reference(f"{name}-expected", lambda: model, {"x": np.concatenate(scored)})
-        outputs, times = zip(*(bench.measure(plan, {"x": batch}) for batch in scored))
-        logits = np.concatenate(outputs)
-        same = np.sum(logits.argmax(axis=1) == expected.argmax(axis=1))
-        print(
-            f"| {name} | {len(plan) / 2**20:.1f} "
-            f"| {statistics.median(times):.0f} "
-            f"| {relative_error(logits, expected):.3f} | {same} of {len(logits)} |"
-        )
+        def forward(self, x):
+            return self.model(x.to(dtype)).float()
+
+    file = io.BytesIO()
+    names = {"input_names": ["x"], "output_names": ["y"]}
+    arguments = (images.float(),)
+    torch.onnx.export(
+        WithFloatEnds().eval(), arguments, file, opset_version=17, dynamo=False, **names
+    )
+    return file.getvalue(), {"x": images.float().cpu().numpy()}
 
 
-def _whole_batches(images, size):
-    return [images[start : start + size] for start in range(0, len(images) - size + 1, size)]
-
-
-def _calibrated_by_tensorrt(bench, model, profile, batches, cache):
-    library, trt = bench.library, bench.library.trt
-    builder = trt.Builder(library.log.logger)
-    parsed = parse_model(library, builder, OnnxModel(model))
-    config = builder.create_builder_config()
-    add_profiles(library, builder, parsed.network, config, profile)
-    config.set_flag(trt.BuilderFlag.INT8)
-
-    class Calibrator(trt.IInt8EntropyCalibrator2):
-        def get_batch_size(self):
-            return 1
-
-        def get_batch(self, names):
-            return [addresses.pop(0)] if addresses else None
-
-        def read_calibration_cache(self):
-            return None
-
-        def write_calibration_cache(self, data):
-            cache.write_bytes(data)
-
-    with contextlib.ExitStack() as stack:
-        addresses = [stack.enter_context(bench.on_device(batch)) for batch in batches]
-        calibrator = Calibrator()  # the config holds no reference to it
-        config.int8_calibrator = calibrator
-        return builder.build_serialized_network(parsed.network, config)
+def report_speed(name):
+    bench = Bench(Path())
+    (full, feeds), (half, _) = exported(name, half=False), exported(name, half=True)
+    with bench.provider.context.active():
+        plans = [build_plan(bench.library, model, precision="fp16") for model in (full, half)]
+        turns = [[bench.measure(plan, feeds, rounds=3)[1] for plan in plans] for _ in range(TURNS)]
+    ours, theirs = np.min(turns, axis=0)
+    print(f"| {name} | {ours:.0f} | {theirs:.0f} | {ours / theirs:.2f} |", flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="keep and reuse plans here")
-    parser.add_argument("--only", action="append", metavar="ROW", help="measure just these rows")
-    comparisons = parser.add_subparsers(dest="comparison", required=True)
-    comparisons.add_parser("fp16")
-    int8 = comparisons.add_parser("int8")
-    int8.add_argument("model", type=Path)
-    int8.add_argument("photos", type=Path)
+    parser.add_argument("measure", choices=("accuracy", "speed"))
+    parser.add_argument("models", nargs="+")
     args = parser.parse_args()
-
-    with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(args.keep or Path(scratch), args.only)
-        bench.folder.mkdir(parents=True, exist_ok=True)
-        with bench.provider.context.active():
-            print(f"{bench.library} on {bench.provider.device_name()}")
-            if args.comparison == "fp16":
-                compare_fp16(bench)
-            else:
-                compare_int8(bench, args.model.read_bytes(), np.load(args.photos))
+    print(f"{find_tensorrt()} on {find_provider().device_name()}")
+    if args.measure == "accuracy":
+        print("| model | output | precision | error | verify |\n|---|---|---|--:|---|")
+        for model in args.models:
+            report_accuracy(Path(model))
+    else:
+        print("| model | FP16 build (us) | exported in half (us) | ratio |\n|---|--:|--:|--:|")
+        for name in args.models:
+            report_speed(name)
 
 
 if __name__ == "__main__":

@@ -159,6 +159,17 @@ def loop():
     )
 
 
+def attention(inputs="qkv", shape=(1, 2, 8, 16)):
+    """Opset 23's, with a causal mask. A letter names each of the query, the key and the value."""
+    return onnx_model(
+        [node("Attention", [*inputs, "mask"], ["y"])],
+        [(name, F, shape) for name in sorted(set(inputs))],
+        [("y", F, shape)],
+        opset=23,
+        mask=np.triu(np.full((shape[2], shape[2]), -np.inf, np.float32), 1),
+    )
+
+
 def tokens(length=3):
     """best = argmax(table[ids] + shift), between int64 tensors, with a float input after them."""
     return onnx_model(

@@ -7,7 +7,7 @@ from benchmarks.models import resnet18, transformer
 from tests.builder import models
 from tests.builder.models import after_product, normal
 from tests.builder.workbench import Workbench
-from tests.support.models import node, onnx_model, relu
+from tests.support.models import node, relu
 from trtcompat.builder import build_plan
 from trtcompat.errors import BuildError
 
@@ -54,7 +54,13 @@ def test_transformer_with_dynamic_shapes_shrinks(rtx):
         ("Add", ["product", "c"], 2, "HALF"),
         ("Add", ["product", "c"], -1e9, "FLOAT"),
         ("Add", ["product", "c"], 1e-12, "FLOAT"),
+        ("Add", ["product", "c"], 2049, "FLOAT"),
+        ("Add", ["product", "c"], -np.inf, "HALF"),
         ("Add", ["product", "x"], 0, "FLOAT"),
+        ("Clip", ["product", "c"], 0, "HALF"),
+        ("Clip", ["product", "c"], 1e-10, "FLOAT"),
+        ("Clip", ["product", "", "c"], 1 - 1e-6, "FLOAT"),
+        ("Erf", ["product"], 0, "HALF"),
         ("Mul", ["product", "product"], 0, "FLOAT"),
         ("Pow", ["product", "c"], 2, "FLOAT"),
         ("Exp", ["product"], 0, "FLOAT"),
@@ -62,21 +68,30 @@ def test_transformer_with_dynamic_shapes_shrinks(rtx):
     ],
 )
 def test_only_what_cannot_overflow_follows_a_product(rtx, operator, inputs, constant, expected):
-    model = after_product(node(operator, inputs, ["y"], name="next"), c=np.float32(constant))
+    model = after_product(
+        node(operator, inputs, ["next"], name="next"),
+        node("Add", ["next", "product"], ["sum"]),
+        node("MatMul", ["sum", "w"], ["y"]),
+        c=np.float32(constant),
+    )
     bench = Workbench(rtx, model)
     assert bench.build(half=True) is not None
     assert (bench.built_types["product"], bench.built_types["next"]) == ("HALF", expected)
 
 
-def test_fused_attention_is_converted(rtx):
-    model = onnx_model(
-        [node("Attention", ["x", "x", "x", "mask"], ["y"])],
-        [("x", models.F, [1, 2, 8, 16])],
-        [("y", models.F, None)],
-        opset=23,
-        mask=np.triu(np.full((8, 8), -np.inf, np.float32), 1),
-    )
-    assert build_plan(rtx, model, precision="fp16").nbytes > 0
+@pytest.mark.parametrize("precision", ["fp32", "fp16", "bf16"])
+@pytest.mark.parametrize("inputs", ["qkv", "qqq"])
+def test_attention_builds(rtx, inputs, precision):
+    assert build_plan(rtx, models.attention(inputs), precision=precision).nbytes > 0
+
+
+@pytest.mark.parametrize("model", [models.image_layers, models.recurrent, models.perceptron])
+def test_bf16_goes_through_the_same_pass(rtx, model):
+    bench = Workbench(rtx, model())
+    declared = bench.io()
+    assert bench.build(bfloat16=True) is not None
+    types = set(bench.built_types.values())
+    assert ("BF16" in types, "HALF" in types, bench.built_io) == (True, False, declared)
 
 
 def test_pins(rtx):
