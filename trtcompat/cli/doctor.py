@@ -5,12 +5,15 @@ from __future__ import annotations
 import argparse
 import contextlib
 import importlib.util
+import os
 import platform
 import re
+import sys
 from importlib import metadata
 from typing import Callable
 
 import trtcompat
+from trtcompat.backends.shadowing import explain_hiding_file
 from trtcompat.cli.options import add_stack_options, simulation
 from trtcompat.cli.tables import print_table
 from trtcompat.errors import SetupError, TrtCompatError
@@ -67,6 +70,10 @@ def _check_tensorrt(args: argparse.Namespace) -> str:
     from trtcompat.backends.library import find_tensorrt
     from trtcompat.backends.loaded import choose_api
 
+    # A script in this folder would look here first. Importing the file would run it.
+    hidden = explain_hiding_file([os.curdir, *sys.path])
+    if hidden:
+        raise SetupError(hidden)
     library = find_tensorrt(args.tensorrt)
     builder = "strongly typed builder" if library.can.strongly_typed else "weakly typed builder"
     return (
