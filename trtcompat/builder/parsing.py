@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 from typing import Any, NamedTuple
 
 from trtcompat.backends.library import Library
 from trtcompat.backends.log import quote
 from trtcompat.builder.model import OnnxModel
+from trtcompat.builder.typing_mode import has_choice, needs_strong_typing
 from trtcompat.errors import BuildError, SetupError
 
 # What people pass for an ONNX file, by how it starts.
@@ -38,7 +40,19 @@ class Parsed(NamedTuple):
 
 
 def parse_model(library: Library, builder: Any, model: OnnxModel) -> Parsed:
-    network = library.own(builder).create_network(_network_flags(library))
+    """On 10.x the network is weakly typed, unless the model calls for strong typing."""
+    if not has_choice(library):
+        return _parse(library, builder, model, strong=library.can.strongly_typed)
+    with contextlib.suppress(BuildError):  # some operators parse only with strong typing
+        parsed = _parse(library, builder, model, strong=False)
+        if not needs_strong_typing(library, parsed.network):
+            return parsed
+        del parsed
+    return _parse(library, builder, model, strong=True)
+
+
+def _parse(library: Library, builder: Any, model: OnnxModel, strong: bool) -> Parsed:
+    network = library.own(builder).create_network(_network_flags(library, strong))
     parser = library.trt.OnnxParser(network, library.log.logger)
     with library.log.capture() as logged:
         parsed = model.parse(library, parser)
@@ -48,12 +62,11 @@ def parse_model(library: Library, builder: Any, model: OnnxModel) -> Parsed:
     raise BuildError(_explain_format(model) or _explain_errors(library, model, parser, logged))
 
 
-def _network_flags(library: Library) -> int:
-    if library.can.bindings:  # where implicit batch is still the default
-        return 1 << int(library.trt.NetworkDefinitionCreationFlag.EXPLICIT_BATCH)
-    if library.can.strongly_typed:  # implied, but TensorRT-RTX 1.4 warns unless it is said
-        return 1 << int(library.trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED)
-    return 0
+def _network_flags(library: Library, strong: bool) -> int:
+    """Where strong typing is implied, TensorRT-RTX 1.4 still warns unless it is said."""
+    asked = {"EXPLICIT_BATCH": library.can.implicit_batch, "STRONGLY_TYPED": strong}
+    flags = library.trt.NetworkDefinitionCreationFlag
+    return sum(1 << int(getattr(flags, name)) for name, wanted in asked.items() if wanted)
 
 
 def _explain_format(model: OnnxModel) -> str:
