@@ -35,6 +35,9 @@ class Kernels:
     def cuModuleUnload(self, hmod: SupportsInt) -> None:
         self.machine.refuse_while_capturing()
         self.machine.remove(hmod, Module)
+        for handle, thing in list(self.machine.objects.items()):
+            if isinstance(thing, Function) and thing.module == int(hmod):
+                self.machine.remove(handle, Function)
 
     def cuModuleGetFunction(self, hmod: SupportsInt, name: bytes) -> Any:
         self.machine.lookup(hmod, Module)
