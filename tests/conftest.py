@@ -44,6 +44,14 @@ def pytest_runtest_setup(item):
         pytest.skip("needs the real TensorRT-RTX builder")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def cache_folder(tmp_path_factory):
+    """Keeps the tests, and the programs that they start, out of the user's cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TRTCOMPAT_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture
 def trt(request):
     """The TensorRT module: each simulated version in turn, or the installed one with --gpu."""
