@@ -2,7 +2,7 @@ import contextlib
 
 import pytest
 
-from trtcompat.shim import scope
+from trtcompat.shim import state
 from trtcompat.shim.eras import WrittenFor
 from trtcompat.shim.scope import Code
 
@@ -12,15 +12,15 @@ def project(tmp_path):
     (tmp_path / "project" / "tools").mkdir(parents=True)
     (tmp_path / "project" / "pyproject.toml").touch()
     yield tmp_path / "project"
-    scope.clear()
+    state.current = state.State()
 
 
 def cover(name, path, era, *packages):
-    scope.cover(Code(name, path and str(path)), packages, WrittenFor(era))
+    state.current.scope.cover(Code(name, path and str(path)), packages, WrittenFor(era))
 
 
 def era(name, path):
-    written_for = scope.written_for_of(Code(name, path and str(path)))
+    written_for = state.current.scope.written_for_of(Code(name, path and str(path)))
     return written_for and written_for.era
 
 
@@ -59,8 +59,8 @@ def test_a_notebook_covers_itself_and_its_folder(project, monkeypatch):
 
 def test_a_call_through_the_standard_library_or_eval_keeps_its_era(project):
     cover(__name__, __file__, 7)
-    assert contextlib.contextmanager(lambda: (yield))()(scope.caller_era)() == 7
-    assert eval("era()", {"era": scope.caller_era}) == 7
+    assert contextlib.contextmanager(lambda: (yield))()(state.current.scope.caller_era)() == 7
+    assert eval("era()", {"era": state.current.scope.caller_era}) == 7
 
 
 def test_a_relative_file_stays_covered_in_another_folder(project, monkeypatch):

@@ -6,9 +6,8 @@ import pytest
 import trtcompat
 from tests.shim.running import engines
 from tests.support import models
-from trtcompat.backends.library import find_tensorrt
+from trtcompat.catalog.releases import api_of
 from trtcompat.errors import InputError
-from trtcompat.shim.eras import era_of_library
 
 
 def snapshot(trt):
@@ -22,7 +21,7 @@ def snapshot(trt):
 @pytest.mark.versions("8.4", "8.6", "10.16", "11.4")
 def test_a_tensorrt_that_has_the_api_is_left_alone(trt, written_for):
     before = snapshot(trt)
-    written_for(era_of_library(find_tensorrt()))
+    written_for(api_of(trt.__version__))
     assert snapshot(trt) == before
 
 

@@ -6,7 +6,7 @@ import importlib
 import os
 import threading
 from types import ModuleType
-from typing import Any, Callable, NamedTuple
+from typing import Any, Callable, NamedTuple, TypeVar, cast
 
 from trtcompat.backends.log import Log
 from trtcompat.backends.unpatched import Snapshot, UnpatchedView
@@ -15,6 +15,8 @@ from trtcompat.extras import install_command
 
 MODULE_NAMES = ("tensorrt", "tensorrt_rtx", "tensorrt_lean")
 CHOICE_VARIABLE = "TRTCOMPAT_TENSORRT"
+
+Native = TypeVar("Native")
 
 
 class Capabilities(NamedTuple):
@@ -33,6 +35,8 @@ class Capabilities(NamedTuple):
     time_kernels: bool
     keep_graphs_across_shapes: bool
     """NVIDIA calls a graph undefined once its context changes. Only RTX was seen to keep it."""
+    keep_output_order: bool
+    """Outputs are listed as declared. Before 10 they were listed as computed."""
     size_nonzero: bool
     """For an output that NonZero writes, 8.5 asks for the last run's size and writes on past it."""
 
@@ -42,6 +46,7 @@ class Library:
 
     def __init__(self, module: ModuleType) -> None:
         self._snapshot = Snapshot(module)
+        self.definition = self._snapshot.definition
         self.module: Any = module
         self.name = module.__name__
         self.version: str = module.__version__
@@ -65,6 +70,7 @@ class Library:
             implicit_batch=bindings,
             time_kernels=not rtx,
             keep_graphs_across_shapes=rtx,
+            keep_output_order=not bindings,
             size_nonzero=not bindings,
         )
 
@@ -88,12 +94,12 @@ class Library:
 
         return undo
 
-    def own(self, target: Any) -> Any:
+    def own(self, target: Native) -> Native:
         """An object, a class or the module with only TensorRT's own attributes.
 
         Pass the target itself, not this view, as an argument to TensorRT.
         """
-        return UnpatchedView(self._snapshot, target)
+        return cast(Native, UnpatchedView(self._snapshot, target))
 
     @property
     def trt(self) -> Any:

@@ -86,6 +86,6 @@ def within(sizes: Iterable[int], limits: Range) -> bool:
     return all(least <= size <= most for size, least, most in zip(sizes, low, high))
 
 
-def common_shape(shapes: list[Shape]) -> Shape:
+def common_shape(shapes: Iterable[Iterable[int]]) -> Shape:
     """-1 on each axis where the shapes differ."""
     return tuple(sizes[0] if len(set(sizes)) == 1 else -1 for sizes in zip(*shapes))

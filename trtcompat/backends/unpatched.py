@@ -51,6 +51,10 @@ class Snapshot:
         bind = getattr(type(attribute), "__get__", None)
         return attribute if bind is None else bind(attribute, instance, cls)
 
+    def definition(self, owner: Any, name: str) -> Any:
+        """What a class or the module held under a name, unbound."""
+        return self._names[name] if owner is self._module else self._class_attribute(owner, name)
+
     def set(self, instance: Any, name: str, value: Any) -> None:
         self._class_attribute(type(instance), name).__set__(instance, value)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from typing import Tuple
 
@@ -48,6 +48,8 @@ class Change:
     #: The new name on the same owner, where it takes the same arguments in the same order.
     renamed_to: str | None = None
     kind: Kind = Kind.REMOVED
+    #: What patches it, under `trtcompat/shim/features`. "none" if it needs no patch.
+    feature: str = "none"
 
     @property
     def qualified_name(self) -> str:
@@ -78,6 +80,11 @@ class Change:
     @property
     def message(self) -> str:
         return f"{self.summary}. {self.cure}"
+
+
+def by_feature(**groups: list[Change]) -> list[Change]:
+    """The changes, each with the shim's feature that it is listed under."""
+    return [replace(change, feature=name) for name, group in groups.items() for change in group]
 
 
 @dataclass(frozen=True)

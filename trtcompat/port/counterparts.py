@@ -14,7 +14,7 @@ ADVICE = " The script skips this on the target, and this file has no newer call 
 _EXECUTES = frozenset({"execute", "execute_async", "execute_async_v2"})
 _LOOKUPS = frozenset(
     {"num_bindings", "binding_is_input", "get_binding_index", "get_binding_name"}
-).union(*catalog.BY_NAME.values()) - {"set_binding_shape"}
+).union(*catalog.BY_NAME.values()) - {"set_binding_shape", "is_shape_binding"}
 
 #: The old members that a script cannot do without, and the names that do their job.
 _JOBS = (

@@ -5,16 +5,16 @@ from __future__ import annotations
 import os
 import sys
 import threading
-from typing import Any, Iterable, NamedTuple
+from types import ModuleType
+from typing import Iterable, NamedTuple
 
 from trtcompat.backends.library import CHOICE_VARIABLE, MODULE_NAMES, library_of
 from trtcompat.errors import InputError
-from trtcompat.shim import eras, messages, scope
+from trtcompat.shim import eras, messages, scope, state
 from trtcompat.shim.core import Shim
 from trtcompat.shim.cuda import cuda_python, real_pycuda
-from trtcompat.shim.features import build_steps as building
-from trtcompat.shim.features import renames, steps
 from trtcompat.shim.features.bindings import order
+from trtcompat.shim.features.table import FEATURES
 from trtcompat.shim.importing import ImportHook, Load, importer
 from trtcompat.shim.patching import Patcher
 
@@ -29,7 +29,7 @@ class Request(NamedTuple):
 
     @classmethod
     def parse(
-        cls, code: scope.Code, written_for: object, packages: Iterable[str], binding_order: Any
+        cls, code: scope.Code, written_for: object, packages: Iterable[str], binding_order: object
     ) -> Request:
         version = eras.WrittenFor.parse(eras.DEFAULT if written_for is None else written_for)
         orders = order.parse(binding_order)
@@ -56,18 +56,19 @@ class _Installation:
     """Everything that is patched in this process."""
 
     def __init__(self) -> None:
+        self.state = state.current = state.State()
         self.patcher = Patcher()
         self.hook = ImportHook(self.patcher)
-        self.written_for: set[eras.WrittenFor] = set()
-        self.shims: dict[Any, Shim] = {}
+        self.shims: dict[ModuleType, Shim] = {}
+        self._applied: dict[ModuleType, tuple[int, int]] = {}
         self.hook.substitute("tensorrt", self._other_tensorrt)
         cuda_python.install(self.hook, self.patcher)
         real_pycuda.install(self.hook, self.patcher)
 
     def add(self, request: Request) -> None:
-        scope.cover(request.code, request.packages, request.written_for)
-        order.pin(request.binding_orders)
-        self.written_for.add(request.written_for)
+        self.state.scope.cover(request.code, request.packages, request.written_for)
+        self.state.binding_orders += request.binding_orders
+        self.state.written_for.add(request.written_for)
         for name in MODULE_NAMES:
             self.hook.after_import(name, self._patch)
 
@@ -86,24 +87,25 @@ class _Installation:
         # Many projects have a plain folder named "tensorrt", which is found without an origin.
         return spec is not None and spec.origin is not None
 
-    def _patch(self, module: Any) -> None:
+    def _patch(self, module: ModuleType) -> None:
         if not hasattr(module, "ICudaEngine"):
             return
         with _lock:
             if module not in self.shims:
-                self.shims[module] = Shim(library_of(module))
+                self.shims[module] = Shim(library_of(module), self.state)
                 self.patcher.on_undo(self.shims[module].patcher.undo)
             shim = self.shims[module]
-            shim.written_for |= self.written_for
             if shim.library.name != "tensorrt" and sys.modules.get("tensorrt") is module:
-                shim.once(_announce)
-            steps.install(shim)
-            building.install(shim)
-            renames.install(shim)
-
-
-def _announce(shim: Shim) -> None:
-    messages.say(f"`import tensorrt` gives {shim.library}.")
+                messages.announce(f"`import tensorrt` gives {shim.library}.")
+            if self.state.binding_orders and shim.library.can.bindings:
+                messages.announce(
+                    f"{shim.library} numbers its bindings itself, so the pinned order is not "
+                    "applied."
+                )
+            asked = len(self.state.written_for), len(self.state.binding_orders)
+            if self._applied.get(module) != asked:
+                self._applied[module] = asked
+                shim.apply(FEATURES.items())
 
 
 _lock = threading.RLock()
@@ -124,6 +126,4 @@ def uninstall() -> None:
         if _current is not None:
             _current.patcher.undo()
         _current = None
-        scope.clear()
-        order.clear()
-        messages.forget()
+        state.current = state.State()

@@ -4,24 +4,21 @@ from __future__ import annotations
 
 import sys
 
-from trtcompat.shim import scope
-
-_said: set[str] = set()
+from trtcompat.shim import scope, state
 
 
 def say_once(message: str) -> None:
     """Print a message on stderr, with the user's file and line, unless it was printed before."""
-    if message in _said:
-        return
-    _said.add(message)
     frame = scope.users_frame()
-    say(f"{frame.f_code.co_filename}:{frame.f_lineno}: {message}")
+    announce(message, place=f"{frame.f_code.co_filename}:{frame.f_lineno}: ")
+
+
+def announce(message: str, place: str = "") -> None:
+    if message not in state.current.said:
+        state.current.said.add(message)
+        say(place + message)
 
 
 def say(message: str) -> None:
     # Not `warnings`: scripts of this age silence those, to be rid of TensorRT's own.
     print(f"trtcompat: {message}", file=sys.stderr)
-
-
-def forget() -> None:
-    _said.clear()

@@ -10,7 +10,7 @@ class Patcher:
     def __init__(self) -> None:
         self._undo = contextlib.ExitStack()
 
-    def set(self, target: Any, name: str, value: Any) -> None:
+    def set(self, target: object, name: str, value: object) -> None:
         """Add or replace an attribute of a class or a module."""
         # `vars`, not `getattr`: an inherited attribute must not be copied down by the undo.
         before = vars(target).copy()
@@ -20,14 +20,14 @@ class Patcher:
         else:
             self.on_undo(delattr, target, name)
 
-    def set_item(self, mapping: MutableMapping[Any, Any], key: Any, value: Any) -> None:
+    def set_item(self, mapping: MutableMapping[Any, Any], key: object, value: object) -> None:
         if key in mapping:
             self.on_undo(mapping.__setitem__, key, mapping[key])
         else:
             self.on_undo(mapping.pop, key, None)
         mapping[key] = value
 
-    def on_undo(self, action: Callable[..., object], *args: Any) -> None:
+    def on_undo(self, action: Callable[..., object], *args: object) -> None:
         self._undo.callback(action, *args)
 
     def undo(self) -> None:

@@ -1,4 +1,4 @@
-"""What the shim notes about builders, configs and networks, which take no attributes.
+"""What the shim notes about TensorRT's objects.
 
 A layer or a tensor can have several Python objects, each dying when the script drops it. So the
 notes belong to the network, and each object is tagged as it is handed to the script. Notes refer
@@ -9,16 +9,29 @@ from __future__ import annotations
 
 import weakref
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Callable, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, cast
 
 from trtcompat.backends.library import Library
+from trtcompat.backends.native import (
+    Engine,
+    Layer,
+    Member,
+    Network,
+    Profile,
+    Tensor,
+)
+from trtcompat.catalog.releases import FIRST_WITH_INT64
 from trtcompat.errors import BuildError
-from trtcompat.shim.objects import SideTable
+from trtcompat.shim import eras
+from trtcompat.shim.side_table import SideTable
 
 if TYPE_CHECKING:
     from trtcompat.builder.model import OnnxModel
+    from trtcompat.shim.features.bindings.context_state import ContextState
+    from trtcompat.shim.features.bindings.numbering import Bindings
+    from trtcompat.shim.features.implicit_batch.marked_plans import BatchLimits
 
-Record = TypeVar("Record")
+Tagged = TypeVar("Tagged")
 
 
 @dataclass
@@ -48,9 +61,9 @@ class ConfigRecord:
     #: The bits of restored `TacticSource` members.
     tactic_sources: int = 0
     int8_calibrator: Any = None
-    calibration_profile: Any = None
-    profiles: list[Any] = field(default_factory=list)
-    timing_cache: Any = None
+    calibration_profile: Profile | None = None
+    profiles: list[Profile] = field(default_factory=list)
+    timing_cache: object = None
     #: TensorRT's own properties that the script assigned, for making a copy.
     assigned: dict[str, Any] = field(default_factory=dict)
     quantization_flags: int = 0
@@ -61,7 +74,7 @@ class ConfigRecord:
 
 @dataclass
 class LayerRecord:
-    graph: Graph
+    net: NetworkRecord
     index: int
     #: For an input that passes through helpers, the index of the first.
     detours: dict[int, int] = field(default_factory=dict)
@@ -69,26 +82,27 @@ class LayerRecord:
     stand_in: int | None = None
     #: Properties as the script assigned them, where TensorRT holds something else.
     assigned: dict[str, Any] = field(default_factory=dict)
-    output_types: dict[int, Any] = field(default_factory=dict)
+    output_types: dict[int, Member] = field(default_factory=dict)
     fully_connected: bool = False
 
     @property
-    def own(self) -> Any:
+    def own(self) -> Layer:
         """The layer with only TensorRT's own attributes, and only those of `ILayer`."""
-        return self.graph.own_layer(self.index)
+        return self.net.own_layer(self.index)
 
-    def input(self, slot: int) -> Any:
+    def input(self, slot: int) -> Tensor:
         """The tensor that the script connected."""
         if slot in self.detours:
-            return self.graph.own_layer(self.detours[slot]).get_input(0)
+            return self.net.own_layer(self.detours[slot]).get_input(0)
         return self.own.get_input(slot)
 
 
-class Graph:
+class NetworkRecord:
     """The notes on one network."""
 
-    def __init__(self, library: Library, network: Any, era: int | None = None) -> None:
-        self.library = library
+    def __init__(self, records: Records, network: Network, era: int | None = None) -> None:
+        self.records = records
+        self.library = records.library
         self._network = weakref.ref(network)
         self.era = era
         #: Whether axis 0 of every tensor is a batch axis that the script does not see.
@@ -104,40 +118,40 @@ class Graph:
         self.late_inputs: dict[int, int] = {}
         self.layers: dict[int, LayerRecord] = {}
         #: Assigned types and dynamic ranges, by tensor name.
-        self.tensor_types: dict[str, Any] = {}
+        self.tensor_types: dict[str, Member] = {}
         self.dynamic_ranges: dict[str, tuple[float, float]] = {}
         #: For how many layers TensorRT 8 would have inferred the types by now.
         self.inferred_layers = 0
         self._producers: dict[str, int] = {}
         self._layers_in_producers = 0
         #: TensorRT does not copy weights, so they must live as long as the network.
-        self.weights: list[Any] = []
+        self.weights: list[object] = []
 
     @property
-    def own(self) -> Any:
+    def own(self) -> Network:
         """The network with only TensorRT's own attributes."""
-        return self.library.own(self._network())
+        return self.library.own(cast(Network, self._network()))
 
     @property
     def narrows_int64(self) -> bool:
-        return self.library.can.int64 and self.era is not None and self.era <= 8
+        return self.library.can.int64 and self.era is not None and self.era < FIRST_WITH_INT64
 
-    def own_layer(self, index: int) -> Any:
+    def own_layer(self, index: int) -> Layer:
         return self.library.own(self.own.get_layer(index))
 
-    def inputs(self) -> list[Any]:
+    def inputs(self) -> list[Tensor]:
         """Unpatched views of the network's inputs."""
         return [self.library.own(self.own.get_input(i)) for i in range(self.own.num_inputs)]
 
-    def outputs(self) -> list[Any]:
+    def outputs(self) -> list[Tensor]:
         """Unpatched views of the network's outputs."""
         return [self.library.own(self.own.get_output(i)) for i in range(self.own.num_outputs)]
 
-    def shape_of(self, tensor: Any) -> tuple[int, ...]:
+    def shape_of(self, tensor: Tensor) -> tuple[int, ...]:
         """The real shape, with the batch axis."""
         return tuple(self.library.own(tensor).shape)
 
-    def assigned_io_types(self) -> dict[str, Any]:
+    def assigned_io_types(self) -> dict[str, Member]:
         names = (tensor.name for tensor in self.inputs() + self.outputs())
         return {name: self.tensor_types[name] for name in names if name in self.tensor_types}
 
@@ -166,56 +180,72 @@ class Graph:
             if before in table:
                 table[after] = table.pop(before)
 
-    def add_helper(self, method: str, *args: Any) -> Any:
+    def add_helper(self, method: str, *args: object) -> Layer:
         """Add a layer that the script does not see, and return its unpatched view."""
-        layer = getattr(self.own, method)(*args)
+        layer: Layer = getattr(self.own, method)(*args)
         self.helpers.append(self.own.num_layers - 1)
         return self.library.own(layer)
 
-    def tag_layer(self, layer: Any, index: int) -> LayerRecord:
-        return LAYERS.set(layer, self.layers.setdefault(index, LayerRecord(self, index)))
+    def tag_layer(self, layer: Layer, index: int) -> LayerRecord:
+        return self.records.layers.set(
+            layer, self.layers.setdefault(index, LayerRecord(self, index))
+        )
 
-    def tag(self, member: Any) -> Any:
+    def tag(self, member: Tagged) -> Tagged:
         """Note that a tensor, a loop, a conditional or a parser belongs here, and return it."""
         if member is not None:
-            GRAPHS.set(member, self)
+            self.records.homes.set(member, self)
         return member
 
 
-BUILDERS: SideTable[BuilderRecord] = SideTable()
-CONFIGS: SideTable[ConfigRecord] = SideTable()
-LAYERS: SideTable[LayerRecord] = SideTable()
-#: For networks, and for their tensors, loops, conditionals and parsers.
-GRAPHS: SideTable[Graph] = SideTable()
+@dataclass
+class EngineRecord:
+    #: Of the code that loaded or built it. None if that was not covered.
+    era: int | None = None
+    #: Whether it came from a plan that nothing is known about.
+    ready_made: bool = False
+    bindings: Bindings | None = None
 
 
-def builder_record(builder: Any) -> BuilderRecord:
-    return BUILDERS.get(builder) or BUILDERS.set(builder, BuilderRecord())
+@dataclass
+class ContextRecord:
+    #: Set once TensorRT 8's calls are used on it, where they are missing.
+    by_binding: ContextState | None = None
+    #: By tensor name, where TensorRT has no named tensors.
+    addresses: dict[str, int] = field(default_factory=dict)
+    implicit_batch: BatchLimits | None = None
 
 
-def config_record(config: Any) -> ConfigRecord:
-    return CONFIGS.get(config) or CONFIGS.set(config, ConfigRecord())
+class Records:
+    """All that one installation notes about the objects of one TensorRT."""
+
+    def __init__(self, library: Library) -> None:
+        self.library = library
+        self.builders = SideTable(lambda _: BuilderRecord())
+        self.configs = SideTable(lambda _: ConfigRecord())
+        self.engines = SideTable(lambda _: EngineRecord())
+        self.contexts = SideTable(lambda _: ContextRecord())
+        #: A network from before `install` gets a record without an era.
+        self.networks = SideTable(lambda network: NetworkRecord(self, network))
+        #: The network of each tensor, loop, conditional and parser.
+        self.homes: SideTable[NetworkRecord] = SideTable(_refuse_stranger)
+        self.layers: SideTable[LayerRecord] = SideTable(_refuse_stranger)
+        #: By size, the checksums of the plans that were built for code with bindings.
+        self.built_plans: dict[int, set[int]] = {}
+
+    def add_network(self, network: Network, era: int | None) -> NetworkRecord:
+        return self.networks.set(network, NetworkRecord(self, network, era))
+
+    def is_old(self, engine: Engine) -> bool:
+        """Whether code that thinks in bindings created this engine."""
+        return eras.has_bindings(self.engines.of(engine).era)
+
+    def is_new(self, engine: Engine) -> bool:
+        return eras.lacks_bindings(self.engines.of(engine).era)
 
 
-def graph_of(library: Library, network: Any) -> Graph:
-    """The notes on a network. One from before `install` gets them now, without an era."""
-    return GRAPHS.get(network) or GRAPHS.set(network, Graph(library, network))
-
-
-def tagged(table: SideTable[Record], member: Any) -> Record:
-    """The notes on a layer or a tensor, for a call that cannot do without them."""
-    record = table.get(member)
-    if record is None:
-        raise BuildError(
-            f"trtcompat does not know which network {member.name!r} belongs to. Get it from the "
-            "network again, after trtcompat.install()."
-        )
-    return record
-
-
-def stored(record_of: Callable[[Any], Any], name: str) -> property:
-    """A property that only keeps its value, in the field of that name."""
-    return property(
-        lambda self: getattr(record_of(self), name),
-        lambda self, value: setattr(record_of(self), name, value),
+def _refuse_stranger(member: Layer | Tensor) -> NoReturn:
+    raise BuildError(
+        f"trtcompat does not know which network {member.name!r} belongs to. Get it from the "
+        "network again, after trtcompat.install()."
     )

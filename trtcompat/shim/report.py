@@ -8,7 +8,7 @@ from __future__ import annotations
 import functools
 import json
 import sys
-from types import CodeType
+from types import CodeType, ModuleType
 from typing import Any, Callable, NamedTuple
 
 from trtcompat import catalog
@@ -69,12 +69,12 @@ class Watched:
         self._record: Callable[[], None] = functools.partial(_hit_if_by_user, owner, name)
         self._attribute = attribute
 
-    def __get__(self, instance: Any, cls: type | None = None) -> Any:
+    def __get__(self, instance: object, cls: type | None = None) -> object:
         self._record()
         bind = getattr(type(self._attribute), "__get__", None)
         return self._attribute if bind is None else bind(self._attribute, instance, cls)
 
-    def __set__(self, instance: Any, value: Any) -> None:
+    def __set__(self, instance: object, value: object) -> None:
         self._record()
         if not hasattr(type(self._attribute), "__set__"):
             raise AttributeError("can't set attribute")
@@ -84,7 +84,7 @@ class Watched:
 def watched_module_name(name: str) -> property:
     """The same for a name in the `tensorrt` module, which scripts may also assign."""
 
-    def get(module: Any) -> Any:
+    def get(module: ModuleType) -> object:
         _hit_if_by_user(catalog.MODULE, name)
         return vars(module)[name]
 

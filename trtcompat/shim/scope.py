@@ -29,33 +29,59 @@ class Code(NamedTuple):
         return cls(frame.f_globals.get("__name__") or "", frame.f_globals.get("__file__"))
 
 
-# In each table a later entry replaces an earlier one; a narrower table wins over a wider one.
-_modules: dict[Path | str, WrittenFor] = {}
-_packages: dict[str, WrittenFor] = {}
-_projects: dict[Path, WrittenFor] = {}
-# Python 3.8 leaves `__file__` relative, and the script may change folder later.
-_folders_at_install: list[str] = []
+class Scope:
+    def __init__(self) -> None:
+        # In each table a later entry replaces an earlier one. A narrower table wins over a wider.
+        self._modules: dict[Path | str, WrittenFor] = {}
+        self._packages: dict[str, WrittenFor] = {}
+        self._projects: dict[Path, WrittenFor] = {}
+        # Python 3.8 leaves `__file__` relative, and the script may change folder later.
+        self._folders_at_install: list[str] = []
+        self.written_for_of = functools.lru_cache(maxsize=None)(self._look_up)
 
+    def cover(self, code: Code, packages: Iterable[str], written_for: WrittenFor) -> None:
+        """Cover a module, the project or installed package around it, and further packages."""
+        self._folders_at_install.append(os.getcwd())
+        path = self._path_of(code)
+        self._modules[path or code.name] = written_for
+        if path is not None and not _is_installed(path):
+            self._projects[project_around(path.parent)] = written_for
+        elif path is None or code.name == "__main__":  # a notebook, or a tool such as `-m pytest`
+            self._projects[project_around(Path.cwd().resolve())] = written_for
+        if path is not None and _is_installed(path):
+            self._packages[_installed_package_of(path)] = written_for
+        self._packages.update(dict.fromkeys(packages, written_for))
+        self.written_for_of.cache_clear()
 
-def cover(code: Code, packages: Iterable[str], written_for: WrittenFor) -> None:
-    """Cover a module, the project or installed package around it, and further packages."""
-    _folders_at_install.append(os.getcwd())
-    path = _path_of(code)
-    _modules[path or code.name] = written_for
-    if path is not None and not _is_installed(path):
-        _projects[project_around(path.parent)] = written_for
-    elif path is None or code.name == "__main__":  # a notebook, or a tool such as `-m pytest`
-        _projects[project_around(Path.cwd().resolve())] = written_for
-    if path is not None and _is_installed(path):
-        _packages[_installed_package_of(path)] = written_for
-    _packages.update(dict.fromkeys(packages, written_for))
-    written_for_of.cache_clear()
+    def caller_written_for(self) -> WrittenFor | None:
+        return self.written_for_of(Code.of(calling_frame()))
 
+    def caller_era(self) -> int | None:
+        """The era of the code that called into the shim, or None if it is not covered."""
+        written_for = self.caller_written_for()
+        return None if written_for is None else written_for.era
 
-def clear() -> None:
-    for table in (_modules, _packages, _projects, _folders_at_install):
-        table.clear()
-    written_for_of.cache_clear()
+    def _look_up(self, code: Code) -> WrittenFor | None:
+        if _is_within(code.name, "trtcompat"):
+            return None
+        path = self._path_of(code)
+        if (path or code.name) in self._modules:
+            return self._modules[path or code.name]
+        packages = [package for package in self._packages if _is_within(code.name, package)]
+        if packages:
+            return self._packages[max(packages, key=len)]
+        if path is None or _is_installed(path) or _STANDARD_LIBRARY in path.parents:
+            return None
+        return next(filter(None, map(self._projects.get, path.parents)), None)
+
+    def _path_of(self, code: Code) -> Path | None:
+        if not code.file:
+            return None
+        file = Path(code.file)
+        candidates = [folder / file for folder in self._folders_at_install] + [file]
+        if code.name == "__main__" and not file.is_absolute():
+            candidates += [Path(folder, file.name) for folder in sys.path]
+        return next(filter(os.path.exists, candidates), file).resolve()
 
 
 def project_around(folder: Path) -> Path:
@@ -82,57 +108,18 @@ def users_frame() -> FrameType:
     return frame
 
 
-def caller_written_for() -> WrittenFor | None:
-    return written_for_of(Code.of(calling_frame()))
-
-
-def caller_era() -> int | None:
-    """The era of the code that called into the shim, or None if it is not covered."""
-    written_for = caller_written_for()
-    return None if written_for is None else written_for.era
-
-
-@functools.lru_cache(maxsize=None)
-def written_for_of(code: Code) -> WrittenFor | None:
-    if _is_within(code.name, "trtcompat"):
-        return None
-    path = _path_of(code)
-    if (path or code.name) in _modules:
-        return _modules[path or code.name]
-    packages = [package for package in _packages if _is_within(code.name, package)]
-    if packages:
-        return _packages[max(packages, key=len)]
-    if path is None or _is_installed(path) or _STANDARD_LIBRARY in path.parents:
-        return None
-    return next((_projects[folder] for folder in path.parents if folder in _projects), None)
-
-
-def is_covered(code: Code) -> bool:
-    return written_for_of(code) is not None
-
-
 def is_our_own(frame: FrameType) -> bool:
     return _is_within(Code.of(frame).name, "trtcompat")
 
 
 @functools.lru_cache(maxsize=None)
 def _only_passes_calls_on(code: Code) -> bool:
-    path = _path_of(code)
-    if path is None:  # text given to `eval` belongs to whoever gave it
+    if not code.file:  # text given to `eval` belongs to whoever gave it
         return not code.name
+    path = Path(code.file).resolve()
     return _is_within(code.name, _SHIM) or (
         _STANDARD_LIBRARY in path.parents and not _is_installed(path)
     )
-
-
-def _path_of(code: Code) -> Path | None:
-    if not code.file:
-        return None
-    file = Path(code.file)
-    candidates = [folder / file for folder in _folders_at_install] + [file]
-    if code.name == "__main__" and not file.is_absolute():
-        candidates += [Path(folder, file.name) for folder in sys.path]
-    return next(filter(os.path.exists, candidates), file).resolve()
 
 
 def _is_within(module: str, package: str) -> bool:

@@ -29,11 +29,6 @@ def rename(use: Use, fix: Fix) -> None:
     _call_by_name(use, fix, _RENAMED[use.name])
 
 
-@rule.rewrites("ICudaEngine.is_shape_binding")
-def is_shape_binding(use: Use, fix: Fix) -> None:
-    _call_by_name(use, fix, "is_shape_inference_io")
-
-
 @rule.rewrites(*_COMPARED)
 def compare(use: Use, fix: Fix) -> None:
     new, yes = _COMPARED[use.name]

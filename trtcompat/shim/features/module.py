@@ -4,32 +4,39 @@ from __future__ import annotations
 
 import sys
 import warnings
-from typing import Any, Iterable
+from types import ModuleType
+from typing import Iterable
 
 from trtcompat import catalog
+from trtcompat.catalog.releases import FIRST_WITHOUT_BINDINGS
 from trtcompat.dtypes import numpy_dtype
 from trtcompat.errors import TrtCompatError
-from trtcompat.shim import eras, scope
 from trtcompat.shim.core import Shim
 from trtcompat.shim.messages import say_once
 
 
-def install(shim: Shim) -> None:
+def applies(shim: Shim) -> bool:
+    return True
+
+
+def apply(shim: Shim) -> None:
     library = shim.library
-    if any(version.version_on(library) != library.version for version in shim.written_for):
-        shim.once(_show_covered_code_its_version)
-    if eras.has_bindings(shim.oldest) and not library.can.bindings:
-        shim.once(_expose_extension_module)
-    shim.once(_mend_nptype)
+    if any(version.version_on(library) != library.version for version in shim.state.written_for):
+        _show_covered_code_its_version(shim)
+    if shim.oldest < FIRST_WITHOUT_BINDINGS <= shim.installed:
+        _expose_extension_module(shim)
+    if not shim.oldest == shim.newest == shim.installed:
+        _explain_dynamic_volumes(shim)
+    _mend_nptype(shim)
 
 
 def _show_covered_code_its_version(shim: Shim) -> None:
-    def version(module: Any) -> Any:
-        written_for = scope.caller_written_for()
+    def version(module: ModuleType) -> object:
+        written_for = shim.state.scope.caller_written_for()
         real = vars(module)["__version__"]
         return real if written_for is None else written_for.version_on(shim.library)
 
-    def set_version(module: Any, value: str) -> None:
+    def set_version(module: ModuleType, value: str) -> None:
         vars(module)["__version__"] = value
 
     shim.add_module_descriptor("__version__", property(version, set_version))
@@ -37,7 +44,7 @@ def _show_covered_code_its_version(shim: Shim) -> None:
 
 def _expose_extension_module(shim: Shim) -> None:
     """Old code imports from `tensorrt.tensorrt`, which the split wheels and RTX keep elsewhere."""
-    trt = shim.trt
+    trt = shim.patched
     extension = sys.modules.get(trt.ICudaEngine.__module__, trt)
     if extension is not trt:
         shim.patcher.set(extension, "__getattr__", lambda name: _public(trt, name))
@@ -46,7 +53,7 @@ def _expose_extension_module(shim: Shim) -> None:
     shim.add_submodule("tensorrt", extension)
 
 
-def _public(module: Any, name: str) -> Any:
+def _public(module: ModuleType, name: str) -> object:
     if name.startswith("_"):
         raise AttributeError(name)
     return getattr(module, name)
@@ -55,8 +62,8 @@ def _public(module: Any, name: str) -> Any:
 def _mend_nptype(shim: Shim) -> None:
     """Before 8.6 it reads `np.bool`, and so fails for every type on NumPy 1.24 to 1.26."""
 
-    def nptype(trt_type: Any) -> Any:
-        if not isinstance(trt_type, shim.trt.DataType):
+    def nptype(trt_type: object) -> object:
+        if not isinstance(trt_type, shim.patched.DataType):
             raise TypeError(f"nptype() takes a trt.DataType, not {trt_type!r}")
         try:
             return numpy_dtype(trt_type).type
@@ -66,19 +73,22 @@ def _mend_nptype(shim: Shim) -> None:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            shim.trt.nptype(shim.trt.float32)
+            shim.patched.nptype(shim.patched.float32)
     except AttributeError:
         shim.override_all(catalog.MODULE, nptype)
 
 
-def explain_dynamic_volumes(shim: Shim) -> None:
+def _explain_dynamic_volumes(shim: Shim) -> None:
     """Only here can two unknown axes be seen: their product is a plausible size."""
     multiply = shim.library.trt.volume
 
-    def volume(iterable: Iterable[int]) -> Any:
+    def volume(iterable: Iterable[int]) -> object:
         shape = tuple(iterable)
         product = multiply(shape)
-        if any(isinstance(n, int) and n < 0 for n in shape) and scope.caller_era() is not None:
+        if (
+            any(isinstance(n, int) and n < 0 for n in shape)
+            and shim.state.scope.caller_era() is not None
+        ):
             say_once(
                 f"trt.volume({shape}) is {product}, which is not a size: -1 stands for a dynamic "
                 "axis. Set the input shapes on the context, and size buffers from its shapes."

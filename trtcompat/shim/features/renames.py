@@ -1,15 +1,15 @@
 """The names that the catalog alone says enough about: plain renames, and impossible names.
 
-This runs last, and takes only what the other parts of the shim left missing.
+This runs last, and takes only what the other features left missing.
 """
 
 from __future__ import annotations
 
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from trtcompat import catalog
 from trtcompat.errors import TrtCompatError
-from trtcompat.shim import eras, report
+from trtcompat.shim import report
 from trtcompat.shim.core import Shim
 
 
@@ -17,12 +17,16 @@ class RemovedError(TrtCompatError, NotImplementedError):
     """The code used something that nothing in the installed TensorRT can stand in for."""
 
 
-def install(shim: Shim) -> None:
-    is_behind = eras.era_of_library(shim.library) <= eras.LAST_WITH_BINDINGS < shim.newest
-    for change in catalog.CHANGES:
+def applies(shim: Shim) -> bool:
+    return True
+
+
+def apply(shim: Shim) -> None:
+    # The newest first, since a name may have been renamed twice.
+    for change in reversed(catalog.CHANGES):
         if change.kind is not catalog.Kind.REMOVED:
             continue
-        if is_behind and change.renamed_to is not None:
+        if shim.installed < shim.newest and change.renamed_to is not None:
             _add_alias(shim, change.owner, change.renamed_to, change.name)
         if not shim.wants(change.owner, change.name):
             continue
@@ -35,12 +39,12 @@ def install(shim: Shim) -> None:
 
 
 def _add_alias(shim: Shim, owner: str, alias: str, name: str) -> None:
-    if not (shim.lacks(owner, alias) and shim.has(owner, name)):
+    if not shim.lacks(owner, alias) or shim.lacks(owner, name):
         return
     if owner == catalog.MODULE:
-        shim.override(owner, alias, getattr(shim.trt, name), report_uses=True)
+        shim.override(owner, alias, getattr(shim.patched, name), report_uses=True)
     elif _is_enum(shim, owner):
-        shim.add_member(owner, alias, int(getattr(getattr(shim.trt, owner), name)))
+        shim.add_member(owner, alias, int(getattr(shim.patched, owner).__members__[name]))
     else:
         shim.override(owner, alias, _Forward(name), report_uses=True)
 
@@ -51,10 +55,10 @@ class _Forward:
     def __init__(self, name: str) -> None:
         self._name = name
 
-    def __get__(self, instance: Any, cls: type | None = None) -> Any:
+    def __get__(self, instance: object, cls: type | None = None) -> object:
         return getattr(cls if instance is None else instance, self._name)
 
-    def __set__(self, instance: Any, value: Any) -> None:
+    def __set__(self, instance: object, value: object) -> None:
         setattr(instance, self._name, value)
 
 
@@ -81,10 +85,10 @@ class _Refusal:
     def __init__(self, change: catalog.Change) -> None:
         self._change = change
 
-    def __get__(self, instance: Any, cls: type | None = None) -> Any:
+    def __get__(self, instance: object, cls: type | None = None) -> object:
         return impossible(self._change)
 
-    def __set__(self, instance: Any, value: Any) -> None:
+    def __set__(self, instance: object, value: object) -> None:
         if value is not None:
             refuse(self._change)
 
@@ -92,7 +96,7 @@ class _Refusal:
 class _Impossible(type):
     _change: catalog.Change
 
-    def __call__(cls, *args: Any, **kwargs: Any) -> NoReturn:
+    def __call__(cls, *args: object, **kwargs: object) -> NoReturn:
         refuse(cls._change)
 
     def __iter__(cls) -> NoReturn:
@@ -102,13 +106,13 @@ class _Impossible(type):
         # `if tensor.dynamic_range:` must find it unset.
         return False
 
-    def __getattr__(cls, name: str) -> Any:
+    def __getattr__(cls, name: str) -> object:
         if name.startswith("_"):
             raise AttributeError(name)
         return impossible(cls._change)
 
 
-def impossible(change: catalog.Change) -> Any:
+def impossible(change: catalog.Change) -> type:
     """A class that can be imported, subclassed and asked for members, and raises when called."""
     namespace = {"_change": change, "__doc__": change.message, "__module__": "tensorrt"}
     return _Impossible(change.name, (), namespace)

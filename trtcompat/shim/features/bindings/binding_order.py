@@ -8,19 +8,18 @@ from __future__ import annotations
 
 import shlex
 
-from trtcompat.shim import messages
-from trtcompat.shim.features.bindings import order
-from trtcompat.shim.records import Graph
+from trtcompat.shim import messages, state
+from trtcompat.shim.records import NetworkRecord
 
 
-def as_created(graph: Graph, inputs_first: bool = False) -> list[str]:
+def as_created(net: NetworkRecord, inputs_first: bool = False) -> list[str]:
     """The names of the network's inputs and outputs."""
-    own = graph.library.own
-    added_before = {} if inputs_first else graph.late_inputs
-    places = {t.name: (added_before.get(i, 0), -1) for i, t in enumerate(graph.inputs())}
-    outputs = {tensor.name for tensor in graph.outputs()}
-    for index in range(graph.own.num_layers):
-        layer = graph.own_layer(index)
+    own = net.library.own
+    added_before = {} if inputs_first else net.late_inputs
+    places = {t.name: (added_before.get(i, 0), -1) for i, t in enumerate(net.inputs())}
+    outputs = {tensor.name for tensor in net.outputs()}
+    for index in range(net.own.num_layers):
+        layer = net.own_layer(index)
         for slot in range(layer.num_outputs):
             name = own(layer.get_output(slot)).name
             if name in outputs:
@@ -28,11 +27,11 @@ def as_created(graph: Graph, inputs_first: bool = False) -> list[str]:
     return sorted(places, key=places.__getitem__)
 
 
-def warn_unless_kept(graph: Graph, old_order: list[str]) -> None:
-    new_order = as_created(graph, inputs_first=True)
-    if new_order != old_order and not order.is_pinned():
+def warn_unless_kept(net: NetworkRecord, old_order: list[str]) -> None:
+    new_order = as_created(net, inputs_first=True)
+    if new_order != old_order and not state.current.binding_orders:
         messages.say_once(
-            f"TensorRT 8 listed this engine's bindings as {old_order}, but {graph.library} lists "
+            f"TensorRT 8 listed this engine's bindings as {old_order}, but {net.library} lists "
             f"them as {new_order}. If the script relies on their positions, run it with "
             f"--binding-order {shlex.quote(','.join(old_order))}."
         )

@@ -3,30 +3,31 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 
-from trtcompat.backends.library import Library
+from trtcompat.backends.native import (
+    Context,
+)
 from trtcompat.backends.protocol import Range
 from trtcompat.dtypes import Array, numpy_dtype
-from trtcompat.shim import objects
+from trtcompat.shim.core import Shim
 from trtcompat.shim.features.bindings.numbering import bindings_of
 
 _ALIGNMENT = 256
 
 
 class ContextState:
-    def __init__(self, library: Library, context: Any) -> None:
-        engine = library.own(context).engine
-        self.bindings = bindings_of(library, engine)
+    def __init__(self, shim: Shim, context: Context) -> None:
+        engine = shim.own(context).engine
+        self.bindings = bindings_of(shim, engine)
         #: Inputs whose shape is left over from another profile. TensorRT 8 forgot those.
         self.stale: set[str] = set()
         #: The values of shape tensors, by name.
         self.host_values: dict[str, Array] = {}
-        self.select(max(0, library.own(context).active_optimization_profile))
+        self.select(max(0, shim.own(context).active_optimization_profile))
         for tensor in self.bindings.on_host.difference(self.bindings.inputs):
-            self.hold_on_host(library, context, tensor)
+            self.hold_on_host(shim, context, tensor)
 
     def select(self, profile: int) -> None:
         """Work out, ahead of the calls, which part of a list of bindings a profile reads."""
@@ -41,11 +42,11 @@ class ContextState:
             if tensor not in self.bindings.on_host
         )
 
-    def hold_on_host(self, library: Library, context: Any, tensor: str) -> Array:
+    def hold_on_host(self, shim: Shim, context: Context, tensor: str) -> Array:
         """Return the array that holds a shape tensor's values, having bound it."""
-        own = library.own(context)
+        own = shim.own(context)
         if tensor not in self.host_values:
-            engine = library.own(own.engine)
+            engine = shim.own(own.engine)
             dtype = numpy_dtype(engine.get_tensor_dtype(tensor))
             size = math.prod(engine.get_tensor_shape(tensor)) * dtype.itemsize
             memory = np.zeros(size + _ALIGNMENT, np.uint8)
@@ -55,8 +56,14 @@ class ContextState:
         return self.host_values[tensor]
 
 
-states: objects.SideTable[ContextState] = objects.SideTable()
+def state_of(shim: Shim, context: Context) -> ContextState:
+    record = shim.records.contexts.of(context)
+    if record.by_binding is None:
+        record.by_binding = ContextState(shim, context)
+    return record.by_binding
 
 
-def state_of(library: Library, context: Any) -> ContextState:
-    return states.get(context) or states.set(context, ContextState(library, context))
+def goes_by_binding(shim: Shim, context: Context) -> bool:
+    """An engine that other code loaded counts as old once the old API is used on its context."""
+    is_used_so = shim.records.contexts.of(context).by_binding is not None
+    return is_used_so or shim.records.is_old(shim.own(context).engine)

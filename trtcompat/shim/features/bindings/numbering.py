@@ -7,11 +7,13 @@ from k * n, and from the second profile on their names end in " [profile k]".
 from __future__ import annotations
 
 import operator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from trtcompat.backends.library import Library
-from trtcompat.shim import eras, objects
-from trtcompat.shim.features.bindings import order, plans
+from trtcompat.backends.native import (
+    Engine,
+)
+from trtcompat.shim.core import Shim
+from trtcompat.shim.features.bindings import order
 from trtcompat.shim.messages import say_once
 
 
@@ -25,11 +27,11 @@ UNKNOWN = Binding("(no such binding)", 0)
 
 
 class Bindings:
-    def __init__(self, library: Library, engine: Any) -> None:
-        own, trt = library.own(engine), library.trt
+    def __init__(self, shim: Shim, engine: Engine) -> None:
+        own, trt = shim.own(engine), shim.library.trt
         #: The tensors in TensorRT's order, and in the order that the script sees.
         self.native = tuple(map(own.get_tensor_name, range(own.num_io_tensors)))
-        pinned = order.arrange(self.native)
+        pinned = order.arrange(self.native, shim.state.binding_orders)
         self.tensors = pinned or self.native
         self.profiles = range(max(1, own.num_optimization_profiles))
         self.names = tuple(
@@ -47,12 +49,12 @@ class Bindings:
         self.shape_inputs = [tensor for tensor in self.inputs if tensor in self.on_host]
         #: By profile, as `profile_shapes` comes to need them.
         self.output_shapes: dict[int, dict[str, tuple[int, ...]]] = {}
-        if plans.is_ready_made(engine) or not eras.has_bindings(objects.era_of(engine)):
+        if shim.records.engines.of(engine).ready_made or not shim.records.is_old(engine):
             self._warn_of_widths(own)
             if pinned is None:
                 self._warn_of_order()
 
-    def find(self, binding: Any) -> Binding:
+    def find(self, binding: int | str) -> Binding:
         """Look up an index or a name. -1, the index of an unknown name, is not the last."""
         index = (
             self.indices.get(binding, -1) if isinstance(binding, str) else operator.index(binding)
@@ -63,7 +65,7 @@ class Bindings:
         profile, position = divmod(index, len(self.tensors))
         return Binding(self.tensors[position], profile)
 
-    def _warn_of_widths(self, own: Any) -> None:
+    def _warn_of_widths(self, own: Engine) -> None:
         on_device = (tensor for tensor in self.tensors if tensor not in self.on_host)
         wide = [tensor for tensor in on_device if own.get_tensor_dtype(tensor).name == "INT64"]
         if wide:
@@ -84,12 +86,8 @@ class Bindings:
             )
 
 
-_tables: objects.SideTable[Bindings] = objects.SideTable()
-
-
-def bindings_of(library: Library, engine: Any) -> Bindings:
-    return _tables.get(engine) or _tables.set(engine, Bindings(library, engine))
-
-
-def forget_engines() -> None:
-    _tables.by_id.clear()
+def bindings_of(shim: Shim, engine: Engine) -> Bindings:
+    record = shim.records.engines.of(engine)
+    if record.bindings is None:
+        record.bindings = Bindings(shim, engine)
+    return record.bindings

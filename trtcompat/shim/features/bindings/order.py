@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any, Iterable, Sequence, Tuple
+from typing import Sequence, Tuple
 
 from trtcompat.errors import InputError
 from trtcompat.shim.messages import say_once
 
 Order = Tuple[str, ...]
 
-_pinned: list[Order] = []
 
-
-def parse(binding_order: Any) -> tuple[Order, ...]:
+def parse(binding_order: object) -> tuple[Order, ...]:
     """One list of names, or a list of such lists."""
     if not isinstance(binding_order, (list, tuple)):
         raise _not_an_order(binding_order)
@@ -26,31 +24,19 @@ def parse(binding_order: Any) -> tuple[Order, ...]:
     return tuple(tuple(order) for order in orders if order)
 
 
-def _not_an_order(value: Any) -> InputError:
+def _not_an_order(value: object) -> InputError:
     return InputError(
         f'A binding order is a list of tensor names, such as ["boxes", "scores"], not {value!r}.'
     )
 
 
-def pin(orders: Iterable[Order]) -> None:
-    _pinned.extend(orders)
-
-
-def clear() -> None:
-    _pinned.clear()
-
-
-def is_pinned() -> bool:
-    return bool(_pinned)
-
-
-def arrange(names: Sequence[str]) -> Order | None:
+def arrange(names: Sequence[str], pinned: Sequence[Order]) -> Order | None:
     """An engine's tensors in the latest pinned order that fits them, or None if none does."""
-    for order in reversed(_pinned):
+    for order in reversed(pinned):
         if set(order) <= set(names):
             in_order = iter(order)
             return tuple(next(in_order) if name in order else name for name in names)
-    if _pinned:
+    if pinned:
         say_once(
             f"No pinned binding order fits the engine whose tensors are {list(names)}, so it "
             "keeps that order. Check the spelling of the names."

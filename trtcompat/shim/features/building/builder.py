@@ -5,20 +5,19 @@ from __future__ import annotations
 import dataclasses
 from typing import Any
 
-from trtcompat.shim import eras, report, scope
+from trtcompat.backends.native import (
+    Builder,
+    Config,
+    Member,
+    Network,
+)
+from trtcompat.catalog.releases import FIRST_STRONGLY_TYPED, FIRST_WITHOUT_BINDINGS
+from trtcompat.shim import eras, report
 from trtcompat.shim.core import Shim
 from trtcompat.shim.features.building import flags
 from trtcompat.shim.features.building.build import build_plan, needs_translating
-from trtcompat.shim.objects import set_era
 from trtcompat.shim.records import (
-    BUILDERS,
-    GRAPHS,
     BuilderRecord,
-    Graph,
-    builder_record,
-    config_record,
-    graph_of,
-    stored,
 )
 
 _OWNER = "Builder"
@@ -34,46 +33,48 @@ _FLAG_OF_SETTING = {
 }
 
 
-def install(shim: Shim) -> None:
-    shim.once(override_create_network)
-    shim.once(_override_building)
+def apply(shim: Shim) -> None:
+    override_create_network(shim)
+    _override_building(shim)
     _restore_building(shim)
     for setting in dataclasses.fields(BuilderRecord):
-        shim.restore(_OWNER, setting.name, stored(builder_record, setting.name))
+        shim.restore(_OWNER, setting.name, shim.records.builders.stored(setting.name))
     # Only strongly typed releases lack these, and each GPU that they run on has tensor cores.
     for name in ("platform_has_fast_fp16", "platform_has_fast_int8", "platform_has_tf32"):
         shim.restore(_OWNER, name, property(lambda self: True))
 
 
 def override_create_network(shim: Shim) -> None:
-    def create_network(self: Any, flags: Any = 0) -> Any:
-        return _create_network(shim, self, flags, scope.caller_era())
+    def create_network(self: Builder, flags: int | Member = 0) -> object:
+        return _create_network(shim, self, flags, shim.state.scope.caller_era())
 
     shim.override(_OWNER, "create_network", create_network)
 
 
-def _create_network(shim: Shim, builder: Any, value: Any, era: int | None) -> Any:
+def _create_network(shim: Shim, builder: Builder, value: int | Member, era: int | None) -> object:
     library = shim.library
     old = eras.has_bindings(era)
     mask = flags.as_mask(value) & flags.NATIVE_BITS
     strong_bit = 0
-    if not library.can.bindings:
+    if not library.can.implicit_batch:
         strong_bit = flags.bit(library.trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED)
     elif era is not None and not old:
         mask |= _EXPLICIT_BATCH
 
     # STRONGLY_TYPED took over an old bit: that of EXPLICIT_PRECISION in 10, EXPLICIT_BATCH in 11.
     strong = bool(mask & strong_bit) and not (old and mask & _EXPLICIT_BATCH)
-    implicit = old and not (strong or mask & _EXPLICIT_BATCH or library.can.bindings)
-    if old and not (strong or library.can.bindings):
+    implicit = old and not (strong or mask & _EXPLICIT_BATCH or library.can.implicit_batch)
+    if old and not (strong or library.can.implicit_batch):
         mask &= ~_EXPLICIT_PRECISION
-    weak = library.can.strongly_typed and era is not None and era <= 10 and not strong
+    weak = (
+        library.can.strongly_typed and era is not None and era < FIRST_STRONGLY_TYPED and not strong
+    )
     # Without the flag, TensorRT warns that it sets it.
     network = library.own(builder).create_network(mask | strong_bit if weak else mask)
     if network is None:
         return None
-    graph = GRAPHS.set(network, Graph(library, network, era))
-    graph.implicit, graph.mixes_types = implicit, weak
+    net = shim.records.add_network(network, era)
+    net.implicit, net.mixes_types = implicit, weak
     if implicit:
         report.hit(_OWNER, "create_network")
     return network
@@ -82,23 +83,23 @@ def _create_network(shim: Shim, builder: Any, value: Any, era: int | None) -> An
 def _override_building(shim: Shim) -> None:
     library = shim.library
 
-    def build_serialized_network(self: Any, network: Any, config: Any) -> Any:
+    def build_serialized_network(self: Builder, network: Network, config: Config) -> object:
         return build_plan(shim, self, network, config)
 
     def build_serialized_network_to_stream(
-        self: Any, network: Any, config: Any, writer: Any
-    ) -> Any:
-        if not needs_translating(graph_of(library, network), config):
+        self: Builder, network: Network, config: Config, writer: Any
+    ) -> object:
+        if not needs_translating(shim.records.networks.of(network), config):
             return library.own(self).build_serialized_network_to_stream(network, config, writer)
         plan = build_plan(shim, self, network, config)
         return plan is not None and writer.write(bytes(plan)) == plan.nbytes
 
-    def build_engine(self: Any, network: Any, config: Any) -> Any:
+    def build_engine(self: Builder, network: Network, config: Config) -> object:
         return _build_engine(shim, self, network, config)
 
-    def reset(self: Any) -> None:
+    def reset(self: Builder) -> None:
         library.own(self).reset()
-        BUILDERS.set(self, BuilderRecord())
+        shim.records.builders.set(self, BuilderRecord())
 
     methods = {
         "build_serialized_network": build_serialized_network,
@@ -110,36 +111,38 @@ def _override_building(shim: Shim) -> None:
     for name, method in methods.items():
         if library.has(f"{_OWNER}.{name}"):
             shim.override(_OWNER, name, method)
-    if not library.can.bindings and shim.lacks(_OWNER, "build_engine_with_config"):
+    if shim.installed >= FIRST_WITHOUT_BINDINGS and shim.lacks(_OWNER, "build_engine_with_config"):
         shim.override(_OWNER, "build_engine_with_config", build_engine)
 
 
 def _restore_building(shim: Shim) -> None:
-    def build_engine(self: Any, network: Any, config: Any) -> Any:
-        config_record(config).used_by_old_code = True
+    def build_engine(self: Builder, network: Network, config: Config) -> object:
+        shim.records.configs.of(config).used_by_old_code = True
         return _build_engine(shim, self, network, config)
 
-    def build_cuda_engine(self: Any, network: Any) -> Any:
+    def build_cuda_engine(self: Builder, network: Network) -> object:
         return build_engine(self, network, _config_from_settings(shim, self))
 
     shim.restore(_OWNER, "build_engine", build_engine)
     shim.restore(_OWNER, "build_cuda_engine", build_cuda_engine)
 
 
-def _build_engine(shim: Shim, builder: Any, network: Any, config: Any) -> Any:
+def _build_engine(shim: Shim, builder: Builder, network: Network, config: Config) -> object:
     plan = build_plan(shim, builder, network, config)
     if plan is None:
         return None
-    engine = shim.trt.Runtime(builder.logger).deserialize_cuda_engine(plan)
-    return set_era(engine, graph_of(shim.library, network).era)
+    engine = shim.patched.Runtime(builder.logger).deserialize_cuda_engine(plan)
+    if engine is not None:
+        shim.records.engines.of(engine).era = shim.records.networks.of(network).era
+    return engine
 
 
-def _config_from_settings(shim: Shim, builder: Any) -> Any:
-    settings = builder_record(builder)
+def _config_from_settings(shim: Shim, builder: Builder) -> Config:
+    settings = shim.records.builders.of(builder)
     config = builder.create_builder_config()
     for setting, flag in _FLAG_OF_SETTING.items():
         if getattr(settings, setting):
-            config.set_flag(getattr(shim.trt.BuilderFlag, flag))
+            config.set_flag(getattr(shim.patched.BuilderFlag, flag))
     if settings.max_workspace_size:
         config.max_workspace_size = settings.max_workspace_size
     if settings.int8_calibrator is not None:

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any
-
+from trtcompat.backends.native import (
+    Config,
+    Member,
+    Profile,
+)
 from trtcompat.shim import report
 from trtcompat.shim.core import Shim
 from trtcompat.shim.features.building import flags
-from trtcompat.shim.records import CONFIGS, ConfigRecord, config_record, stored
+from trtcompat.shim.records import ConfigRecord
 
 _OWNER = "IBuilderConfig"
 
@@ -18,14 +21,18 @@ _NEED_WEAK_TYPING = frozenset(
 )
 
 
-def install(shim: Shim) -> None:
-    for step in (_override_flags, _override_mask, _override_tactic_sources, _override_bookkeeping):
-        shim.once(step)
+def apply(shim: Shim) -> None:
+    _override_flags(shim)
+    _override_mask(shim)
+    _override_tactic_sources(shim)
+    _override_bookkeeping(shim)
     if shim.library.has("PreviewFeature"):
-        shim.once(_override_preview_features)
+        _override_preview_features(shim)
     _restore_workspace(shim)
     _restore_calibration(shim)
-    shim.restore(_OWNER, "min_timing_iterations", stored(config_record, "min_timing_iterations"))
+    shim.restore(
+        _OWNER, "min_timing_iterations", shim.records.configs.stored("min_timing_iterations")
+    )
 
 
 def _held_back(shim: Shim) -> dict[int, str]:
@@ -33,53 +40,53 @@ def _held_back(shim: Shim) -> dict[int, str]:
     library = shim.library
     return {
         int(member): name
-        for name, member in shim.trt.BuilderFlag.__members__.items()
+        for name, member in shim.patched.BuilderFlag.__members__.items()
         if not library.has(f"BuilderFlag.{member.name}")
         or (library.can.strongly_typed and name in _NEED_WEAK_TYPING)
     }
 
 
 def _override_flags(shim: Shim) -> None:
-    library, enum = shim.library, shim.trt.BuilderFlag
+    library, enum = shim.library, shim.patched.BuilderFlag
 
-    def held_name(flag: Any) -> str | None:
+    def held_name(flag: Member) -> str | None:
         return _held_back(shim).get(int(flag)) if isinstance(flag, enum) else None
 
-    def set_flag(self: Any, flag: Any) -> None:
+    def set_flag(self: Config, flag: Member) -> None:
         name = held_name(flag)
         if name is None:
             library.own(self).set_flag(flag)
         else:
-            config_record(self).flags.add(name)
+            shim.records.configs.of(self).flags.add(name)
 
-    def clear_flag(self: Any, flag: Any) -> None:
+    def clear_flag(self: Config, flag: Member) -> None:
         name = held_name(flag)
         if name is None:
             library.own(self).clear_flag(flag)
         else:
-            config_record(self).flags.discard(name)
+            shim.records.configs.of(self).flags.discard(name)
 
-    def get_flag(self: Any, flag: Any) -> Any:
+    def get_flag(self: Config, flag: Member) -> object:
         name = held_name(flag)
         if name is None:
             return library.own(self).get_flag(flag)
-        return name in config_record(self).flags
+        return name in shim.records.configs.of(self).flags
 
     shim.override_all(_OWNER, set_flag, clear_flag, get_flag)
 
 
 def _override_mask(shim: Shim) -> None:
-    library, enum = shim.library, shim.trt.BuilderFlag
+    library, enum = shim.library, shim.patched.BuilderFlag
 
-    def get_mask(self: Any) -> Any:
-        held = (flags.bit(enum.__members__[name]) for name in config_record(self).flags)
+    def get_mask(self: Config) -> object:
+        held = (flags.bit(enum.__members__[name]) for name in shim.records.configs.of(self).flags)
         return library.own(self).flags | sum(held)
 
-    def set_mask(self: Any, value: Any) -> None:
+    def set_mask(self: Config, value: int | Member) -> None:
         mask = flags.as_mask(value)
         held = {number: name for number, name in _held_back(shim).items() if mask >> number & 1}
         library.own(self).flags = mask - sum(1 << number for number in held)
-        config_record(self).flags = set(held.values())
+        shim.records.configs.of(self).flags = set(held.values())
         if held:
             report.hit(_OWNER, "flags")
 
@@ -87,35 +94,35 @@ def _override_mask(shim: Shim) -> None:
 
 
 def _override_tactic_sources(shim: Shim) -> None:
-    own = shim.library.own
+    own = shim.own
 
-    def set_tactic_sources(self: Any, tactic_sources: Any) -> Any:
+    def set_tactic_sources(self: Config, tactic_sources: int | Member) -> object:
         mask = flags.as_mask(tactic_sources)
-        config_record(self).tactic_sources = mask & ~flags.NATIVE_BITS
+        shim.records.configs.of(self).tactic_sources = mask & ~flags.NATIVE_BITS
         return own(self).set_tactic_sources(mask & flags.own_bits(shim, "TacticSource"))
 
-    def get_tactic_sources(self: Any) -> Any:
-        return own(self).get_tactic_sources() | config_record(self).tactic_sources
+    def get_tactic_sources(self: Config) -> object:
+        return own(self).get_tactic_sources() | shim.records.configs.of(self).tactic_sources
 
     shim.override(_OWNER, "set_tactic_sources", set_tactic_sources)
     shim.override(_OWNER, "get_tactic_sources", get_tactic_sources)
 
 
 def _override_preview_features(shim: Shim) -> None:
-    own = shim.library.own
+    own = shim.own
 
-    def set_preview_feature(self: Any, feature: Any, enable: bool) -> None:
+    def set_preview_feature(self: Config, feature: Member, enable: bool) -> None:
         if int(feature) < flags.FIRST_SPARE_NUMBER:
             own(self).set_preview_feature(feature, enable)
         elif enable:
-            config_record(self).preview_features.add(int(feature))
+            shim.records.configs.of(self).preview_features.add(int(feature))
         else:
-            config_record(self).preview_features.discard(int(feature))
+            shim.records.configs.of(self).preview_features.discard(int(feature))
 
-    def get_preview_feature(self: Any, feature: Any) -> Any:
+    def get_preview_feature(self: Config, feature: Member) -> object:
         if int(feature) < flags.FIRST_SPARE_NUMBER:
             return own(self).get_preview_feature(feature)
-        return int(feature) in config_record(self).preview_features
+        return int(feature) in shim.records.configs.of(self).preview_features
 
     shim.override(_OWNER, "set_preview_feature", set_preview_feature)
     shim.override(_OWNER, "get_preview_feature", get_preview_feature)
@@ -123,60 +130,60 @@ def _override_preview_features(shim: Shim) -> None:
 
 def _override_bookkeeping(shim: Shim) -> None:
     """Profiles have no getter, and several getters of TensorRT-RTX log a fatal error."""
-    own = shim.library.own
+    own = shim.own
 
-    def __setattr__(self: Any, name: str, value: Any) -> None:
+    def __setattr__(self: Config, name: str, value: object) -> None:
         object.__setattr__(self, name, value)
         if name != "flags" and shim.library.has(f"{_OWNER}.{name}"):
-            config_record(self).assigned[name] = value
+            shim.records.configs.of(self).assigned[name] = value
 
-    def add_optimization_profile(self: Any, profile: Any) -> Any:
+    def add_optimization_profile(self: Config, profile: Profile) -> object:
         index = own(self).add_optimization_profile(profile)
         if index >= 0:
-            config_record(self).profiles.append(profile)
+            shim.records.configs.of(self).profiles.append(profile)
         return index
 
-    def set_timing_cache(self: Any, cache: Any, ignore_mismatch: bool) -> Any:
+    def set_timing_cache(self: Config, cache: object, ignore_mismatch: bool) -> object:
         accepted = own(self).set_timing_cache(cache, ignore_mismatch)
         if accepted:
-            config_record(self).timing_cache = cache
+            shim.records.configs.of(self).timing_cache = cache
         return accepted
 
-    def reset(self: Any) -> None:
+    def reset(self: Config) -> None:
         own(self).reset()
-        CONFIGS.set(self, ConfigRecord())
+        shim.records.configs.set(self, ConfigRecord())
 
     shim.override_all(_OWNER, __setattr__, add_optimization_profile, set_timing_cache, reset)
 
 
 def _restore_workspace(shim: Shim) -> None:
-    own, pool = shim.library.own, shim.library.trt.MemoryPoolType.WORKSPACE
+    own, pool = shim.own, shim.library.trt.MemoryPoolType.WORKSPACE
 
-    def set_workspace(self: Any, size: int) -> None:
+    def set_workspace(self: Config, size: int) -> None:
         own(self).set_memory_pool_limit(pool, size)
-        config_record(self).used_by_old_code = True
+        shim.records.configs.of(self).used_by_old_code = True
 
     workspace = property(lambda self: own(self).get_memory_pool_limit(pool), set_workspace)
     shim.restore(_OWNER, "max_workspace_size", workspace)
 
 
 def _restore_calibration(shim: Shim) -> None:
-    def set_calibration_profile(self: Any, profile: Any) -> bool:
-        config_record(self).calibration_profile = profile
+    def set_calibration_profile(self: Config, profile: Profile) -> bool:
+        shim.records.configs.of(self).calibration_profile = profile
         return True
 
-    def get_calibration_profile(self: Any) -> Any:
-        return config_record(self).calibration_profile
+    def get_calibration_profile(self: Config) -> object:
+        return shim.records.configs.of(self).calibration_profile
 
     # Their one flag, CALIBRATE_BEFORE_FUSION, describes what calibrating an ONNX graph does anyway.
-    def set_quantization_flag(self: Any, flag: Any) -> None:
-        config_record(self).quantization_flags |= flags.bit(flag)
+    def set_quantization_flag(self: Config, flag: Member) -> None:
+        shim.records.configs.of(self).quantization_flags |= flags.bit(flag)
 
-    def clear_quantization_flag(self: Any, flag: Any) -> None:
-        config_record(self).quantization_flags &= ~flags.bit(flag)
+    def clear_quantization_flag(self: Config, flag: Member) -> None:
+        shim.records.configs.of(self).quantization_flags &= ~flags.bit(flag)
 
-    def get_quantization_flag(self: Any, flag: Any) -> bool:
-        return bool(config_record(self).quantization_flags & flags.bit(flag))
+    def get_quantization_flag(self: Config, flag: Member) -> bool:
+        return bool(shim.records.configs.of(self).quantization_flags & flags.bit(flag))
 
     shim.restore_all(
         _OWNER,
@@ -187,4 +194,4 @@ def _restore_calibration(shim: Shim) -> None:
         get_quantization_flag,
     )
     for name in ("int8_calibrator", "quantization_flags"):
-        shim.restore(_OWNER, name, stored(config_record, name))
+        shim.restore(_OWNER, name, shim.records.configs.stored(name))

@@ -7,9 +7,12 @@ back under a number that TensorRT cannot use, and its bit is taken out before Te
 from __future__ import annotations
 
 import operator
-from typing import Any
+from typing import cast
 
 from trtcompat import catalog
+from trtcompat.backends.native import (
+    Member,
+)
 from trtcompat.shim.core import Shim
 
 #: TensorRT's masks have 32 bits.
@@ -21,23 +24,24 @@ _ENUMS = ("BuilderFlag", "NetworkDefinitionCreationFlag", "PreviewFeature", "Tac
 _KEPT_NUMBERS = {"FP16": 0, "INT8": 1, "EXPLICIT_BATCH": 0}
 
 
-def install(shim: Shim) -> None:
+def apply(shim: Shim) -> None:
     for enum in _ENUMS:
         removed = [c for c in catalog.CHANGES if c.owner == enum and c.renamed_to is None]
         for spare, change in enumerate(removed, FIRST_SPARE_NUMBER):
             shim.restore_member(enum, change.name, _KEPT_NUMBERS.get(change.name, spare))
 
 
-def bit(member: Any) -> int:
+def bit(member: Member) -> int:
     return 1 << int(member)
 
 
-def as_mask(value: Any) -> int:
+def as_mask(value: int | Member) -> int:
     """TensorRT takes an enum member for its number, as in `create_network(Flag.EXPLICIT_BATCH)`."""
-    return int(value) if hasattr(type(value), "__members__") else operator.index(value)
+    is_member = hasattr(type(value), "__members__")
+    return int(value) if is_member else operator.index(cast(int, value))
 
 
 def own_bits(shim: Shim, enum: str) -> int:
     """The mask of the members that TensorRT itself has."""
-    members = getattr(shim.trt, enum).__members__
+    members = getattr(shim.patched, enum).__members__
     return sum({bit(members[name]) for name in members if shim.library.has(f"{enum}.{name}")})

@@ -10,29 +10,33 @@ from typing import Any
 from trtcompat import catalog
 from trtcompat.backends.library import Library
 from trtcompat.backends.log import quote
+from trtcompat.backends.native import (
+    Builder,
+    Network,
+)
 from trtcompat.builder.model import OnnxModel
 from trtcompat.builder.onnx_inputs import with_int32_inputs
 from trtcompat.errors import BuildError
-from trtcompat.shim import messages, scope
+from trtcompat.shim import messages
 from trtcompat.shim.core import Shim
 from trtcompat.shim.features.implicit_batch.onnx_batch import with_dynamic_batch
 from trtcompat.shim.features.plugins.registry import explain_missing
-from trtcompat.shim.records import GRAPHS, Graph, graph_of
+from trtcompat.shim.records import NetworkRecord
 
 _OWNER = "OnnxParser"
 #: From TensorRT 7 the parser refused implicit batch, but scripts for 5 to 7 look alike.
-_LAST_WITH_IMPLICIT_ONNX = 7
+_LAST_TAKEN_AS_IMPLICIT = 7
 
 
-def install(shim: Shim) -> None:
+def apply(shim: Shim) -> None:
     if not shim.library.has(_OWNER):
         return
-    shim.once(_override_parsing)
+    _override_parsing(shim)
 
-    def parse_with_weight_descriptors(self: Any, model: Any) -> Any:
+    def parse_with_weight_descriptors(self: Any, model: bytes) -> object:
         return self.parse(model)
 
-    def supports_model(self: Any, model: Any, path: str | None = None) -> Any:
+    def supports_model(self: Any, model: bytes, path: str | None = None) -> object:
         supported = self.supports_model_v2(model, path)
         parts = range(self.num_subgraphs)
         return supported, [
@@ -44,75 +48,75 @@ def install(shim: Shim) -> None:
 
 
 def _override_parsing(shim: Shim) -> None:
-    library = shim.library
+    library, initialize = shim.library, shim.to_wrap(_OWNER, "__init__")
 
-    def __init__(self: Any, network: Any, logger: Any) -> None:
-        library.own(self).__getattr__("__init__")(network, logger)
-        graph_of(library, network).tag(self)
+    def __init__(self: Any, network: Network, logger: object) -> None:
+        initialize(self, network, logger)
+        shim.records.networks.of(network).tag(self)
 
-    def covered_graph(parser: Any) -> Graph | None:
-        graph = GRAPHS.get(parser)
-        return None if graph is None or graph.era is None else graph
+    def covered_network(parser: object) -> NetworkRecord | None:
+        net = shim.records.homes.get(parser)
+        return None if net is None or net.era is None else net
 
-    def parse(self: Any, model: Any, path: str | None = None) -> Any:
-        graph = covered_graph(self)
-        if graph is None:
+    def parse(self: Any, model: bytes, path: str | None = None) -> object:
+        net = covered_network(self)
+        if net is None:
             return library.own(self).parse(model, path)
         data = model if isinstance(model, bytes) else bytes(memoryview(model))
-        return _parse_or_say(graph, self, OnnxModel(data, Path(path) if path else None))
+        return _parse_or_say(net, self, OnnxModel(data, Path(path) if path else None))
 
-    def parse_from_file(self: Any, model: Any) -> Any:
-        graph = covered_graph(self)
-        if graph is None or not os.path.isfile(model):
+    def parse_from_file(self: Any, model: str) -> object:
+        net = covered_network(self)
+        if net is None or not os.path.isfile(model):
             return library.own(self).parse_from_file(model)
-        return _parse_or_say(graph, self, OnnxModel.read(model))
+        return _parse_or_say(net, self, OnnxModel.read(model))
 
     shim.override_all(_OWNER, __init__, parse, parse_from_file)
 
 
-def parse_onnx_implicitly(shim: Shim, builder: Any, path: str | os.PathLike[str]) -> Any:
+def parse_onnx_implicitly(shim: Shim, builder: Builder, path: str | os.PathLike[str]) -> Network:
     """A network whose batch is the model's first axis, as up to TensorRT 6. Raises BuildError."""
     library = shim.library
     network = library.own(builder).create_network(1)  # explicit batch, on every version
-    graph = GRAPHS.set(network, Graph(library, network, scope.caller_era() or shim.oldest))
-    graph.implicit, graph.mixes_types = True, library.can.strongly_typed
+    net = shim.records.add_network(network, shim.state.scope.caller_era() or shim.oldest)
+    net.implicit, net.mixes_types = True, library.can.strongly_typed
     parser = library.trt.OnnxParser(network, builder.logger)
-    _parse(graph, parser, OnnxModel.read(path))
+    _parse(net, parser, OnnxModel.read(path))
     return network
 
 
-def _parse_or_say(graph: Graph, parser: Any, model: OnnxModel) -> bool:
-    if graph.implicit and graph.era is not None and graph.era > _LAST_WITH_IMPLICIT_ONNX:
-        graph.implicit = False
+def _parse_or_say(net: NetworkRecord, parser: Any, model: OnnxModel) -> bool:
+    if net.implicit and net.era is not None and net.era > _LAST_TAKEN_AS_IMPLICIT:
+        net.implicit = False
         messages.say_once(
-            f"TensorRT {graph.era} could not parse ONNX into a network made without "
+            f"TensorRT {net.era} could not parse ONNX into a network made without "
             "EXPLICIT_BATCH, so this one is taken to have it. If the script is for another "
             "TensorRT, say which with --written-for."
         )
     try:
-        _parse(graph, parser, model)
+        _parse(net, parser, model)
     except BuildError as error:
         messages.say_once(str(error))
         return False
     return True
 
 
-def _parse(graph: Graph, parser: Any, model: OnnxModel) -> None:
-    library = graph.library
-    if library.can.bindings and graph.own.has_implicit_batch_dimension:  # it would abort
+def _parse(net: NetworkRecord, parser: Any, model: OnnxModel) -> None:
+    library = net.library
+    if library.can.implicit_batch and net.own.has_implicit_batch_dimension:  # it would abort
         raise BuildError(
             f"{library} cannot parse ONNX into an implicit-batch network. Create the network "
             "with the flag EXPLICIT_BATCH."
         )
-    if graph.narrows_int64:
+    if net.narrows_int64:
         model = with_int32_inputs(model)
-    if graph.implicit:
+    if net.implicit:
         model = with_dynamic_batch(model)
     if not model.parse(library, parser):
         raise BuildError(_explain_failure(library, model, parser))
-    graph.parsed, graph.inferred_layers = True, graph.own.num_layers
+    net.parsed, net.inferred_layers = True, net.own.num_layers
     # Only a strongly typed TensorRT can need the bytes again.
-    graph.model = model if library.can.strongly_typed else None
+    net.model = model if library.can.strongly_typed else None
 
 
 def _explain_failure(library: Library, model: OnnxModel, parser: Any) -> str:

@@ -1,1 +1,1 @@
-"""."""
+"""Implicit batch, as an axis 0 that the script does not see."""

@@ -11,9 +11,14 @@ from typing import Any, Sequence
 
 import numpy as np
 
+from trtcompat.backends.native import (
+    Layer,
+    Member,
+    Tensor,
+)
 from trtcompat.dtypes import numpy_dtype
 from trtcompat.errors import BuildError
-from trtcompat.shim.records import Graph, LayerRecord
+from trtcompat.shim.records import LayerRecord, NetworkRecord
 
 _EXPLICIT_CURE = (
     "Create the network with the flag EXPLICIT_BATCH or, if the script is for a TensorRT without "
@@ -58,7 +63,7 @@ _ONE_INPUT = frozenset({"CONVOLUTION", "DECONVOLUTION", "RESIZE", "SHUFFLE", "SL
 
 def arguments_for(
     method: str, args: tuple[Any, ...], kwargs: dict[str, Any]
-) -> tuple[tuple[Any, ...], dict[str, Any]]:
+) -> tuple[tuple[object, ...], dict[str, object]]:
     """The arguments for a method of the network. Raises for what implicit batch did not allow."""
     if method not in _METHODS:
         raise BuildError(f"{method} needs a network with explicit batch. {_EXPLICIT_CURE}")
@@ -69,11 +74,11 @@ def arguments_for(
     return args, kwargs
 
 
-def _gather_mode(input: Any, indices: Any, mode: Any) -> Any:
+def _gather_mode(input: Tensor, indices: Tensor, mode: Member) -> str:
     return mode.name
 
 
-def _input_arguments(name: str, dtype: Any, shape: Sequence[int]) -> tuple[Any, ...]:
+def _input_arguments(name: str, dtype: Member, shape: Sequence[int]) -> tuple[object, ...]:
     if -1 in tuple(shape):
         raise BuildError(f"The dynamic shape of {name!r} needs explicit batch. {_EXPLICIT_CURE}")
     return name, dtype, (-1, *shape)
@@ -86,39 +91,39 @@ def check_input(layer: LayerRecord, slot: int) -> None:
         )
 
 
-def shift(record: LayerRecord, layer: Any, method: str) -> None:
+def shift(record: LayerRecord, layer: Layer, method: str) -> None:
     """Move a new layer's settings past the batch axis."""
-    own = record.graph.library.own(layer)
+    own = record.net.library.own(layer)
     for name in _METHODS[method]:
         setattr(layer, name, getattr(own, name))
     if method in ("add_concatenation", "add_softmax"):
         # The third axis from the end, but never the batch.
-        axis = max(len(record.graph.shape_of(record.input(0))) - 3, 1)
+        axis = max(len(record.net.shape_of(record.input(0))) - 3, 1)
         setattr(own, *(("axes", 1 << axis) if method == "add_softmax" else ("axis", axis)))
 
 
-def repeated_for(layer: LayerRecord, tensor: Any) -> Any:
+def repeated_for(layer: LayerRecord, tensor: Tensor) -> Tensor:
     """The tensor, repeated if it is a constant and the layer does not broadcast it."""
-    return repeated(layer.graph, tensor) if layer.own.type.name in _NOT_BROADCASTING else tensor
+    return repeated(layer.net, tensor) if layer.own.type.name in _NOT_BROADCASTING else tensor
 
 
-def repeated(graph: Graph, tensor: Any) -> Any:
+def repeated(net: NetworkRecord, tensor: Tensor) -> Tensor:
     """The tensor for each item of the batch. One that depends on an input is that already."""
-    batch, *item = graph.shape_of(tensor)
-    if batch == -1 or not graph.own.num_inputs:
+    batch, *item = net.shape_of(tensor)
+    if batch == -1 or not net.own.num_inputs:
         return tensor
     rank = len(item) + 1
-    repeat = graph.add_helper("add_slice", tensor, [0] * rank, [1, *item], [0] + [1] * len(item))
-    repeat.set_input(2, batch_and(graph, graph.own.get_input(0), item))
+    repeat = net.add_helper("add_slice", tensor, [0] * rank, [1, *item], [0] + [1] * len(item))
+    repeat.set_input(2, batch_and(net, net.own.get_input(0), item))
     return repeat.get_output(0)
 
 
-def batch_and(graph: Graph, tensor: Any, item: Sequence[int]) -> Any:
+def batch_and(net: NetworkRecord, tensor: Tensor, item: Sequence[int]) -> Tensor:
     """A shape tensor that holds the batch size of `tensor`, and then `item`."""
-    shape = graph.add_helper("add_shape", tensor).get_output(0)
-    batch = graph.add_helper("add_slice", shape, (0,), (1,), (1,)).get_output(0)
+    shape = net.add_helper("add_shape", tensor).get_output(0)
+    batch = net.add_helper("add_slice", shape, (0,), (1,), (1,)).get_output(0)
     if not len(item):
         return batch
-    sizes = np.array(tuple(item), numpy_dtype(graph.library.own(shape).dtype))
-    rest = graph.add_helper("add_constant", sizes.shape, sizes).get_output(0)
-    return graph.add_helper("add_concatenation", [batch, rest]).get_output(0)
+    sizes = np.array(tuple(item), numpy_dtype(net.library.own(shape).dtype))
+    rest = net.add_helper("add_constant", sizes.shape, sizes).get_output(0)
+    return net.add_helper("add_concatenation", [batch, rest]).get_output(0)

@@ -4,41 +4,48 @@ from __future__ import annotations
 
 import contextlib
 import numbers
-from typing import Any, Iterator
+from typing import Iterator
 
-from trtcompat.backends.library import Library
+from trtcompat.backends.native import (
+    Builder,
+    Config,
+    Network,
+    Profile,
+)
 from trtcompat.builder import marker
 from trtcompat.builder.editor import NetworkEditor
 from trtcompat.errors import BuildError
 from trtcompat.shim.features.implicit_batch import batch_axis
-from trtcompat.shim.records import CONFIGS, Graph, config_record
+from trtcompat.shim.records import NetworkRecord, Records
 
 
 @contextlib.contextmanager
-def marked(graph: Graph, builder: Any, network: Any, config: Any) -> Iterator[Any]:
+def marked(
+    net: NetworkRecord, builder: Builder, network: Network, config: Config
+) -> Iterator[Config]:
     """Put the marker on the network, and yield a config with the profile for its batch axis."""
-    library, size = graph.library, builder.max_batch_size
+    library, size = net.library, builder.max_batch_size
     if not isinstance(size, numbers.Integral) or size < 1:
         raise BuildError(f"max_batch_size is {size!r}. Set it to a whole number from 1 up.")
-    if graph.parsed:
-        _check_batch_axis(graph, int(size))
+    if net.parsed:
+        _check_batch_axis(net, int(size))
     # A profile cannot be taken out of a config, which the script may use again.
-    copy = _copy_config(library, builder, config)
-    if any(tensor.shape[0] == -1 for tensor in graph.inputs()):
-        library.own(copy).add_optimization_profile(_profile(graph, builder, 1, int(size)))
-        _set_calibration_profile(graph, builder, copy)
+    copy = _copy_config(net.records, builder, config)
+    if any(tensor.shape[0] == -1 for tensor in net.inputs()):
+        library.own(copy).add_optimization_profile(_profile(net, builder, 1, int(size)))
+        _set_calibration_profile(net, builder, copy)
     with NetworkEditor(library, network) as editor:
-        if not graph.parsed:
-            _repeat_constant_outputs(graph, editor)
+        if not net.parsed:
+            _repeat_constant_outputs(net, editor)
         name = marker.write(marker.Marker(int(size), editor.network.name))
         editor.assign(editor.network, "name", name)
         yield copy
 
 
-def _repeat_constant_outputs(graph: Graph, editor: NetworkEditor) -> None:
+def _repeat_constant_outputs(net: NetworkRecord, editor: NetworkEditor) -> None:
     """Every output was written once for each item, also one that depends on no input."""
     outputs = editor.outputs()
-    repeats = [batch_axis.repeated(graph, tensor) for tensor in outputs]
+    repeats = [batch_axis.repeated(net, tensor) for tensor in outputs]
     if repeats != outputs:
         editor.set_outputs(repeats)
     for tensor, repeat in zip(outputs, repeats):
@@ -46,9 +53,9 @@ def _repeat_constant_outputs(graph: Graph, editor: NetworkEditor) -> None:
             editor.pass_name(tensor, repeat)
 
 
-def _check_batch_axis(graph: Graph, size: int) -> None:
+def _check_batch_axis(net: NetworkRecord, size: int) -> None:
     """An ONNX model may move its first axis, or fix its length, where no layer call can."""
-    for tensor in graph.inputs() + graph.outputs():
+    for tensor in net.inputs() + net.outputs():
         shape = tuple(tensor.shape)
         batched = shape[:1] == (-1,) or (size == 1 and shape[:1] == (1,))
         if not batched or -1 in shape[1:]:
@@ -59,27 +66,28 @@ def _check_batch_axis(graph: Graph, size: int) -> None:
             )
 
 
-def _profile(graph: Graph, builder: Any, smallest: int, largest: int) -> Any:
-    profile = graph.library.own(builder).create_optimization_profile()
-    for tensor in graph.inputs():
+def _profile(net: NetworkRecord, builder: Builder, smallest: int, largest: int) -> Profile:
+    profile = net.library.own(builder).create_optimization_profile()
+    for tensor in net.inputs():
         item = tuple(tensor.shape)[1:]
         # Implicit batch tuned for the largest batch.
         profile.set_shape(tensor.name, (smallest, *item), (largest, *item), (largest, *item))
     return profile
 
 
-def _set_calibration_profile(graph: Graph, builder: Any, config: Any) -> None:
+def _set_calibration_profile(net: NetworkRecord, builder: Builder, config: Config) -> None:
     """Where TensorRT itself calibrates, it takes the batch size from a profile."""
-    own = graph.library.own(config)
+    own = net.library.own(config)
     calibrator = getattr(own, "int8_calibrator", None)
     if calibrator is not None:
         size = calibrator.get_batch_size()
-        own.set_calibration_profile(_profile(graph, builder, size, size))
+        own.set_calibration_profile(_profile(net, builder, size, size))
 
 
-def _copy_config(library: Library, builder: Any, config: Any) -> Any:
+def _copy_config(records: Records, builder: Builder, config: Config) -> Config:
+    library = records.library
     copy = library.own(builder).create_builder_config()
-    record = CONFIGS.set(copy, config_record(config))
+    record = records.configs.set(copy, records.configs.of(config))
     source, target = library.own(config), library.own(copy)
     for name, value in record.assigned.items():
         setattr(target, name, value)

@@ -4,10 +4,15 @@ from __future__ import annotations
 
 from typing import Any, Callable, NamedTuple, Sequence
 
+from trtcompat.backends.native import (
+    Layer,
+    Network,
+    Tensor,
+)
 from trtcompat.errors import BuildError
 from trtcompat.shim.core import Shim
 from trtcompat.shim.features.implicit_batch.batch_axis import batch_and
-from trtcompat.shim.records import GRAPHS, LAYERS, LayerRecord, graph_of
+from trtcompat.shim.records import LayerRecord
 
 
 class _Shift(NamedTuple):
@@ -18,7 +23,7 @@ class _Shift(NamedTuple):
 
 
 def _dims_after(first: int) -> _Shift:
-    def drop(dims: Any) -> Any:
+    def drop(dims: Any) -> object:
         is_set = dims is not None and dims.__len__() > 0  # `len` raises where the rank is -1
         return type(dims)(list(dims)[1:]) if is_set else dims
 
@@ -54,13 +59,8 @@ _SHIFTS = {
 _SHAPE_INPUTS = {"IResizeLayer": 1, "ISliceLayer": 2}
 
 
-def install(shim: Shim) -> None:
-    if shim.wants("Builder", "create_network"):
-        shim.once(_override_properties)
-        shim.once(_override_queries)
-
-
-def _override_properties(shim: Shim) -> None:
+def apply(shim: Shim) -> None:
+    _override_queries(shim)
     for (owner, name), how in _SHIFTS.items():
         if shim.library.has(f"{owner}.{name}"):
             shim.override(owner, name, _shifted(shim, name, how))
@@ -69,20 +69,20 @@ def _override_properties(shim: Shim) -> None:
             shim.override(owner, "shape", _output_shape(shim, slot))
 
 
-def _implicit_record(layer: Any) -> LayerRecord | None:
-    record = LAYERS.get(layer)
-    return record if record is not None and record.graph.implicit else None
+def _implicit_record(shim: Shim, layer: Layer) -> LayerRecord | None:
+    record = shim.records.layers.get(layer)
+    return record if record is not None and record.net.implicit else None
 
 
 def _shifted(shim: Shim, name: str, how: _Shift) -> property:
-    own = shim.library.own
+    own = shim.own
 
-    def get(layer: Any) -> Any:
+    def get(layer: Layer) -> object:
         value = getattr(own(layer), name)
-        return value if _implicit_record(layer) is None else how.drop_batch(value)
+        return value if _implicit_record(shim, layer) is None else how.drop_batch(value)
 
-    def set(layer: Any, value: Any) -> None:
-        record = _implicit_record(layer)
+    def set(layer: Layer, value: Any) -> None:
+        record = _implicit_record(shim, layer)
         if record is not None and name == "scales" and "shape" in record.assigned:
             # The input that holds the shape cannot be taken off again, and it wins over scales.
             layer.shape = [int(n * scale) for n, scale in zip(layer.get_input(0).shape, value)]
@@ -93,21 +93,21 @@ def _shifted(shim: Shim, name: str, how: _Shift) -> property:
 
 
 def _output_shape(shim: Shim, slot: int) -> property:
-    own = shim.library.own
+    own = shim.own
 
-    def get(layer: Any) -> Any:
-        record = _implicit_record(layer)
+    def get(layer: Layer) -> object:
+        record = _implicit_record(shim, layer)
         if record is None or "shape" not in record.assigned:
             return own(layer).shape
-        return shim.trt.Dims(record.assigned["shape"])
+        return shim.patched.Dims(record.assigned["shape"])
 
-    def set(layer: Any, shape: Sequence[int]) -> None:
-        record = _implicit_record(layer)
+    def set(layer: Layer, shape: Sequence[int]) -> None:
+        record = _implicit_record(shim, layer)
         if record is None:
             own(layer).shape = shape
             return
         record.assigned["shape"] = item = tuple(shape)
-        own(layer).set_input(slot, batch_and(record.graph, own(layer).get_input(0), item))
+        own(layer).set_input(slot, batch_and(record.net, own(layer).get_input(0), item))
 
     return property(get, set)
 
@@ -115,15 +115,15 @@ def _output_shape(shim: Shim, slot: int) -> property:
 def _override_queries(shim: Shim) -> None:
     library = shim.library
 
-    def has_implicit_batch_dimension(network: Any) -> Any:
-        natively = library.can.bindings and library.own(network).has_implicit_batch_dimension
-        return graph_of(library, network).implicit or natively
+    def has_implicit_batch_dimension(network: Network) -> object:
+        natively = library.can.implicit_batch and library.own(network).has_implicit_batch_dimension
+        return shim.records.networks.of(network).implicit or natively
 
-    def is_broadcast(tensor: Any) -> bool:
-        graph = GRAPHS.get(tensor)
-        return graph is not None and graph.implicit and graph.shape_of(tensor)[0] == 1
+    def is_broadcast(tensor: Tensor) -> bool:
+        net = shim.records.homes.get(tensor)
+        return net is not None and net.implicit and net.shape_of(tensor)[0] == 1
 
-    def set_broadcast(tensor: Any, wanted: bool) -> None:
+    def set_broadcast(tensor: Tensor, wanted: bool) -> None:
         if wanted != is_broadcast(tensor):
             raise BuildError(
                 f"trtcompat cannot share the input {tensor.name!r} between the items of a batch. "
@@ -132,5 +132,5 @@ def _override_queries(shim: Shim) -> None:
 
     name = "has_implicit_batch_dimension"
     shim.override("INetworkDefinition", name, property(has_implicit_batch_dimension))
-    if not library.can.bindings:
+    if not library.can.implicit_batch:
         shim.override("ITensor", "broadcast_across_batch", property(is_broadcast, set_broadcast))

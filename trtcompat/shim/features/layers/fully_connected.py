@@ -5,43 +5,45 @@ The weights of the two have one layout, so `kernel`, `bias`, pins and refitting 
 
 from __future__ import annotations
 
-from typing import Any
-
 from trtcompat import catalog
+from trtcompat.backends.native import (
+    Layer,
+    Network,
+    Tensor,
+)
 from trtcompat.shim.core import Shim
 from trtcompat.shim.features.layers import network
-from trtcompat.shim.records import LAYERS, graph_of
+from trtcompat.shim.records import Records
 
 
-class _ByRecord(type):
-    def __instancecheck__(cls, layer: Any) -> bool:
-        record = LAYERS.get(layer)
-        return record is not None and record.fully_connected
-
-
-class IFullyConnectedLayer(metaclass=_ByRecord):
+def _layer_class(records: Records) -> type:
     """For `isinstance` and annotations. The layers themselves are convolutions."""
 
+    class ByRecord(type):
+        def __instancecheck__(cls, layer: object) -> bool:
+            record = records.layers.get(layer)
+            return record is not None and record.fully_connected
 
-def install(shim: Shim) -> None:
-    library = shim.library
+    return ByRecord("IFullyConnectedLayer", (), {})
 
+
+def apply(shim: Shim) -> None:
     def add_fully_connected(
-        self: Any, input: Any, num_outputs: int, kernel: Any, bias: Any = None
-    ) -> Any:
-        graph = graph_of(library, self)
-        graph.note_edit()
-        layer = graph.own.add_convolution_nd(input, num_outputs, (1, 1), kernel, bias)
+        self: Network, input: Tensor, num_outputs: int, kernel: object, bias: object = None
+    ) -> Layer | None:
+        net = shim.records.networks.of(self)
+        net.note_edit()
+        layer = net.own.add_convolution_nd(input, num_outputs, (1, 1), kernel, bias)
         if layer is not None:
-            record = graph.tag_layer(layer, graph.own.num_layers - 1)
+            record = net.tag_layer(layer, net.own.num_layers - 1)
             record.fully_connected = True
             network.adopt(record, layer, "add_convolution_nd")
         return layer
 
     shim.restore("INetworkDefinition", "add_fully_connected", add_fully_connected)
-    shim.restore(catalog.MODULE, "IFullyConnectedLayer", IFullyConnectedLayer)
-    wanted = shim.wants(catalog.MODULE, "IFullyConnectedLayer") and not library.can.bindings
-    if wanted and shim.lacks("IConvolutionLayer", "num_output_channels"):
+    shim.restore(catalog.MODULE, "IFullyConnectedLayer", _layer_class(shim.records))
+    is_emulated = ("INetworkDefinition", "add_fully_connected") in shim.patches
+    if is_emulated and shim.lacks("IConvolutionLayer", "num_output_channels"):
         channels = property(
             lambda self: self.num_output_maps,
             lambda self, count: setattr(self, "num_output_maps", count),

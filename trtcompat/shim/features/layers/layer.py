@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import cast
 
 from trtcompat import catalog
+from trtcompat.backends.native import (
+    Layer,
+    Tensor,
+)
 from trtcompat.shim.core import Shim
 from trtcompat.shim.features.implicit_batch import batch_axis
 from trtcompat.shim.features.layers import wiring
 from trtcompat.shim.features.weak_typing import weak_types
-from trtcompat.shim.records import LAYERS, LayerRecord
+from trtcompat.shim.records import LayerRecord
 
 _OWNER = "ILayer"
 #: Any other assignment would be lost if the model were parsed again. Pins go by the layer's name.
@@ -17,13 +21,15 @@ _NOT_EDITS = frozenset({"__class__", "precision", "compute_precision"})
 _TWO_DIMENSIONAL = ("IConvolutionLayer", "IDeconvolutionLayer", "IPoolingLayer", "IPaddingLayer")
 
 
-def install(shim: Shim) -> None:
-    shim.once(_override_tensors)
-    shim.once(_override_assigning)
+def apply(shim: Shim) -> None:
+    _override_tensors(shim)
+    _override_assigning(shim)
     for change in catalog.CHANGES:
         if change.owner in _TWO_DIMENSIONAL and change.renamed_to:
             shim.restore(change.owner, change.name, _height_and_width(shim, change.renamed_to))
 
+    for member in ("FULLY_CONNECTED", "RNN_V2"):
+        shim.restore_member("LayerType", member)
     for index in (0, 1):
         switch = _switch(shim, f"op{index}", "MatrixOperation", on="TRANSPOSE", off="NONE")
         shim.restore("IMatrixMultiplyLayer", f"transpose{index}", switch)
@@ -33,78 +39,76 @@ def install(shim: Shim) -> None:
 
 
 def _override_tensors(shim: Shim) -> None:
-    own = shim.library.own
+    own = shim.own
 
-    def get_input(self: Any, index: int) -> Any:
-        record = LAYERS.get(self)
-        return (
-            own(self).get_input(index) if record is None else record.graph.tag(record.input(index))
-        )
+    def get_input(self: Layer, index: int) -> Tensor:
+        record = shim.records.layers.get(self)
+        return own(self).get_input(index) if record is None else record.net.tag(record.input(index))
 
-    def get_output(self: Any, index: int) -> Any:
-        record = LAYERS.get(self)
+    def get_output(self: Layer, index: int) -> Tensor:
+        record = shim.records.layers.get(self)
         if record is None:
             return own(self).get_output(index)
-        source = own(self) if record.stand_in is None else record.graph.own_layer(record.stand_in)
-        return record.graph.tag(source.get_output(index))
+        source = own(self) if record.stand_in is None else record.net.own_layer(record.stand_in)
+        return record.net.tag(source.get_output(index))
 
-    def set_input(self: Any, index: int, tensor: Any) -> None:
-        record = LAYERS.get(self)
+    def set_input(self: Layer, index: int, tensor: Tensor) -> None:
+        record = shim.records.layers.get(self)
         if record is None:
             own(self).set_input(index, tensor)
             return
-        if record.graph.implicit:
+        if record.net.implicit:
             batch_axis.check_input(record, index)
-        record.graph.note_edit()
-        record.graph.outdate_types()
+        record.net.note_edit()
+        record.net.outdate_types()
         wiring.connect(record, index, tensor)
-        if record.graph.mixes_types and index == 1:
+        if record.net.mixes_types and index == 1:
             weak_types.follow_start_value(record, self)
 
     shim.override(_OWNER, "get_input", get_input)
     shim.override(_OWNER, "get_output", get_output)
     # Several subclasses repeat `set_input`, only to document their inputs.
-    for name, cls in list(vars(shim.trt).items()):
+    for name, cls in list(vars(shim.patched).items()):
         is_layer = isinstance(cls, type) and issubclass(cls, shim.library.trt.ILayer)
         if is_layer and "set_input" in vars(cls):
             shim.override(name, "set_input", set_input)
 
 
 def _override_assigning(shim: Shim) -> None:
-    def __setattr__(self: Any, name: str, value: Any) -> None:
-        record = LAYERS.get(self)
+    def __setattr__(self: Layer, name: str, value: object) -> None:
+        record = shim.records.layers.get(self)
         if record is None or name in _NOT_EDITS:
             object.__setattr__(self, name, value)
             return
-        graph = record.graph
-        graph.note_edit()
+        net = record.net
+        net.note_edit()
         if name == "name":
-            _rename(record, self, value)
+            _rename(record, self, cast(str, value))
             return
-        graph.outdate_types(record.index)
-        if graph.mixes_types and name in weak_types.WEIGHT_NAMES:
+        net.outdate_types(record.index)
+        if net.mixes_types and name in weak_types.WEIGHT_NAMES:
             value = weak_types.widened(value)
         if name in (*weak_types.WEIGHT_NAMES, "weights"):
-            graph.weights.append(value)  # TensorRT ties them only to this Python object
+            net.weights.append(value)  # TensorRT ties them only to this Python object
         object.__setattr__(self, name, value)
 
     shim.override(_OWNER, "__setattr__", __setattr__)
 
 
-def _rename(record: LayerRecord, layer: Any, name: str) -> None:
+def _rename(record: LayerRecord, layer: Layer, name: str) -> None:
     """An output that was given no name of its own follows its layer's."""
-    before = record.graph.output_names(record.index)
+    before = record.net.output_names(record.index)
     object.__setattr__(layer, "name", name)
-    for names in zip(before, record.graph.output_names(record.index)):
-        record.graph.follow_renaming(*names)
+    for names in zip(before, record.net.output_names(record.index)):
+        record.net.follow_renaming(*names)
 
 
 def _height_and_width(shim: Shim, name: str) -> property:
     """An `_nd` property as a `DimsHW`, which has `h` and `w`."""
 
-    def get(layer: Any) -> Any:
+    def get(layer: Layer) -> object:
         dims = getattr(layer, name)
-        return shim.trt.DimsHW(*dims) if len(dims) == 2 else dims
+        return shim.patched.DimsHW(*dims) if len(dims) == 2 else dims
 
     return property(get, lambda layer, value: setattr(layer, name, value))
 
@@ -112,8 +116,8 @@ def _height_and_width(shim: Shim, name: str) -> property:
 def _switch(shim: Shim, name: str, enum: str, on: str, off: str) -> property:
     """A property of an enum type as the bool that it used to be."""
 
-    def member(wanted: bool) -> Any:
-        return getattr(getattr(shim.trt, enum), on if wanted else off)
+    def member(wanted: bool) -> object:
+        return getattr(getattr(shim.patched, enum), on if wanted else off)
 
     return property(
         lambda layer: getattr(layer, name) == member(True),

@@ -5,26 +5,32 @@ from __future__ import annotations
 import functools
 from typing import Any, Callable
 
+from trtcompat.backends.native import (
+    Layer,
+    Network,
+    Tensor,
+)
 from trtcompat.errors import BuildError
 from trtcompat.shim import messages, report
 from trtcompat.shim.core import Shim
 from trtcompat.shim.features.implicit_batch import batch_axis
 from trtcompat.shim.features.layers import wiring
 from trtcompat.shim.features.weak_typing import tensor_types, weak_types
-from trtcompat.shim.records import GRAPHS, LayerRecord, graph_of
+from trtcompat.shim.records import LayerRecord
 
 _OWNER = "INetworkDefinition"
 _EDITS = ("mark_output", "unmark_output", "mark_output_for_shapes", "remove_tensor")
 
 
-def install(shim: Shim) -> None:
-    for step in (_override_adding, _override_listing, _override_edits):
-        shim.once(step)
+def apply(shim: Shim) -> None:
+    _override_adding(shim)
+    _override_listing(shim)
+    _override_edits(shim)
 
     def add_matrix_multiply_deprecated(
-        self: Any, input0: Any, transpose0: bool, input1: Any, transpose1: bool
-    ) -> Any:
-        ops = shim.trt.MatrixOperation
+        self: Network, input0: Tensor, transpose0: bool, input1: Tensor, transpose1: bool
+    ) -> object:
+        ops = shim.patched.MatrixOperation
         op0, op1 = (ops.TRANSPOSE if wanted else ops.NONE for wanted in (transpose0, transpose1))
         return self.add_matrix_multiply(input0, op0, input1, op1)
 
@@ -41,80 +47,80 @@ def _override_adding(shim: Shim) -> None:
                 shim.override(owner, name, _adding(shim, owner, name))
 
 
-def _adding(shim: Shim, owner: str, name: str) -> Callable[..., Any]:
+def _adding(shim: Shim, owner: str, name: str) -> Callable[..., object]:
     library = shim.library
     native = getattr(library.own(getattr(library.trt, owner)), name)
     call = weak_types.with_default_output_type(library, name, native)
 
     @functools.wraps(native)
-    def add(self: Any, *args: Any, **kwargs: Any) -> Any:
-        graph = graph_of(library, self) if owner == _OWNER else GRAPHS.get(self)
-        if graph is None:  # a loop or a conditional from before `install`
+    def add(self: object, *args: object, **kwargs: object) -> object:
+        net = shim.records.networks.of(self) if owner == _OWNER else shim.records.homes.get(self)
+        if net is None:  # a loop or a conditional from before `install`
             return native(self, *args, **kwargs)
-        graph.note_edit()
+        net.note_edit()
         try:
-            if graph.implicit:
+            if net.implicit:
                 args, kwargs = batch_axis.arguments_for(name, args, kwargs)
         except BuildError as error:
             messages.say_once(str(error))
             return None
-        added = call(self, *args, **kwargs)
-        if (owner, name) == (_OWNER, "add_input") and added is not None and graph.own.num_layers:
-            graph.late_inputs[graph.own.num_inputs - 1] = graph.own.num_layers
+        added: Any = call(self, *args, **kwargs)
+        if (owner, name) == (_OWNER, "add_input") and added is not None and net.own.num_layers:
+            net.late_inputs[net.own.num_inputs - 1] = net.own.num_layers
         if not isinstance(added, library.trt.ILayer):
-            return graph.tag(added)
-        adopt(graph.tag_layer(added, graph.own.num_layers - 1), added, name)
+            return net.tag(added)
+        adopt(net.tag_layer(added, net.own.num_layers - 1), added, name)
         return added
 
     add.__name__ = name
     return add
 
 
-def adopt(record: LayerRecord, layer: Any, method: str) -> None:
+def adopt(record: LayerRecord, layer: Layer, method: str) -> None:
     """Give a new layer the meaning that the script's TensorRT gave it."""
-    graph = record.graph
-    if graph.mixes_types:
-        weak_types.widen_own_weights(graph, layer)
+    net = record.net
+    if net.mixes_types:
+        weak_types.widen_own_weights(net, layer)
     for slot in range(record.own.num_inputs):
         wiring.connect(record, slot, record.input(slot))
-    if graph.implicit:
+    if net.implicit:
         batch_axis.shift(record, layer, method)
-    if method == "add_shape" and graph.narrows_int64:
+    if method == "add_shape" and net.narrows_int64:
         _narrow_output(record)
     if method == "add_identity":
-        tensor_types.infer(graph, record.input(0))
+        tensor_types.infer(net, record.input(0))
 
 
 def _narrow_output(record: LayerRecord) -> None:
-    graph = record.graph
-    graph.add_helper("add_cast", record.own.get_output(0), graph.library.trt.DataType.INT32)
-    record.stand_in = graph.helpers[-1]
+    net = record.net
+    net.add_helper("add_cast", record.own.get_output(0), net.library.trt.DataType.INT32)
+    record.stand_in = net.helpers[-1]
     report.hit(_OWNER, "add_shape")
 
 
 def _override_listing(shim: Shim) -> None:
     library = shim.library
 
-    def count(self: Any) -> Any:
-        return library.own(self).num_layers - len(graph_of(library, self).helpers)
+    def count(self: Network) -> int:
+        return library.own(self).num_layers - len(shim.records.networks.of(self).helpers)
 
-    def get_layer(self: Any, index: int) -> Any:
-        graph = graph_of(library, self)
-        for helper in graph.helpers:
+    def get_layer(self: Network, index: int) -> object:
+        net = shim.records.networks.of(self)
+        for helper in net.helpers:
             index += helper <= index
-        layer = graph.own.get_layer(index)
+        layer = net.own.get_layer(index)
         if layer is not None:
-            graph.tag_layer(layer, index)
+            net.tag_layer(layer, index)
         return layer
 
-    def __getitem__(self: Any, index: int) -> Any:
+    def __getitem__(self: Network, index: int) -> object:
         return get_layer(self, range(count(self))[index])
 
-    def get_input(self: Any, index: int) -> Any:
-        return graph_of(library, self).tag(library.own(self).get_input(index))
+    def get_input(self: Network, index: int) -> object:
+        return shim.records.networks.of(self).tag(library.own(self).get_input(index))
 
-    def get_output(self: Any, index: int) -> Any:
-        return graph_of(library, self).tag(library.own(self).get_output(index))
+    def get_output(self: Network, index: int) -> object:
+        return shim.records.networks.of(self).tag(library.own(self).get_output(index))
 
     shim.override_all(_OWNER, get_layer, __getitem__, get_input, get_output)
     shim.override(_OWNER, "num_layers", property(count))
@@ -124,14 +130,14 @@ def _override_listing(shim: Shim) -> None:
 def _override_edits(shim: Shim) -> None:
     library = shim.library
 
-    def editing(name: str) -> Callable[..., Any]:
-        def edit(self: Any, tensor: Any) -> Any:
-            graph = graph_of(library, self)
-            graph.note_edit()
+    def editing(name: str) -> Callable[..., object]:
+        def edit(self: Network, tensor: Tensor) -> object:
+            net = shim.records.networks.of(self)
+            net.note_edit()
             if name == "mark_output":
-                tensor_types.before_marking(graph, tensor)
+                tensor_types.before_marking(net, tensor)
             elif name == "unmark_output":
-                tensor_types.before_unmarking(graph, tensor)
+                tensor_types.before_unmarking(net, tensor)
             return getattr(library.own(self), name)(tensor)
 
         return edit

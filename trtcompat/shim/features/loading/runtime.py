@@ -6,8 +6,11 @@ from typing import Any
 
 from trtcompat import catalog, plan
 from trtcompat.backends.library import Library
+from trtcompat.backends.native import (
+    Engine,
+)
 from trtcompat.backends.plugins import load_plugins
-from trtcompat.shim import eras, objects, report, scope
+from trtcompat.shim import eras, report
 from trtcompat.shim.core import Shim
 from trtcompat.shim.features.bindings import plans
 from trtcompat.shim.features.loading import refused_plans
@@ -17,41 +20,46 @@ from trtcompat.shim.messages import say_once
 
 _CHUNK_BYTES = 1 << 20
 _LAST_WITH_PLUGIN_FACTORIES = 7
+_READERS_WENT = 11
 
 
 class IStreamReader:
     """The base class of TensorRT 10's readers. A subclass defines `read(size) -> bytes`."""
 
 
-def install(shim: Shim) -> None:
+def apply(shim: Shim) -> None:
     library = shim.library
     deserialize = library.own(library.trt.Runtime).deserialize_cuda_engine
     serialize_natively = library.own(library.trt.ICudaEngine).serialize
 
-    def deserialize_cuda_engine(self: Any, *args: Any, **kwargs: Any) -> Any:
-        era = scope.caller_era()
+    def deserialize_cuda_engine(self: object, *args: object, **kwargs: object) -> object:
+        era = shim.state.scope.caller_era()
         if era is None:
             return deserialize(self, *args, **kwargs)
         source = _read_if_refused(shim, _source_of(era, *args, **kwargs))
         data = _as_bytes(source)
         if data is not None:
-            return _adopt(library, _load(library, self, data), era, data)
+            return _adopt(shim, _load(library, self, data), era, data)
         if source is None:
             say_once("The plan is None: the build before this call failed, and logged why.")
-        return _adopt(library, deserialize(self, source), era, None)
+        return _adopt(shim, deserialize(self, source), era, None)
 
-    def serialize(self: Any) -> Any:
+    def serialize(self: Engine) -> object:
         serialized = serialize_natively(self)
-        is_old = eras.has_bindings(objects.era_of(self))
-        if serialized is not None and is_old and not plans.is_ready_made(self):
-            plans.remember(serialized)
+        is_ours = shim.records.is_old(self) and not shim.records.engines.of(self).ready_made
+        if serialized is not None and is_ours:
+            plans.remember(shim.records, serialized)
         return serialized
 
     shim.override_all("Runtime", deserialize_cuda_engine)
     shim.override_all("ICudaEngine", serialize)
+    if shim.installed >= _READERS_WENT:
+        shim.restore(catalog.MODULE, "IStreamReader", IStreamReader)
 
 
-def _source_of(era: int, serialized_engine: Any = None, *more: Any, **keywords: Any) -> Any:
+def _source_of(
+    era: int, serialized_engine: object = None, *more: object, **keywords: object
+) -> object:
     """The plan, out of the arguments of any version. TensorRT 4 gave a size before the factory."""
     factory = keywords.pop("plugin_factory", None)
     readers = [
@@ -66,10 +74,10 @@ def _source_of(era: int, serialized_engine: Any = None, *more: Any, **keywords: 
     return readers[0] if readers else serialized_engine
 
 
-def _read_if_refused(shim: Shim, source: Any) -> Any:
+def _read_if_refused(shim: Shim, source: Any) -> object:
     """Only TensorRT 10 takes an `IStreamReader`, though RTX 1.4 has the class."""
-    reader_class = vars(shim.trt).get("IStreamReader", ())
-    if isinstance(source, reader_class) and eras.era_of_library(shim.library) > 10:
+    reader_class = vars(shim.patched).get("IStreamReader", ())
+    if isinstance(source, reader_class) and shim.installed >= _READERS_WENT:
         return b"".join(iter(lambda: bytes(source.read(_CHUNK_BYTES)), b""))
     return source
 
@@ -82,12 +90,12 @@ def _as_bytes(source: Any) -> memoryview | None:
         return None
 
 
-def _load(library: Library, runtime: Any, data: memoryview) -> Any:
+def _load(library: Library, runtime: Any, data: memoryview) -> Engine | None:
     deserialize = library.own(runtime).deserialize_cuda_engine
     header, metadata, data = plan.split_header(data)
     if header:
         say_once(f"Skipped the Ultralytics metadata that precedes this plan: {metadata}")
-    engine = deserialize(data)
+    engine: Engine | None = deserialize(data)
     if engine is None and _register_stock_plugins(library):
         engine = deserialize(data)
         if engine is not None:
@@ -111,12 +119,13 @@ def _count_plugins(library: Library) -> int:
     return len(registry.all_creators if is_new else registry.plugin_creator_list)
 
 
-def _adopt(library: Library, engine: Any, era: int, data: memoryview | None) -> Any:
+def _adopt(shim: Shim, engine: Engine | None, era: int, data: memoryview | None) -> Engine | None:
     if engine is None:
         return None
-    if not eras.has_bindings(era):
-        if library.can.bindings:
-            run_time.warn_of_differences(library, engine)
-    elif data is None or not plans.was_built_here(data):
-        plans.mark_ready_made(engine)
-    return objects.set_era(engine, era)
+    record = shim.records.engines.of(engine)
+    record.era = era
+    if eras.has_bindings(era):
+        record.ready_made = data is None or not plans.was_built_here(shim.records, data)
+    elif shim.library.can.bindings:
+        run_time.warn_of_differences(shim, engine)
+    return engine

@@ -5,25 +5,33 @@ from __future__ import annotations
 import contextlib
 from typing import Any
 
+from trtcompat.backends.native import (
+    Builder,
+    Config,
+    Layer,
+    Member,
+    Network,
+    Tensor,
+)
 from trtcompat.builder.profiles import add_profiles
 from trtcompat.errors import InputError
-from trtcompat.shim import eras, scope
+from trtcompat.shim import eras
 from trtcompat.shim.core import Shim
-from trtcompat.shim.features.building import flags
+from trtcompat.shim.features.building import builder, flags
 
 
-def install(shim: Shim) -> None:
-    def build_engine_with_config(self: Any, network: Any, config: Any) -> Any:
+def apply(shim: Shim) -> None:
+    def build_engine_with_config(self: Builder, network: Network, config: Config) -> object:
         return self.build_engine(network, config)
 
-    def add_cast(self: Any, input: Any, to_type: Any) -> Any:
+    def add_cast(self: Network, input: Tensor, to_type: Member) -> Layer:
         layer = self.add_identity(input)
         layer.set_output_type(0, to_type)
         # The tensor takes that type only when types are inferred, and no longer once it is marked.
         layer.get_output(0).dtype  # noqa: B018
         return layer
 
-    def get_creator(self: Any, name: str, version: str = "1", namespace: str = "") -> Any:
+    def get_creator(self: Any, name: str, version: str = "1", namespace: str = "") -> object:
         return self.get_plugin_creator(name, version, namespace)
 
     for owner, method in (
@@ -34,6 +42,8 @@ def install(shim: Shim) -> None:
         if shim.lacks(owner, method.__name__):
             shim.override(owner, method.__name__, method)
 
+    if not shim.builds_for_older_code:  # else the building feature has
+        builder.override_create_network(shim)
     for name in ("build_serialized_network", "build_engine_with_config"):
         _add_missing_profile(shim, name)
 
@@ -45,11 +55,11 @@ def install(shim: Shim) -> None:
 
 def _add_missing_profile(shim: Shim, name: str) -> None:
     """For data-dependent shapes TensorRT 8.5 needs a profile, even if every input is static."""
-    library, build = shim.library, getattr(shim.trt.Builder, name)
+    library, build = shim.library, shim.to_wrap("Builder", name)
 
-    def method(self: Any, network: Any, config: Any) -> Any:
+    def method(self: Builder, network: Network, config: Config) -> object:
         has_profile = library.own(config).num_optimization_profiles
-        if not has_profile and eras.lacks_bindings(scope.caller_era()):
+        if not has_profile and eras.lacks_bindings(shim.state.scope.caller_era()):
             with contextlib.suppress(InputError):  # a dynamic input, which the build reports
                 add_profiles(library, self, network, config, None)
         return build(self, network, config)

@@ -5,14 +5,15 @@ from __future__ import annotations
 import enum
 import operator
 import warnings
-from typing import Any, Sequence
+from typing import Sequence
 
 from trtcompat import catalog
-from trtcompat.backends.library import Library
-from trtcompat.shim import eras, objects
+from trtcompat.backends.native import (
+    Address,
+    Context,
+    Engine,
+)
 from trtcompat.shim.core import Shim
-from trtcompat.shim.features.bindings.engine import OWNER as ENGINE
-from trtcompat.shim.features.bindings.shapes import OWNER as CONTEXT
 from trtcompat.shim.features.named_tensors import allocators
 from trtcompat.shim.features.named_tensors.over_bindings import (
     in_active_profile,
@@ -37,7 +38,7 @@ class ExecutionContextAllocationStrategy(enum.Enum):
     USER_MANAGED = 2
 
 
-def install(shim: Shim) -> None:
+def apply(shim: Shim) -> None:
     # 8.5 to 9 warn on each binding call of ours, which -W error would turn into a failure.
     warnings.filterwarnings("ignore", "", DeprecationWarning, r"trtcompat\.shim\.")
     _list_each_tensor_once(shim)
@@ -45,33 +46,27 @@ def install(shim: Shim) -> None:
     _add_allocation_strategies(shim)
     if shim.library.can.tensors:
         _set_shapes_at_once(shim)
-        allocators.install(shim)
+        allocators.apply(shim)
     for name, (member, number) in _DATA_TYPES.items():
         if shim.lacks(catalog.MODULE, name):
-            shim.add_member("DataType", member, number)
-            shim.override(catalog.MODULE, name, getattr(shim.trt.DataType, member))
-
-
-def _is_new(engine: Any) -> bool:
-    return eras.lacks_bindings(objects.era_of(engine))
+            shim.override(catalog.MODULE, name, shim.add_member("DataType", member, number))
 
 
 def _list_each_tensor_once(shim: Shim) -> None:
-    library = shim.library
-    native = library.own(library.trt.ICudaEngine).__getattr__("__getitem__")
+    native = shim.to_wrap("ICudaEngine", "__getitem__")
 
-    def subscript(self: Any, key: Any) -> Any:
-        if isinstance(key, str) or not _is_new(self):
+    def subscript(self: Engine, key: int | str) -> object:
+        if isinstance(key, str) or not shim.records.is_new(self):
             return native(self, key)
-        return tensors_of(library, self)[operator.index(key)]
+        return tensors_of(shim, self)[operator.index(key)]
 
-    def execute_v2(self: Any, bindings: Sequence[Any]) -> Any:
-        if _is_new(self.engine) and len(bindings) == self.engine.num_io_tensors:
-            bindings = in_active_profile(library, self, list(bindings))
-        return library.own(self).execute_v2(bindings)
+    def execute_v2(self: Context, bindings: Sequence[Address]) -> bool:
+        if shim.records.is_new(self.engine) and len(bindings) == self.engine.num_io_tensors:
+            bindings = in_active_profile(shim, self, bindings)
+        return shim.own(self).execute_v2(bindings)
 
-    shim.override(ENGINE, "__getitem__", subscript)
-    shim.override_all(CONTEXT, execute_v2)
+    shim.override("ICudaEngine", "__getitem__", subscript)
+    shim.override_all("IExecutionContext", execute_v2)
 
 
 def _set_shapes_at_once(shim: Shim) -> None:
@@ -80,27 +75,26 @@ def _set_shapes_at_once(shim: Shim) -> None:
     `all_binding_shapes_specified` overlooks it, and after `get_max_output_size` or
     `get_tensor_strides` the engine runs with the shape before it.
     """
-    library = shim.library
 
-    def set_input_shape(self: Any, name: str, shape: Any) -> Any:
-        own = library.own(self)
+    def set_input_shape(self: Context, name: str, shape: Sequence[int]) -> bool:
+        own = shim.own(self)
         accepted = own.set_input_shape(name, shape)
-        if accepted and _is_new(own.engine):
-            return own.set_binding_shape(slot_of(library, self, name), shape)
+        if accepted and shim.records.is_new(own.engine):
+            return own.set_binding_shape(slot_of(shim, self, name), shape)
         return accepted
 
-    shim.override_all(CONTEXT, set_input_shape)
+    shim.override_all("IExecutionContext", set_input_shape)
 
 
 def _explain_failed_runs(shim: Shim) -> None:
     """From 10, every context starts on profile 0. Here only an engine's first one does."""
 
     def explain(name: str) -> None:
-        execute = getattr(shim.trt.IExecutionContext, name)
+        execute = shim.to_wrap("IExecutionContext", name)
 
-        def method(self: Any, *args: Any, **kwargs: Any) -> Any:
+        def method(self: Context, *args: object, **kwargs: object) -> object:
             ran = execute(self, *args, **kwargs)
-            if not ran and shim.library.own(self).active_optimization_profile < 0:
+            if not ran and shim.own(self).active_optimization_profile < 0:
                 say_once(
                     "The engine did not run, and its outputs were not written: this context has "
                     f"no optimization profile, as {shim.library} lets no two contexts share one. "
@@ -109,7 +103,7 @@ def _explain_failed_runs(shim: Shim) -> None:
             return ran
 
         method.__name__ = name
-        shim.override(CONTEXT, name, method)
+        shim.override("IExecutionContext", name, method)
 
     explain("execute_v2")
     explain("execute_async_v3")
@@ -117,37 +111,37 @@ def _explain_failed_runs(shim: Shim) -> None:
 
 def _add_allocation_strategies(shim: Shim) -> None:
     strategies = ExecutionContextAllocationStrategy
-    create = shim.trt.ICudaEngine.create_execution_context
+    create = shim.to_wrap("ICudaEngine", "create_execution_context")
 
-    def create_execution_context(self: Any, strategy: Any = strategies.STATIC) -> Any:
+    def create_execution_context(self: Engine, strategy: object = strategies.STATIC) -> object:
         if strategy is strategies.USER_MANAGED:
-            return shim.library.own(self).create_execution_context_without_device_memory()
+            return shim.own(self).create_execution_context_without_device_memory()
         return create(self)
 
-    def set_device_memory(self: Any, memory: Any, size: int) -> None:
+    def set_device_memory(self: Context, memory: Address, size: int) -> None:
         needed = self.engine.device_memory_size
         if size < needed:
             raise ValueError(f"The context needs {needed} bytes of device memory, not {size}.")
         self.device_memory = memory
 
     shim.override(catalog.MODULE, strategies.__name__, strategies)
-    shim.override_all(ENGINE, create_execution_context)
-    shim.override_all(CONTEXT, set_device_memory)
+    shim.override_all("ICudaEngine", create_execution_context)
+    shim.override_all("IExecutionContext", set_device_memory)
 
 
-def warn_of_differences(library: Library, engine: Any) -> None:
+def warn_of_differences(shim: Shim, engine: Engine) -> None:
     """TensorRT 8 narrows int64 and reorders outputs, and its plans do not say where it did."""
-    own = library.own(engine)
-    tensors = tensors_of(library, engine)
+    own = shim.own(engine)
+    tensors = tensors_of(shim, engine)
     narrow = [name for name in tensors if own.get_binding_dtype(name).name == "INT32"]
-    if narrow and not library.can.int64:
+    if narrow and not shim.library.can.int64:
         say_once(
-            f"The tensors {narrow} are int32. {library} has no int64 and narrows a model's, so "
-            "take each buffer's type from get_tensor_dtype."
+            f"The tensors {narrow} are int32. {shim.library} has no int64 and narrows a model's, "
+            "so take each buffer's type from get_tensor_dtype."
         )
     outputs = [name for name in tensors if not own.binding_is_input(name)]
     if len(outputs) > 1:
         say_once(
-            f"{library} lists the outputs as {outputs}, which need not be the order that the "
+            f"{shim.library} lists the outputs as {outputs}, which need not be the order that the "
             "model declares. Take them by name, not by position."
         )

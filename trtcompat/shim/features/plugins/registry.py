@@ -32,15 +32,17 @@ _REMOVED = frozenset(
 )
 
 
-def install(shim: Shim) -> None:
+def apply(shim: Shim) -> None:
     # Not a plain rename: the keywords differ, and scripts seldom check for None.
-    def get_plugin_creator(self: Any, type: str, version: str, plugin_namespace: str = "") -> Any:
+    def get_plugin_creator(
+        self: Any, type: str, version: str, plugin_namespace: str = ""
+    ) -> object:
         creator = self.get_creator(type, version, plugin_namespace)
         if creator is None:
             messages.say_once(explain_missing(shim.library, type))
         return creator
 
-    def add_plugin_v2(self: Any, *args: Any, **kwargs: Any) -> NoReturn:
+    def add_plugin_v2(self: object, *args: object, **kwargs: object) -> NoReturn:
         raise RemovedError(f"{shim.library} has no `add_plugin_v2`. {REWRITE_PLUGIN}")
 
     shim.restore("IPluginRegistry", "get_plugin_creator", get_plugin_creator)

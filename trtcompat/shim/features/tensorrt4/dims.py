@@ -5,21 +5,24 @@ from __future__ import annotations
 from typing import Any
 
 from trtcompat import catalog
+from trtcompat.backends.native import (
+    Dims,
+)
 from trtcompat.shim.core import Shim
 
 
-def install(shim: Shim) -> None:
-    shim.restore(catalog.MODULE, "DimsCHW", _with_named_axes(shim.trt.Dims3, "chw"))
-    shim.restore(catalog.MODULE, "DimsNCHW", _with_named_axes(shim.trt.Dims4, "nchw"))
+def apply(shim: Shim) -> None:
+    shim.restore(catalog.MODULE, "DimsCHW", _with_named_axes(shim.patched.Dims3, "chw"))
+    shim.restore(catalog.MODULE, "DimsNCHW", _with_named_axes(shim.patched.Dims4, "nchw"))
 
 
 def _with_named_axes(base: Any, axes: str) -> type:
-    def initialize(self: Any, *lengths: Any, **by_axis: int) -> None:
+    def initialize(self: Dims, *lengths: int, **by_axis: int) -> None:
         if set(by_axis) != set(axes[len(lengths) :] if by_axis else ""):
             raise TypeError(f"{type(self).__name__}() takes the lengths {', '.join(axes)}")
         base.__init__(self, *lengths, *(by_axis[axis] for axis in axes if axis in by_axis))
 
-    namespace: dict[str, Any] = {"__init__": initialize, "__module__": "tensorrt"}
+    namespace: dict[str, object] = {"__init__": initialize, "__module__": "tensorrt"}
     for index, axis in enumerate(axes):
         namespace[axis] = accessor = _axis(index)
         namespace[axis.upper()] = accessor.fget

@@ -8,6 +8,10 @@ from types import ModuleType
 from typing import Any, Callable
 
 from trtcompat import catalog
+from trtcompat.backends.native import (
+    Dims,
+    Engine,
+)
 from trtcompat.files import write_atomically
 from trtcompat.shim import report
 from trtcompat.shim.core import Shim
@@ -25,12 +29,12 @@ _BUILDER_SETTINGS = {
 }
 
 
-def install(shim: Shim) -> None:
+def apply(shim: Shim) -> None:
     if shim.wants(catalog.MODULE, "legacy"):
-        shim.once(_restore_methods)
-        shim.once(_restore_legacy_package)
+        _restore_methods(shim)
+        _restore_legacy_package(shim)
     if shim.wants(catalog.MODULE, "infer"):
-        shim.once(_restore_top_level_modules)
+        _restore_top_level_modules(shim)
 
 
 def _restore_legacy_package(shim: Shim) -> None:
@@ -44,10 +48,10 @@ def _restore_top_level_modules(shim: Shim) -> None:
         shim.restore(catalog.MODULE, name, module)
 
 
-def _modules(shim: Shim, prefix: str) -> dict[str, Any]:
-    loggers: list[Any] = []
+def _modules(shim: Shim, prefix: str) -> dict[str, object]:
+    loggers: list[object] = []
     onnx = _module(shim, f"{prefix}parsers.onnxparser", onnxparser.names(shim, loggers))
-    contents = {
+    contents: dict[str, dict[str, Any]] = {
         "infer": _infer(shim, loggers),
         "utils": _utils(shim),
         "parsers": {"onnxparser": onnx},
@@ -60,25 +64,25 @@ def _modules(shim: Shim, prefix: str) -> dict[str, Any]:
     return {name: _module(shim, prefix + name, names) for name, names in contents.items()}
 
 
-def _module(shim: Shim, name: str, names: dict[str, Any]) -> ModuleType:
+def _module(shim: Shim, name: str, names: dict[str, object]) -> ModuleType:
     module = ModuleType(f"tensorrt.{name}")
     vars(module).update(names, __path__=[])
     shim.add_submodule(name, module)
     return module
 
 
-def _infer(shim: Shim, loggers: list[Any]) -> dict[str, Any]:
-    trt = shim.trt
+def _infer(shim: Shim, loggers: list[object]) -> dict[str, object]:
+    trt = shim.patched
 
-    def console_logger(logger: Any, *args: Any, **kwargs: Any) -> None:
+    def console_logger(logger: object, *args: object, **kwargs: object) -> None:
         trt.Logger.__init__(logger, *args, **kwargs)
         loggers.append(logger)
 
-    def create_infer_builder(logger: Any) -> Any:
+    def create_infer_builder(logger: object) -> object:
         report.hit("infer", "create_infer_builder")
         return trt.Builder(logger)
 
-    def create_infer_runtime(logger: Any) -> Any:
+    def create_infer_runtime(logger: object) -> object:
         report.hit("infer", "create_infer_runtime")
         return trt.Runtime(logger)
 
@@ -95,18 +99,18 @@ def _infer(shim: Shim, loggers: list[Any]) -> dict[str, Any]:
     }
 
 
-def _print_layer_time(profiler: Any, layer_name: str, ms: float) -> None:
+def _print_layer_time(profiler: object, layer_name: str, ms: float) -> None:
     print(f"{layer_name}: {ms:.4f}ms")
 
 
-def _utils(shim: Shim) -> dict[str, Any]:
-    def load_engine(logger: Any, filepath: str, plugins: Any = None) -> Any:
+def _utils(shim: Shim) -> dict[str, object]:
+    def load_engine(logger: object, filepath: str, plugins: object = None) -> object:
         report.hit("utils", "load_engine")
-        return shim.trt.Runtime(logger).deserialize_cuda_engine(
+        return shim.patched.Runtime(logger).deserialize_cuda_engine(
             Path(filepath).read_bytes(), plugins
         )
 
-    def write_engine_to_file(filepath: str, engine: Any) -> bool:
+    def write_engine_to_file(filepath: str, engine: memoryview) -> bool:
         report.hit("utils", "write_engine_to_file")
         write_atomically(filepath, memoryview(engine))
         return True
@@ -115,7 +119,7 @@ def _utils(shim: Shim) -> dict[str, Any]:
 
 
 def _restore_methods(shim: Shim) -> None:
-    def get_binding_dimensions(self: Any, index: int) -> Any:
+    def get_binding_dimensions(self: Engine, index: int) -> object:
         shape = self.get_binding_shape(index)
         if self.has_implicit_batch_dimension:
             return shape
@@ -124,13 +128,13 @@ def _restore_methods(shim: Shim) -> None:
                 f"Binding {index} is {tuple(shape)}, with a batch axis that TensorRT 4 code does "
                 "not see. Build the plan through the shim, so that batch_size takes effect."
             )
-        return shim.trt.Dims(tuple(shape)[1:])
+        return shim.patched.Dims(tuple(shape)[1:])
 
-    def to_chw(self: Any) -> Any:
+    def to_chw(self: Dims) -> object:
         lengths = (*self, 1, 1, 1)[: max(3, len(self))]
-        return shim.trt.DimsCHW(math.prod(lengths[:-2]), *lengths[-2:])
+        return shim.patched.DimsCHW(math.prod(lengths[:-2]), *lengths[-2:])
 
-    methods: dict[str, dict[str, Callable[..., Any]]] = {
+    methods: dict[str, dict[str, object]] = {
         "ICudaEngine": {
             "get_binding_dimensions": get_binding_dimensions,
             "get_binding_data_type": lambda self, index: self.get_binding_dtype(index),
@@ -150,5 +154,5 @@ def _restore_methods(shim: Shim) -> None:
                 shim.override(owner, name, method, report_uses=True)
 
 
-def _setter(name: str) -> Callable[[Any, Any], None]:
+def _setter(name: str) -> Callable[[object, object], None]:
     return lambda self, value: setattr(self, name, value)

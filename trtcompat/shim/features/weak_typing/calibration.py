@@ -8,6 +8,11 @@ from typing import Any, Iterator
 
 import numpy as np
 
+from trtcompat.backends.native import (
+    Address,
+    Config,
+    Tensor,
+)
 from trtcompat.builder import int8
 from trtcompat.builder.int8.calibration import INT8_MAX
 from trtcompat.builder.model import OnnxModel
@@ -15,51 +20,51 @@ from trtcompat.cuda import find_provider
 from trtcompat.dtypes import Array, numpy_dtype
 from trtcompat.errors import BuildError
 from trtcompat.shim import messages
-from trtcompat.shim.records import Graph, config_record
+from trtcompat.shim.records import NetworkRecord
 
 _ORIGIN = re.compile(r"\[ONNX Layer: (.*)\]")
 
 
-def quantized(graph: Graph, model: OnnxModel, config: Any) -> OnnxModel:
-    return int8.quantize(model, _find_scales(graph, model, config), skip=_pinned_nodes(graph))
+def quantized(net: NetworkRecord, model: OnnxModel, config: Config) -> OnnxModel:
+    return int8.quantize(model, _find_scales(net, model, config), skip=_pinned_nodes(net))
 
 
-def _find_scales(graph: Graph, model: OnnxModel, config: Any) -> dict[str, float]:
+def _find_scales(net: NetworkRecord, model: OnnxModel, config: Config) -> dict[str, float]:
     """The calibrator's scales, overruled by dynamic ranges."""
-    calibrator = config_record(config).int8_calibrator
-    if calibrator is None and not graph.dynamic_ranges:
+    calibrator = net.records.configs.of(config).int8_calibrator
+    if calibrator is None and not net.dynamic_ranges:
         raise BuildError(
             "INT8 needs scales. Set int8_calibrator or the tensors' dynamic ranges, or export the "
             "model with Q/DQ nodes."
         )
-    scales = {} if calibrator is None else _ask(calibrator, graph, model, config)
-    for name, (low, high) in graph.dynamic_ranges.items():
+    scales = {} if calibrator is None else _ask(calibrator, net, model, config)
+    for name, (low, high) in net.dynamic_ranges.items():
         scales[name] = max(abs(low), abs(high)) / INT8_MAX
     return scales
 
 
-def _pinned_nodes(graph: Graph) -> set[str]:
+def _pinned_nodes(net: NetworkRecord) -> set[str]:
     """The ONNX nodes that the layers pinned to a floating type came from."""
     nodes = set()
-    for layer in graph.layers.values():
+    for layer in net.layers.values():
         precision = layer.assigned.get("precision")
         if precision is not None and precision.name != "INT8":
             nodes.update(_ORIGIN.findall(layer.own.metadata) or [layer.own.name])
     return nodes
 
 
-def _ask(calibrator: Any, graph: Graph, model: OnnxModel, config: Any) -> dict[str, float]:
+def _ask(calibrator: Any, net: NetworkRecord, model: OnnxModel, config: Config) -> dict[str, float]:
     cache = _call(calibrator, "read_calibration_cache")
     if cache is not None and len(cache):
         return int8.read_cache(cache)
     algorithm = getattr(_call(calibrator, "get_algorithm"), "name", "")
     method = "minmax" if algorithm == "MINMAX_CALIBRATION" else "entropy"
-    scales = int8.calibrate(model, _batches(calibrator, graph, config), method)
+    scales = int8.calibrate(model, _batches(calibrator, net, config), method)
     _call(calibrator, "write_calibration_cache", memoryview(int8.write_cache(scales, method)))
     return scales
 
 
-def _call(calibrator: Any, method: str, *args: Any) -> Any:
+def _call(calibrator: Any, method: str, *args: object) -> Any:
     """TensorRT took an exception for None, and scripts end their batches that way."""
     try:
         return getattr(calibrator, method)(*args)
@@ -68,10 +73,10 @@ def _call(calibrator: Any, method: str, *args: Any) -> Any:
         return None
 
 
-def _batches(calibrator: Any, graph: Graph, config: Any) -> Iterator[dict[str, Array]]:
-    inputs = graph.inputs()
+def _batches(calibrator: Any, net: NetworkRecord, config: Config) -> Iterator[dict[str, Array]]:
+    inputs = net.inputs()
     names = [tensor.name for tensor in inputs]
-    shapes = [_batch_shape(calibrator, graph, config, tensor) for tensor in inputs]
+    shapes = [_batch_shape(calibrator, net, config, tensor) for tensor in inputs]
     dtypes = [numpy_dtype(tensor.dtype) for tensor in inputs]
     count = 0
     while True:
@@ -93,13 +98,15 @@ def _batches(calibrator: Any, graph: Graph, config: Any) -> Iterator[dict[str, A
         )
 
 
-def _batch_shape(calibrator: Any, graph: Graph, config: Any, tensor: Any) -> tuple[int, ...]:
+def _batch_shape(
+    calibrator: Any, net: NetworkRecord, config: Config, tensor: Tensor
+) -> tuple[int, ...]:
     shape = tuple(tensor.shape)
-    if graph.implicit:
+    if net.implicit:
         return (calibrator.get_batch_size(), *shape[1:])
     if -1 not in shape:
         return shape
-    record = config_record(config)
+    record = net.records.configs.of(config)
     profile = record.calibration_profile or next(iter(record.profiles), None)
     shapes = [] if profile is None else profile.get_shape(tensor.name)
     if not shapes:
@@ -111,7 +118,7 @@ def _batch_shape(calibrator: Any, graph: Graph, config: Any, tensor: Any) -> tup
     return tuple(optimal)
 
 
-def _download(address: Any, array: Array) -> Array:
+def _download(address: Address, array: Array) -> Array:
     """Fill the array from the script's device memory, which may be in a context of its own."""
     address, provider = int(address), find_provider()
     if provider.driver is not None:

@@ -59,7 +59,7 @@ class IInt8MinMaxCalibrator(IInt8Calibrator):
     _algorithm = CalibrationAlgoType.MINMAX_CALIBRATION
 
 
-def install(shim: Shim) -> None:
+def apply(shim: Shim) -> None:
     for cls in (
         CalibrationAlgoType,
         QuantizationFlag,

@@ -2,35 +2,36 @@
 
 from __future__ import annotations
 
-from typing import Any
-
+from trtcompat.backends.native import (
+    Layer,
+    Member,
+)
 from trtcompat.shim.core import Shim
 from trtcompat.shim.features.layers import wiring
 from trtcompat.shim.features.weak_typing import tensor_types, weak_types
-from trtcompat.shim.records import LAYERS, LayerRecord, tagged
+from trtcompat.shim.records import LayerRecord
 
 
-def install(shim: Shim) -> None:
-    if shim.library.can.strongly_typed:
-        # Not `restore`: TensorRT-RTX 1.4 has these names, and they do nothing there.
-        shim.once(_override_precision)
-        shim.once(_override_output_types)
+def apply(shim: Shim) -> None:
+    # Not `restore`: TensorRT-RTX 1.4 has these names, and they do nothing there.
+    _override_precision(shim)
+    _override_output_types(shim)
 
 
 def _override_precision(shim: Shim) -> None:
     types = shim.library.trt.DataType
 
-    def get_precision(self: Any) -> Any:
-        return tagged(LAYERS, self).assigned.get("precision", types.FLOAT)
+    def get_precision(self: Layer) -> object:
+        return shim.records.layers.of(self).assigned.get("precision", types.FLOAT)
 
-    def set_precision(self: Any, dtype: Any) -> None:
-        tagged(LAYERS, self).assigned["precision"] = checked_type(types, dtype)
+    def set_precision(self: Layer, dtype: Member) -> None:
+        shim.records.layers.of(self).assigned["precision"] = checked_type(types, dtype)
 
-    def reset_precision(self: Any) -> None:
-        tagged(LAYERS, self).assigned.pop("precision", None)
+    def reset_precision(self: Layer) -> None:
+        shim.records.layers.of(self).assigned.pop("precision", None)
 
     precision = property(get_precision, set_precision)
-    is_set = property(lambda self: "precision" in tagged(LAYERS, self).assigned)
+    is_set = property(lambda self: "precision" in shim.records.layers.of(self).assigned)
     shim.override("ILayer", "precision", precision, report_uses=True)
     shim.override("ILayer", "precision_is_set", is_set, report_uses=True)
     shim.override("ILayer", "reset_precision", reset_precision, report_uses=True)
@@ -39,29 +40,29 @@ def _override_precision(shim: Shim) -> None:
 
 
 def _override_output_types(shim: Shim) -> None:
-    own, types = shim.library.own, shim.library.trt.DataType
+    own, types = shim.own, shim.library.trt.DataType
 
-    def set_output_type(self: Any, index: int, dtype: Any) -> None:
-        record = tagged(LAYERS, self)
+    def set_output_type(self: Layer, index: int, dtype: Member) -> None:
+        record = shim.records.layers.of(self)
         record.output_types[range(self.num_outputs)[index]] = checked_type(types, dtype)
         _convert_if_identity(record, dtype)
         if record.own.type.name == "FILL" and dtype != types.HALF:
             self.to_type = dtype
 
-    def reset_output_type(self: Any, index: int) -> None:
-        record = tagged(LAYERS, self)
+    def reset_output_type(self: Layer, index: int) -> None:
+        record = shim.records.layers.of(self)
         record.output_types.pop(index, None)
         if record.assigned.pop(weak_types.CONVERTS_TO, None) is not None:
             wiring.connect(record, 0, record.input(0))
 
-    def get_output_type(self: Any, index: int) -> Any:
-        record = LAYERS.get(self)
+    def get_output_type(self: Layer, index: int) -> object:
+        record = shim.records.layers.get(self)
         if record is not None and index in record.output_types:
             return record.output_types[index]
         return own(self).get_output_type(index)
 
-    def output_type_is_set(self: Any, index: int) -> bool:
-        return index in tagged(LAYERS, self).output_types
+    def output_type_is_set(self: Layer, index: int) -> bool:
+        return index in shim.records.layers.of(self).output_types
 
     shim.override_all(
         "ILayer", set_output_type, reset_output_type, output_type_is_set, report_uses=True
@@ -69,19 +70,19 @@ def _override_output_types(shim: Shim) -> None:
     shim.override("ILayer", "get_output_type", get_output_type)
 
 
-def checked_type(types: Any, dtype: Any) -> Any:
+def checked_type(types: type, dtype: Member) -> Member:
     if not isinstance(dtype, types):
         raise TypeError(f"Expected a trt.DataType, such as trt.float16, but got {dtype!r}.")
     return dtype
 
 
-def _convert_if_identity(layer: LayerRecord, dtype: Any) -> None:
+def _convert_if_identity(layer: LayerRecord, dtype: Member) -> None:
     """Before `add_cast`, an identity layer with an output type was the way to convert."""
     if layer.own.type.name != "IDENTITY" or dtype.name == "INT8":  # INT8 is a pin, with a scale
         return
     layer.assigned[weak_types.CONVERTS_TO] = dtype
-    if layer.graph.library.own(layer.own.get_output(0)).dtype != dtype:
-        if layer.graph.mixes_types and dtype.name in ("FLOAT", "HALF"):
+    if layer.net.library.own(layer.own.get_output(0)).dtype != dtype:
+        if layer.net.mixes_types and dtype.name in ("FLOAT", "HALF"):
             tensor_types.before_converting(layer)
-        layer.graph.note_edit()
+        layer.net.note_edit()
         wiring.connect(layer, 0, layer.input(0))

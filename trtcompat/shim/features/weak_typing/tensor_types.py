@@ -6,71 +6,75 @@ to the tensor asked about, and overwrote those of unmarked tensors. Only a conve
 
 from __future__ import annotations
 
-from typing import Any
+from typing import cast
 
+from trtcompat.backends.native import (
+    Member,
+    Tensor,
+)
 from trtcompat.shim import eras
-from trtcompat.shim.records import Graph, LayerRecord
+from trtcompat.shim.records import LayerRecord, NetworkRecord
 
 
-def read(graph: Graph, tensor: Any) -> Any:
-    infer(graph, tensor)
-    own, types = graph.library.own(tensor), graph.library.trt.DataType
+def read(net: NetworkRecord, tensor: Tensor) -> Member:
+    infer(net, tensor)
+    own, types = net.library.own(tensor), net.library.trt.DataType
     dtype = own.dtype
     if own.is_network_input or own.is_network_output:
-        dtype = graph.tensor_types.get(own.name, dtype)
-    elif _infers_on_demand(graph):
-        dtype = graph.tensor_types.get(own.name, _inferred_type(graph, own))
-    return types.INT32 if graph.narrows_int64 and dtype == types.INT64 else dtype
+        dtype = net.tensor_types.get(own.name, dtype)
+    elif _infers_on_demand(net):
+        dtype = net.tensor_types.get(own.name, _inferred_type(net, own))
+    return types.INT32 if net.narrows_int64 and dtype == types.INT64 else dtype
 
 
-def infer(graph: Graph, tensor: Any) -> None:
+def infer(net: NetworkRecord, tensor: Tensor) -> None:
     """Call where TensorRT 8 needed the tensor's type or shape."""
-    if not _infers_on_demand(graph):
+    if not _infers_on_demand(net):
         return
-    due = range(graph.inferred_layers, graph.producer_of(graph.library.own(tensor).name) + 1)
+    due = range(net.inferred_layers, net.producer_of(net.library.own(tensor).name) + 1)
     if not due:
         return
-    graph.inferred_layers = due.stop
-    overwritten = {name for name in graph.tensor_types if graph.producer_of(name) in due}
+    net.inferred_layers = due.stop
+    overwritten = {name for name in net.tensor_types if net.producer_of(name) in due}
     if overwritten:
-        for name in overwritten.difference(output.name for output in graph.outputs()):
-            del graph.tensor_types[name]
+        for name in overwritten.difference(output.name for output in net.outputs()):
+            del net.tensor_types[name]
 
 
-def before_marking(graph: Graph, tensor: Any) -> None:
-    own = graph.library.own(tensor)
-    if _infers_on_demand(graph) and not (own.is_network_input or own.is_network_output):
-        dtype = _inferred_type(graph, own)
+def before_marking(net: NetworkRecord, tensor: Tensor) -> None:
+    own = net.library.own(tensor)
+    if _infers_on_demand(net) and not (own.is_network_input or own.is_network_output):
+        dtype = _inferred_type(net, own)
         if dtype != own.dtype:
-            graph.tensor_types.setdefault(own.name, dtype)
+            net.tensor_types.setdefault(own.name, dtype)
 
 
-def before_unmarking(graph: Graph, tensor: Any) -> None:
+def before_unmarking(net: NetworkRecord, tensor: Tensor) -> None:
     """The type that a model declares for an output was an assigned one."""
-    own = graph.library.own(tensor)
-    if _infers_on_demand(graph) and own.is_network_output and own.dtype.name == "HALF":
-        graph.tensor_types.setdefault(own.name, own.dtype)
-    graph.outdate_types()
+    own = net.library.own(tensor)
+    if _infers_on_demand(net) and own.is_network_output and own.dtype.name == "HALF":
+        net.tensor_types.setdefault(own.name, own.dtype)
+    net.outdate_types()
 
 
 def before_converting(layer: LayerRecord) -> None:
     """Making an identity layer give half or float did not change its tensor's type at once."""
-    graph, types = layer.graph, layer.graph.library.trt.DataType
-    output = graph.library.own(layer.own.get_output(0))
+    net, types = layer.net, layer.net.library.trt.DataType
+    output = net.library.own(layer.own.get_output(0))
     stays_half = output.is_network_output and output.dtype == types.HALF
-    graph.tensor_types.setdefault(output.name, types.HALF if stays_half else types.FLOAT)
-    graph.outdate_types(layer.index)
+    net.tensor_types.setdefault(output.name, types.HALF if stays_half else types.FLOAT)
+    net.outdate_types(layer.index)
 
 
-def _infers_on_demand(graph: Graph) -> bool:
-    return graph.mixes_types and eras.has_bindings(graph.era)
+def _infers_on_demand(net: NetworkRecord) -> bool:
+    return net.mixes_types and eras.has_bindings(net.era)
 
 
-def _inferred_type(graph: Graph, own: Any) -> Any:
-    types = graph.library.trt.DataType
+def _inferred_type(net: NetworkRecord, own: Tensor) -> Member:
+    types = net.library.trt.DataType
     if own.dtype != types.HALF:
         return own.dtype
-    index = graph.producer_of(own.name)
-    kind, record = graph.own_layer(index).type.name, graph.layers.get(index)
+    index = net.producer_of(own.name)
+    kind, record = net.own_layer(index).type.name, net.layers.get(index)
     converts = kind == "IDENTITY" and record is not None and record.output_types
-    return types.HALF if kind == "CAST" or converts else types.FLOAT
+    return cast(Member, types.HALF if kind == "CAST" or converts else types.FLOAT)

@@ -11,8 +11,13 @@ from typing import Any, Callable
 import numpy as np
 
 from trtcompat.backends.library import Library
+from trtcompat.backends.native import (
+    Layer,
+    Network,
+    Tensor,
+)
 from trtcompat.shim import report
-from trtcompat.shim.records import Graph, LayerRecord
+from trtcompat.shim.records import LayerRecord, NetworkRecord
 
 WEIGHT_NAMES = ("kernel", "bias", "scale", "shift", "power")
 #: The key in `LayerRecord.assigned` of the type that an identity layer converts to.
@@ -21,56 +26,56 @@ CONVERTS_TO = "converts_to"
 _DEFAULT_OUTPUT_TYPES = {"add_quantize": "INT8", "add_dequantize": "FLOAT", "add_fill": "FLOAT"}
 
 
-def cast_for(layer: LayerRecord, tensor: Any) -> Any:
+def cast_for(layer: LayerRecord, tensor: Tensor) -> Tensor:
     """The tensor in the type that the layer would have computed with."""
-    graph = layer.graph
-    if not (graph.mixes_types or graph.narrows_int64 or CONVERTS_TO in layer.assigned):
+    net = layer.net
+    if not (net.mixes_types or net.narrows_int64 or CONVERTS_TO in layer.assigned):
         return tensor
-    types = graph.library.trt.DataType
-    dtype = wanted = graph.library.own(tensor).dtype
+    types = net.library.trt.DataType
+    dtype = wanted = net.library.own(tensor).dtype
     if CONVERTS_TO in layer.assigned:
         wanted = layer.assigned[CONVERTS_TO]
-    elif graph.mixes_types and dtype == types.HALF:
+    elif net.mixes_types and dtype == types.HALF:
         wanted = types.FLOAT
-    elif graph.narrows_int64 and dtype == types.INT64:
+    elif net.narrows_int64 and dtype == types.INT64:
         wanted = types.INT32
-    return tensor if wanted == dtype else graph.add_helper("add_cast", tensor, wanted).get_output(0)
+    return tensor if wanted == dtype else net.add_helper("add_cast", tensor, wanted).get_output(0)
 
 
-def follow_start_value(record: LayerRecord, layer: Any) -> None:
+def follow_start_value(record: LayerRecord, layer: Layer) -> None:
     """A fill layer whose start is an integer gave integers."""
     if record.own.type.name == "FILL":
-        own = record.graph.library.own
+        own = record.net.library.own
         dtype = own(record.own.get_input(1)).dtype
         if dtype.name in ("INT32", "INT64"):
             own(layer).to_type = dtype
 
 
-def widened(weights: Any) -> Any:
+def widened(weights: object) -> object:
     """Half weights as FP32, and anything else as it is."""
-    array = weights.numpy() if hasattr(weights, "numpy") else weights
+    array: Any = weights.numpy() if hasattr(weights, "numpy") else weights
     is_half = isinstance(array, np.ndarray) and array.dtype == np.float16 and array.size
     return array.astype(np.float32) if is_half else weights
 
 
-def widen_own_weights(graph: Graph, layer: Any) -> None:
-    own = graph.library.own(layer)
+def widen_own_weights(net: NetworkRecord, layer: Layer) -> None:
+    own = net.library.own(layer)
     for name in WEIGHT_NAMES:
         weights = getattr(own, name, None)
         wide = widened(weights)
         if wide is not weights:
-            graph.weights.append(wide)
+            net.weights.append(wide)
             setattr(own, name, wide)
 
 
 def with_default_output_type(
-    library: Library, name: str, method: Callable[..., Any]
-) -> Callable[..., Any]:
+    library: Library, name: str, method: Callable[..., object]
+) -> Callable[..., object]:
     """The method, callable without the `output_type` that strong typing demands."""
     if name not in _DEFAULT_OUTPUT_TYPES or not library.can.strongly_typed:
         return method
 
-    def add(network: Any, *args: Any, **kwargs: Any) -> Any:
+    def add(network: Network, *args: object, **kwargs: object) -> object:
         if len(args) + len(kwargs) == 2:  # each of them has the type as its third argument
             kwargs["output_type"] = getattr(library.trt.DataType, _DEFAULT_OUTPUT_TYPES[name])
             report.hit("INetworkDefinition", name)

@@ -1,0 +1,15 @@
+"""When this feature is needed, and what it then patches."""
+
+from __future__ import annotations
+
+from trtcompat.shim.core import Shim
+from trtcompat.shim.features.layers import fully_connected, layer, network, tensors
+
+
+def applies(shim: Shim) -> bool:
+    return shim.builds_for_older_code
+
+
+def apply(shim: Shim) -> None:
+    for part in (network, layer, tensors, fully_connected):
+        part.apply(shim)

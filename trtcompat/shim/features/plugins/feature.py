@@ -1,0 +1,14 @@
+"""When this feature is needed, and what it then patches."""
+
+from __future__ import annotations
+
+from trtcompat.shim.core import Shim
+from trtcompat.shim.features.plugins import registry
+
+
+def applies(shim: Shim) -> bool:
+    return shim.builds_for_older_code
+
+
+def apply(shim: Shim) -> None:
+    registry.apply(shim)
