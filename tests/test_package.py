@@ -73,6 +73,7 @@ def test_the_wheel_holds_the_whole_package_and_nothing_else(built):
         names = wheel.namelist()
     files = (path for path in (ROOT / "trtcompat").rglob("*") if path.is_file())
     sources = {path.relative_to(ROOT).as_posix() for path in files if path.suffix != ".pyc"}
+    sources = {name.replace("trtcompat/startup/trtcompat.pth", "trtcompat.pth") for name in sources}
     assert {name for name in names if ".dist-info/" not in name} == sources
     assert "trtcompat/py.typed" in names
     assert any(name.endswith("/LICENSE") for name in names)
@@ -97,6 +98,12 @@ def test_a_missing_extra_gives_its_install_command(tmp_path_factory, built):
     }.items():
         said = bare.run("python", "-c", f"import trtcompat; {statement}", status=1)
         assert f'pip install "trtcompat[{extra}]"' in said
+
+
+def test_the_variable_reaches_any_process_and_costs_nothing_unset(environment):
+    code = "import sys; print([name for name in sys.modules if 'trtcompat' in name])"
+    assert environment.run("python", "-c", code).strip() == "[]"
+    assert "trtcompat.startup" in environment.run("python", "-c", code, TRTCOMPAT_WRITTEN_FOR="8")
 
 
 def test_the_example_project_needs_the_shim_or_a_port_on_11(environment):
