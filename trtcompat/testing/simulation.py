@@ -3,22 +3,27 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import sys
 from typing import TYPE_CHECKING, Any, Iterator
 
+from trtcompat import startup
 from trtcompat.extras import require, require_onnxruntime
 from trtcompat.testing import surfaces
 from trtcompat.testing.matrix import check_choices
+from trtcompat.testing.plans import Plans, read_stand_ins
 from trtcompat.testing.standins import swapped_in
+from trtcompat.testing.unsimulated import guarded_loading
 
 if TYPE_CHECKING:
     from trtcompat.testing.gpu.machine import Machine
 
-PACKAGES = frozenset(
-    {"tensorrt", "tensorrt_rtx", "tensorrt_lean", "tensorrt_dispatch", "pycuda", "cuda"}
-)
+TENSORRT_PACKAGES = ("tensorrt", "tensorrt_rtx", "tensorrt_lean", "tensorrt_dispatch")
+
+DEVICE_MEMORY = 8 << 30
 
 _machines: list[Machine] = []
+_for_good = contextlib.ExitStack()
 
 
 @contextlib.contextmanager
@@ -28,9 +33,10 @@ def simulate(
     cuda_python: str | None = "12",
     pycuda: bool = True,
     devices: int = 1,
-    device_memory: int = 8 << 30,
+    device_memory: int = DEVICE_MEMORY,
+    plans: Plans | None = None,
 ) -> Iterator[Any]:
-    """Stand in for TensorRT, cuda-python and pycuda, and yield the `tensorrt` module.
+    """Stand in for TensorRT, cuda-python, pycuda and torch's CUDA, and yield the `tensorrt` module.
 
     Models run through onnxruntime on the CPU. Real modules of those names are hidden meanwhile.
 
@@ -40,31 +46,58 @@ def simulate(
         pycuda: whether the machine has pycuda.
         devices: how many GPUs it has.
         device_memory: the size of each in bytes.
+        plans: the ONNX model that stands in for each real plan, by their paths.
     """
     require("onnx", extra="onnx", purpose="The simulator")
     require_onnxruntime("The simulator")
     # Imported here, since pytest imports this module on every start.
-    from trtcompat.shim.cuda.pycuda import make_pycuda
-    from trtcompat.testing.gpu.machine import Machine
-    from trtcompat.testing.gpu.modules import RELEASES, cuda_modules, driver_module
     from trtcompat.testing.trt.module import tensorrt_module
 
     check_choices("simulated TensorRT", [version], surfaces.VERSIONS)
+    stand_ins = read_stand_ins(plans or {})
+    with simulated_machine(cuda_python, pycuda, devices, device_memory) as machine:
+        tensorrt = tensorrt_module(surfaces.load(version), machine, stand_ins)
+        print(
+            f"trtcompat: TensorRT {version} is simulated on the CPU; no GPU is used",
+            file=sys.stderr,
+        )
+        with swapped_in([tensorrt], TENSORRT_PACKAGES):
+            startup.take_steps()
+            yield tensorrt
+
+
+@contextlib.contextmanager
+def simulated_machine(
+    cuda_python: str | None, pycuda: bool, devices: int = 1, device_memory: int = DEVICE_MEMORY
+) -> Iterator[Machine]:
+    """The GPU and the libraries that reach it, without a TensorRT."""
+    from trtcompat.shim.cuda.pycuda import make_pycuda
+    from trtcompat.shim.importing import ImportHook
+    from trtcompat.shim.patching import Patcher
+    from trtcompat.testing import torch_cuda
+    from trtcompat.testing.gpu.machine import Machine
+    from trtcompat.testing.gpu.modules import RELEASES, cuda_modules, driver_module
+
     check_choices("simulated cuda-python", [cuda_python], [*RELEASES, None])
-    machine = Machine(devices, device_memory)
-    tensorrt = tensorrt_module(surfaces.load(version), machine)
-    modules = [tensorrt]
-    if cuda_python:
-        modules += cuda_modules(machine, cuda_python)
+    machine, patcher = Machine(devices, device_memory), Patcher()
+    modules = cuda_modules(machine, cuda_python) if cuda_python else []
     if pycuda:
         modules.append(make_pycuda(driver_module(machine), private_context=True))
-    print(f"trtcompat: TensorRT {version} is simulated on the CPU; no GPU is used", file=sys.stderr)
     _machines.append(machine)
     try:
-        with swapped_in(modules, PACKAGES):
-            yield tensorrt
+        patcher.set(ctypes.CDLL, "__init__", guarded_loading())
+        ImportHook(patcher).after_import("torch", lambda it: torch_cuda.adopt(it, machine, patcher))
+        with swapped_in(modules, ("pycuda", "cuda")):
+            yield machine
     finally:
+        patcher.undo()
         _machines.remove(machine)
+
+
+def simulate_process(version: str, options: dict[str, Any]) -> None:
+    """For the rest of the process, unless it is simulating already. A step for child processes."""
+    if not _machines:
+        _for_good.enter_context(simulate(version, **options))
 
 
 def current_machine() -> Machine:

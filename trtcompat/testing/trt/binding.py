@@ -9,10 +9,10 @@ import warnings
 from typing import Any, Callable
 
 from trtcompat import catalog
-from trtcompat.testing.standins import NotSimulatedError
 from trtcompat.testing.trt.conversion import Converter, attach
 from trtcompat.testing.trt.values import HostMemory
 from trtcompat.testing.trt.world import settings_of
+from trtcompat.testing.unsimulated import refuse
 
 CONSTRUCTIBLE = re.compile(
     r"Builder|Dims(\d|HW)?|Logger|OnnxParser|Permutation|Profiler|Refitter|Runtime|Weights"
@@ -30,8 +30,13 @@ UNLISTED = {
     "ParserError": ("__repr__",),
     "Permutation": ("__repr__",),
 }
-# These hide a member of their base class, so the simulator has another name for them.
-HIDING = {"IActivationLayer.type": "function", "IPoolingLayer.type": "function"}
+# A layer has a type and a kind already, so the simulator has other names for these.
+HIDING = {
+    "IActivationLayer.type": "function",
+    "IPoolingLayer.type": "function",
+    "ILoopOutputLayer.kind": "form",
+    "ITripLimitLayer.kind": "form",
+}
 READ_ONLY_SINCE = {"IExecutionContext.active_optimization_profile": 10, "ITensor.dtype": 11}
 
 
@@ -124,7 +129,7 @@ class Binder(Converter):
         def write(wrapper: Any, value: Any) -> None:
             native = _native_of(wrapper)
             if not _can_set(type(native), name):
-                raise NotSimulatedError(f"Assigning `{name}` of a parsed layer is not simulated.")
+                raise refuse(f"Assigning `{name}` of a parsed layer is not simulated.")
             setattr(native, name, self._argument(name, annotation, value))
 
         return property(read, write if writable else None)
@@ -158,20 +163,20 @@ class Binder(Converter):
 
 
 def unsimulated_function(name: str) -> Callable[..., Any]:
-    def refuse(*args: Any, **kwargs: Any) -> Any:
+    def call(*args: Any, **kwargs: Any) -> Any:
         raise _not_simulated(name)
 
-    return refuse
+    return call
 
 
 def _unsimulated(class_name: str, name: str) -> Any:
-    refuse = unsimulated_function(f"{class_name}.{name}")
+    call = unsimulated_function(f"{class_name}.{name}")
     is_method = METHOD.match(name) or SUBCLASSED.fullmatch(class_name)
-    return refuse if is_method else property(refuse, refuse)
+    return call if is_method else property(call, call)
 
 
-def _not_simulated(name: str) -> NotSimulatedError:
-    return NotSimulatedError(
+def _not_simulated(name: str) -> Exception:
+    return refuse(
         f"tensorrt.{name} exists in real TensorRT but is not simulated. Test this code on a GPU."
     )
 

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import math
+
 from onnx import NodeProto, ValueInfoProto, helper
 
 from trtcompat.testing.trt import graphs
 from trtcompat.testing.trt.config import IBuilderConfig, IOptimizationProfile
-from trtcompat.testing.trt.layers import ILayer, ITensor, nodes_of
+from trtcompat.testing.trt.layers import ILayer, ITensor, in_order, nodes_of
 from trtcompat.testing.trt.network import INetworkDefinition
 from trtcompat.testing.trt.operators import DATA_DEPENDENT
-from trtcompat.testing.trt.plan import Plan, Refittable, Tensor
+from trtcompat.testing.trt.plan import SCRATCH_BYTES, Plan, Refittable, Tensor
 from trtcompat.testing.trt.world import Shape
+from trtcompat.testing.unsimulated import refuse
 
 INPUT_LENGTH = "length of "
 PRECISION_FLAGS = ("FP16", "BF16", "INT8", "FP8", "INT4", "FP4")
@@ -21,6 +24,7 @@ class BuildFailure(Exception):
 
 
 def compile_plan(network: INetworkDefinition, config: IBuilderConfig, batch: int) -> Plan:
+    _check_settings(network, config)
     _check_tensors(network)
     layers = _checked_layers(network)
     _check_precision(network, config)
@@ -33,11 +37,14 @@ def compile_plan(network: INetworkDefinition, config: IBuilderConfig, batch: int
         for t in _ordered(network)
     ]
     model = graphs.assemble(network.header, nodes, declared, [tensor.key for tensor in outputs])
+    graphs.round_halves(model.graph, graphs.infer(network.header, nodes, declared))
     graphs.widen_floats(model.graph)
     dependent = graphs.data_dependent_tensors(nodes)
     if dependent and world.release == (8, 5) and not config.profiles:
         raise BuildFailure("Profile kOPT values are not self-consistent.")
     indices = {key for node in nodes if node.op_type in DATA_DEPENDENT for key in node.output}
+    caches = {node.output[0]: node.input[0] for node in nodes if node.op_type == "TensorScatter"}
+    portable = config.get_flag("VERSION_COMPATIBLE")
     plan = Plan(
         version=world.version,
         name=network.name,
@@ -49,6 +56,9 @@ def compile_plan(network: INetworkDefinition, config: IBuilderConfig, batch: int
         model=model.SerializeToString(),
         max_batch_size=batch if network.implicit_batch else 0,
         refittable=_refittable(network, layers, config),
+        version_compatible=portable,
+        has_host_code=portable and not config.get_flag("EXCLUDE_LEAN_RUNTIME"),
+        scratch_bytes=_scratch_bytes(network, nodes, inputs),
     )
     try:
         plan.session  # noqa: B018
@@ -59,6 +69,9 @@ def compile_plan(network: INetworkDefinition, config: IBuilderConfig, batch: int
     for tensor in outputs:
         tensor.shape = _common_shape(tensor.profile_shapes)
         tensor.holds_indices = tensor.key in indices
+        tensor.aliased_input = next(
+            (t.name for t in inputs if caches.get(tensor.key) == t.key), None
+        )
     return plan
 
 
@@ -76,11 +89,43 @@ def _check_tensors(network: INetworkDefinition) -> None:
 def _checked_layers(network: INetworkDefinition) -> list[ILayer]:
     for layer in network.layers:
         layer.cached = None  # TensorRT reads the weights only now
-    layers = network.live_layers()
-    for layer in layers:
-        if layer.lowered.error:
-            raise BuildFailure(layer.lowered.error)
+    layers, network.is_building = network.live_layers(), True
+    try:
+        errors = [layer.lowered.error for layer in layers]
+    finally:
+        network.is_building = False
+    for error in filter(None, errors):
+        raise BuildFailure(error)
     return layers
+
+
+def _scratch_bytes(
+    network: INetworkDefinition, nodes: list[NodeProto], inputs: list[Tensor]
+) -> int:
+    """TensorRT keeps the input of a NonZero in the context's memory."""
+    masks = [node.input[0] for node in nodes if node.op_type == "NonZero"]
+    sizes = [SCRATCH_BYTES]
+    for profile in range(len(inputs[0].ranges) if masks and inputs else 0):
+        largest = [t.shape if t.is_shape else t.ranges[profile][2] for t in inputs]
+        inferred = graphs.infer(network.header, nodes, _declare(network, largest))
+        sizes += [math.prod(inferred.get(key, graphs.UNKNOWN).shape or ()) for key in masks]
+    return max(sizes)
+
+
+def _check_settings(network: INetworkDefinition, config: IBuilderConfig) -> None:
+    """Those that would change what the program sees are never just ignored."""
+    ends, linear = (*network.inputs, *network.outputs), config.world.mask("TensorFormat", "LINEAR")
+    asked = {
+        "A plan without its weights": any(map(config.get_flag, ("STRIP_PLAN", "WEIGHTLESS"))),
+        "Weight streaming": config.get_flag("WEIGHT_STREAMING"),
+        "Failing on a miss in the timing cache": config.get_flag("ERROR_ON_TIMING_CACHE_MISS"),
+        "DLA": config.default_device_type == "DLA" or config.engine_capability.startswith("DLA"),
+        "A safety engine": config.engine_capability.startswith("SAFE")
+        or config.get_flag("SAFETY_SCOPE"),
+        "A vectorized format": not all(tensor.allowed_formats & linear for tensor in ends),
+    }
+    for what in filter(asked.get, asked):
+        raise refuse(f"{what} is not simulated.")
 
 
 def _refittable(
@@ -89,11 +134,11 @@ def _refittable(
     everything = config.get_flag("REFIT") or config.get_flag("REFIT_IDENTICAL")
     if not (everything or config.get_flag("REFIT_INDIVIDUAL")):
         return None
-    live = set(layers)
+    live = set(in_order(layers, lambda layer: layer.sources()))
     held = [
         (layer, each) for layer in network.layers if layer in live for each in layer.lowered.weights
     ]
-    constants = {node.output[0]: node for node in nodes_of(layers) if node.op_type == "Constant"}
+    constants = {node.output[0]: node for node in nodes_of(live) if node.op_type == "Constant"}
     taken = {each.key for _, each in held if each.role != "CONSTANT"}
     found = []
     for layer, (key, role, array) in held:

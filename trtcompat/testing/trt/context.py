@@ -173,6 +173,9 @@ class IExecutionContext(ShapeState):
                 ENQUEUE, "The context has no device memory. Call setDeviceMemory."
             )
         for tensor in self.plan.tensors:
+            alias = tensor.aliased_input
+            if alias and addresses.get(alias) != addresses.get(tensor.name):
+                return self.log.error(ENQUEUE, f"{tensor.name} must have the address of {alias}.")
             if not (
                 tensor.is_shape or addresses.get(tensor.name) or self._allocators.get(tensor.name)
             ):

@@ -9,8 +9,8 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from trtcompat.dtypes import Array
-from trtcompat.testing.standins import NotSimulatedError
 from trtcompat.testing.trt.world import Shape
+from trtcompat.testing.unsimulated import refuse
 
 FLOAT, INT32, INT64 = TensorProto.FLOAT, TensorProto.INT32, TensorProto.INT64
 INTEGERS = (INT32, INT64)
@@ -136,7 +136,7 @@ class Emitter:
         try:
             schema = onnx.defs.get_schema(op_type, self.opset)
         except onnx.defs.SchemaError:
-            raise NotSimulatedError(
+            raise refuse(
                 f"Adding this layer to a model of opset {self.opset} is not simulated, since that "
                 f"has no {op_type}. Export the model with opset 17."
             ) from None

@@ -16,6 +16,8 @@ from trtcompat.testing.trt.world import Shape
 
 LARGEST_SHAPE_CONSTANT = 64  # elements; shape inference needs no bigger constant's values
 SAMPLE_LENGTHS = (2, 5040)  # a value that is the same for both does not follow a dynamic length
+_HALVES = (TensorProto.FLOAT16, TensorProto.BFLOAT16)
+_ROUNDING = ("Add", "Clip", "Conv", "Div", "Einsum", "Gemm", "MatMul", "Mul", "Softmax", "Sub")
 NARROW_FLOATS = (TensorProto.BFLOAT16, TensorProto.FLOAT8E4M3FN)
 
 
@@ -180,6 +182,25 @@ def data_dependent_tensors(nodes: Sequence[onnx.NodeProto]) -> set[str]:
         if node.op_type in DATA_DEPENDENT or found & set(node.input):
             found.update(node.output)
     return found
+
+
+def round_halves(graph: onnx.GraphProto, inferred: dict[str, Info]) -> None:
+    """Round each 16-bit result, so that it can overflow. onnxruntime would keep it in float32."""
+
+    def halves(names: Sequence[str]) -> list[tuple[int, str, int]]:
+        types = (inferred.get(name, UNKNOWN).element_type for name in names)
+        return [(i, names[i], kind) for i, kind in enumerate(types) if kind in _HALVES]
+
+    for index, node in reversed(list(enumerate(graph.node))):
+        types = {inferred.get(name, UNKNOWN).element_type for name in node.input if name}
+        if node.op_type in _ROUNDING and halves(node.output) and len(types) == 1:
+            for position, name, kind in halves(node.output):
+                node.output[position] = wide = f"{name} (computed)"
+                graph.node.insert(index + 1, helper.make_node("Cast", [wide], [name], to=kind))
+            for position, name, _ in halves(node.input):
+                node.input[position] = wide = f"{name} (for {node.output[0]}, {position})"
+                cast = helper.make_node("Cast", [name], [wide], to=TensorProto.FLOAT)
+                graph.node.insert(index, cast)
 
 
 def widen_floats(graph: onnx.GraphProto) -> None:

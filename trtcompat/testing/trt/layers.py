@@ -47,6 +47,7 @@ class Graph:
         # A model without its graph.
         self.header = onnx.ModelProto(ir_version=8, opset_import=[helper.make_opsetid("", OPSET)])
         self.inferred_layers = 0
+        self.is_building = False
 
     @property
     def opset(self) -> int:
@@ -229,16 +230,20 @@ class ILayer:
 
     def refresh(self) -> None:
         self.reads_data = self.kind != "SHAPE" and not all(
-            tensor.holds_lengths for tensor in filter(None, self.inputs)
+            tensor.holds_lengths for tensor in self.known_inputs()
         )
         try:
             self.cached = self.lower()
         except InvalidLayer as error:
             self.cached = Lowered([], {}, error=f"{self.name}: {error}")
 
+    def known_inputs(self) -> list[ITensor]:
+        """Those that are computed before it."""
+        return list(filter(None, self.inputs))
+
     def sources(self) -> list[ILayer]:
         """The layers whose outputs decide this one's types and shapes."""
-        return producers(self.inputs)
+        return producers(self.known_inputs())
 
     def needs(self) -> list[ILayer]:
         """The layers whose nodes must come before this one's."""

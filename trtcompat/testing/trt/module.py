@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 from types import ModuleType
-from typing import Any
+from typing import Any, Mapping
 
 import numpy as np
 
 from trtcompat.testing.gpu.machine import Machine
+from trtcompat.testing.plans import StandIn
 from trtcompat.testing.standins import make_module
 from trtcompat.testing.surfaces import Surface
 from trtcompat.testing.trt import (
@@ -24,11 +25,11 @@ from trtcompat.testing.trt import (
     values,
 )
 from trtcompat.testing.trt.binding import Binder, unsimulated_function
-from trtcompat.testing.trt.by_hand import arithmetic, indexing, sampling, windows
+from trtcompat.testing.trt.by_hand import arithmetic, control, indexing, sampling, windows
 
 SOURCES = (
     *(builder, config, context, engine, layers, network, parser, refitting, runtime, values),
-    *(arithmetic, indexing, sampling, windows),
+    *(arithmetic, control, indexing, sampling, windows),
 )
 NATIVES = {
     name: found
@@ -59,8 +60,11 @@ DATA_TYPES = {
 }
 
 
-def tensorrt_module(surface: Surface, machine: Machine) -> ModuleType:
+def tensorrt_module(
+    surface: Surface, machine: Machine, stand_ins: Mapping[bytes, StandIn]
+) -> ModuleType:
     binder = Binder(surface, machine)
+    binder.world.stand_ins = stand_ins
     for name in sorted(surface.classes, key=_depth):
         base = _base_of(name)
         native = NATIVES.get(name, layers.ILayer if base == "ILayer" else None)

@@ -10,14 +10,20 @@ from trtcompat.dtypes import Array
 from trtcompat.testing.trt import graphs, operators
 from trtcompat.testing.trt.by_hand.adding import Adding
 from trtcompat.testing.trt.layers import ILayer, ITensor, item_at
-from trtcompat.testing.trt.world import DataType, NetworkDefinitionCreationFlag, Shape, WeightsArray
+from trtcompat.testing.trt.world import (
+    DataType,
+    HasLog,
+    NetworkDefinitionCreationFlag,
+    Shape,
+    WeightsArray,
+)
 
 
 class INetworkDefinition(Adding):
     name: str = "Unnamed Network 0"
 
-    def __init__(self, builder: Any, flags: int) -> None:
-        world = builder.world
+    def __init__(self, builder: HasLog, flags: int) -> None:
+        world = builder.log.world
         explicit, strong = (
             bool(flags & world.mask("NetworkDefinitionCreationFlag", flag))
             for flag in ("EXPLICIT_BATCH", "STRONGLY_TYPED")

@@ -9,7 +9,6 @@ import onnx
 from onnx import helper, numpy_helper
 
 from trtcompat.dtypes import Array
-from trtcompat.testing.standins import NotSimulatedError
 from trtcompat.testing.trt import graphs, operators
 from trtcompat.testing.trt.layers import (
     Graph,
@@ -22,6 +21,7 @@ from trtcompat.testing.trt.layers import (
     with_history,
 )
 from trtcompat.testing.trt.world import Shape
+from trtcompat.testing.unsimulated import refuse
 
 # The inputs that real TensorRT's parser gives a layer as its weights.
 _ROLES = dict.fromkeys(("Conv", "ConvTranspose"), ("", "KERNEL", "BIAS"))
@@ -56,11 +56,11 @@ class ParsedLayer(ILayer):
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
-        raise NotSimulatedError(f"`{name}` of a layer that was parsed from ONNX is not simulated.")
+        raise refuse(f"`{name}` of a layer that was parsed from ONNX is not simulated.")
 
     def set_input(self, index: int, tensor: ITensor) -> None:
         if index >= len(self.inputs):
-            raise NotSimulatedError("A further input of a parsed layer is not simulated.")
+            raise refuse("A further input of a parsed layer is not simulated.")
         super().set_input(index, tensor)
 
     def lower(self) -> Lowered:
@@ -120,6 +120,10 @@ class ParsedLayer(ILayer):
             if isinstance(source, ParsedLayer) and source.kind == "CONSTANT":
                 value = source.weights[0]
         return float(value)
+
+    @property
+    def num_groups(self) -> int:
+        return int(self._attribute("group", 1))
 
     @property
     def op0(self) -> str:

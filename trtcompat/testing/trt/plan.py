@@ -14,10 +14,17 @@ import numpy as np
 from trtcompat.dtypes import Array, DType, numpy_dtype
 from trtcompat.testing.trt.graphs import open_session
 from trtcompat.testing.trt.world import Shape, World
+from trtcompat.testing.unsimulated import note
 
 # TensorRT's magic, then the simulator's own mark and format, the plan's size and the JSON's.
 HEADER = struct.Struct("<4s4sQQQ")
 MARK, FORMAT = b"\0sim", 2  # 2 added fields that have defaults
+REAL_MAGICS = (b"ptrt", b"ftrt", b"vtrt")
+REAL_PLAN = (
+    "The simulator loads only plans that it built. Let the ONNX model stand in for a real one: "
+    "plans={PLAN: MODEL} in nox_matrix, --trtcompat-plan PLAN=MODEL for pytest, or --plan for run."
+)
+SCRATCH_BYTES = 1024
 RUNTIME_TYPES = {"float": "float32", "double": "float64"}
 
 # The assertions that fail in TensorRT 8.5.3 and in TensorRT-RTX 1.4, and the text after each.
@@ -48,6 +55,7 @@ class Tensor:
     is_shape: bool = False
     data_dependent_axes: Shape = ()
     holds_indices: bool = False  # written by the very layer that finds its size
+    aliased_input: str | None = None  # whose buffer an output must share
     is_broadcast: bool = False  # one input for all items of an implicit batch
     int8_step: float = 1.0  # what 1 stands for, in an INT8 output of a network that computes floats
     profile_shapes: list[Shape] = dataclasses.field(default_factory=list)
@@ -84,6 +92,9 @@ class Plan:
     model: bytes
     max_batch_size: int = 0  # with implicit batch, where the model is that of one item
     refittable: list[Refittable] | None = None
+    version_compatible: bool = False
+    has_host_code: bool = False
+    scratch_bytes: int = SCRATCH_BYTES
 
     @property
     def inputs(self) -> list[Tensor]:
@@ -142,10 +153,12 @@ def deserialize(data: bytes, world: World) -> Plan:
     old = world.release < (8, 6)
     if not data:
         raise BadPlanError("Cannot deserialize with an empty memory buffer.")
+    if magic in REAL_MAGICS and len(data) >= HEADER.size and mark != MARK:
+        raise BadPlanError(note(REAL_PLAN), 1, "Serialization")
     if magic != _magic(world):
         raise _assertion(*(OLD_BAD_MAGIC if old else BAD_MAGIC))
-    if len(data) >= HEADER.size and not (mark == MARK and 1 <= plan_format <= FORMAT):
-        raise BadPlanError("The simulator loads only plans that it built.", 1, "Serialization")
+    if len(data) >= HEADER.size and not 1 <= plan_format <= FORMAT:
+        raise BadPlanError("A later trtcompat wrote this simulated plan.", 1, "Serialization")
     if size != len(data):
         raise _assertion(*(OLD_BAD_SIZE if old else BAD_SIZE))
     try:
@@ -157,11 +170,13 @@ def deserialize(data: bytes, world: World) -> Plan:
         plan.session  # noqa: B018
     except Exception:
         raise _assertion("crc32Read == crc32", "CRC-32 checksum does not match") from None
-    if plan.version == world.version:
+    built_by = tuple(int(part) for part in plan.version.split(".")[:2])
+    is_later = built_by[0] == world.major and built_by <= world.release
+    if plan.version == world.version or (plan.version_compatible and is_later):
         return plan
     if world.major < 10:
-        note = f"Current Version: {world.version}, Serialized Engine Version: {plan.version}"
-        raise _assertion("stdVersionRead == version", f"Version tag does not match. Note: {note}")
+        both = f"Current Version: {world.version}, Serialized Engine Version: {plan.version}"
+        raise _assertion("stdVersionRead == version", f"Version tag does not match. Note: {both}")
     raise BadPlanError(
         "The engine plan file is not compatible with this version of TensorRT, expecting library "
         f"version {world.version} got {plan.version}, please rebuild.",

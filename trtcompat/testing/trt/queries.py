@@ -18,7 +18,6 @@ from trtcompat.testing.trt.world import (
     TensorLocation,
 )
 
-SCRATCH_BYTES = 1024
 PROFILE_SUFFIX = re.compile(r"(.*) \[profile (\d+)\]")
 
 
@@ -84,12 +83,12 @@ class NamedEngine:
 
     @property
     def device_memory_size(self) -> int:
-        return SCRATCH_BYTES
+        return self.plan.scratch_bytes
 
     device_memory_size_v2 = device_memory_size
 
     def get_device_memory_size_for_profile(self, profile_index: int) -> int:
-        return SCRATCH_BYTES
+        return self.plan.scratch_bytes
 
     get_device_memory_size_for_profile_v2 = get_device_memory_size_for_profile
 
@@ -116,6 +115,10 @@ class NamedEngine:
     def get_tensor_dtype(self, name: str) -> DataType:
         tensor = self.tensor(name)
         return tensor.dtype if tensor else "FLOAT"
+
+    def get_aliased_input_tensor(self, name: str) -> str | None:
+        tensor = self.tensor(name)
+        return tensor.aliased_input if tensor else None
 
     def is_shape_inference_io(self, name: str) -> bool:
         tensor = self.tensor(name)

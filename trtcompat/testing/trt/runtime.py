@@ -8,7 +8,14 @@ from typing import Any
 from trtcompat.testing.gpu.status import CudaError
 from trtcompat.testing.trt.engine import ICudaEngine
 from trtcompat.testing.trt.plan import BadPlanError, deserialize
+from trtcompat.testing.trt.standing_in import plan_for
 from trtcompat.testing.trt.world import IErrorRecorder, ILogger, Log, World
+from trtcompat.testing.unsimulated import refuse
+
+NO_HOST_CODE = (
+    "Cannot deserialize engine with lean runtime since IRuntime::getEngineHostCodeAllowed() is "
+    "false."
+)
 
 
 class IPluginRegistry:
@@ -27,7 +34,7 @@ class IPluginRegistry:
         return None
 
     def load_library(self, plugin_path: str) -> None:
-        return None
+        raise refuse(f"The compiled plugins in {plugin_path} are not simulated.")
 
 
 class Factory:
@@ -70,9 +77,15 @@ class Runtime(Factory):
         self.log.recorder = recorder
 
     def deserialize_cuda_engine(self, serialized_engine: bytes) -> ICudaEngine | None:
+        stand_in = self.world.stand_ins.get(serialized_engine)
         try:
+            plan = (
+                plan_for(stand_in, self) if stand_in else deserialize(serialized_engine, self.world)
+            )
+            if plan.has_host_code and not self.engine_host_code_allowed:
+                raise BadPlanError(NO_HOST_CODE, 4)
             # An engine keeps the recorder that its runtime had when it was loaded.
-            return ICudaEngine(copy.copy(self.log), deserialize(serialized_engine, self.world))
+            return ICudaEngine(copy.copy(self.log), plan)
         except BadPlanError as error:
             self.log.error("IRuntime::deserializeCudaEngine", *error.args)
             return None

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import functools
-from typing import Any, Callable, Tuple
+from typing import Any, Callable, Mapping, Protocol, Tuple
 
 from trtcompat.dtypes import Array
 from trtcompat.testing.gpu.machine import Machine
+from trtcompat.testing.plans import StandIn
 from trtcompat.testing.surfaces import Surface
 
 Shape = Tuple[int, ...]  # a Dims outside
@@ -85,6 +86,7 @@ class World:
         self.enums = surface.enums
         self.machine = machine
         self.to_python = to_python
+        self.stand_ins: Mapping[bytes, StandIn] = {}
 
     def mask(self, enum: str, *names: str) -> int:
         return sum(1 << self.enums[enum][name] for name in names if name in self.enums[enum])
@@ -113,3 +115,7 @@ class Log:
             error = self.world.to_python("ErrorCodeTRT", "UNSPECIFIED_ERROR")
             self.recorder.report_error(error, message)
         return False
+
+
+class HasLog(Protocol):
+    log: Log

@@ -25,6 +25,7 @@ from trtcompat.testing.trt.by_hand.arithmetic import (
     IUnaryLayer,
 )
 from trtcompat.testing.trt.by_hand.base import HandLayer
+from trtcompat.testing.trt.by_hand.control import IIfConditional, ILoop
 from trtcompat.testing.trt.by_hand.indexing import (
     IConcatenationLayer,
     IFillLayer,
@@ -154,6 +155,12 @@ class Adding(Graph):
     def add_identity(self, input: ITensor) -> IIdentityLayer:
         self.overwrite_types_up_to(input.producer)
         return IIdentityLayer(self, [input])
+
+    def add_if_conditional(self) -> IIfConditional | None:
+        return IIfConditional(self) if self._has_explicit_batch("IfConditional") else None
+
+    def add_loop(self) -> ILoop | None:
+        return ILoop(self) if self._has_explicit_batch("Loop") else None
 
     def add_lrn(
         self, input: ITensor, window: int, alpha: float, beta: float, k: float
@@ -308,12 +315,12 @@ class Adding(Graph):
         return _with_unit_steps(layer(self, [input], kernel=kernel, bias=bias, **shapes), size)
 
     def _explicit(self, layer: type[L], inputs: list[ITensor], **settings: Any) -> L | None:
-        if self.implicit_batch:
-            self.log.error(
-                f"INetworkDefinition::add{layer.__name__[1:-5]}", "!hasImplicitBatchDimension()"
-            )
-            return None
-        return layer(self, inputs, **settings)
+        allowed = self._has_explicit_batch(layer.__name__[1:-5])
+        return layer(self, inputs, **settings) if allowed else None
+
+    def _has_explicit_batch(self, what: str) -> bool:
+        where = f"INetworkDefinition::add{what}"
+        return not self.implicit_batch or self.log.error(where, "!hasImplicitBatchDimension()")
 
     def _typed(self, output_type: str, default: str) -> str:
         if not output_type and self.world.major >= 11:

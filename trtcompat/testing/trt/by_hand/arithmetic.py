@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from typing import Callable
 
-from trtcompat.testing.standins import NotSimulatedError
 from trtcompat.testing.trt import operators
 from trtcompat.testing.trt.by_hand.base import (
     NO_WEIGHTS,
@@ -28,6 +27,7 @@ from trtcompat.testing.trt.world import (
     UnaryOperation,
     WeightsArray,
 )
+from trtcompat.testing.unsimulated import refuse
 
 ROUNDER = 1.5 * 2**23  # a float32 of this size has no fraction; Round came only with opset 11
 _ACTIVATIONS: dict[str, Callable[[Value, float, float], Value]] = {
@@ -148,7 +148,7 @@ class IQuantizeLayer(HandLayer):
 
     def emit(self, x: Value, scale: Value, zero_point: Value | None = None) -> Value:
         if self.to_type != "INT8":
-            raise NotSimulatedError(f"Quantizing to {self.to_type} by hand is not simulated.")
+            raise refuse(f"Quantizing to {self.to_type} by hand is not simulated.")
         steps = (x.cast(FLOAT) / self.along_axis(scale, x)).clip(-128, 127)
         return (steps + ROUNDER - ROUNDER).cast(operators.ELEMENT_TYPES["INT8"]).shaped(x.shape)
 

@@ -57,7 +57,7 @@ class HandLayer(ILayer):
     def lower(self) -> Lowered:
         self.g = Emitter(f"(Layer {self.index}) ", self.network.opset)
         self._held, self._shape_inputs = [], []
-        emitted = self.emit(*(tensor and self.operand(tensor) for tensor in self.inputs))
+        emitted = self.emit(*self.operands())
         results = dict(zip(self.outputs, [emitted] if isinstance(emitted, Value) else emitted))
         named = [helper.make_node("Identity", [v.name], [t.key]) for t, v in results.items()]
         nodes = [*self.g.nodes, *named]
@@ -71,6 +71,9 @@ class HandLayer(ILayer):
         require(all(info.dims is not None for info in infos.values()), "Its inputs do not fit.")
         return Lowered(nodes, infos, self._held, self._shape_inputs)
 
+    def operands(self) -> list[Value | None]:
+        return [self.operand(tensor) if tensor else None for tensor in self.inputs]
+
     def operand(self, tensor: ITensor) -> Value:
         """The tensor in the type that the layer computes with."""
         info = tensor.inferred
@@ -82,7 +85,7 @@ class HandLayer(ILayer):
         kind, old = value.element_type, self.network.world.major < 10
         if kind == TensorProto.INT8:
             return (value.cast(FLOAT) * tensor.int8_step).shaped(value.shape)
-        mixed = any(other.inferred.element_type == FLOAT for other in filter(None, self.inputs))
+        mixed = any(other.inferred.element_type == FLOAT for other in self.known_inputs())
         if kind in HALVES and (old or mixed):
             return value.cast(FLOAT)
         return value.cast(INT32) if kind == INT64 and old else value

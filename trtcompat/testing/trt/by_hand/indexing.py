@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 
-from trtcompat.testing.standins import NotSimulatedError
 from trtcompat.testing.trt import operators
 from trtcompat.testing.trt.by_hand.base import HandLayer, as_shape, only_axis_in
 from trtcompat.testing.trt.emitting import FLOAT, INT32, INT64, INTEGERS, Value, require
@@ -18,6 +17,7 @@ from trtcompat.testing.trt.world import (
     Shape,
     TopKOperation,
 )
+from trtcompat.testing.unsimulated import refuse
 
 LARGEST_K = 3840
 
@@ -167,7 +167,7 @@ class IFillLayer(HandLayer):
 
     def emit(self, *operands: Value | None) -> Value:
         if self.operation != "LINSPACE":
-            raise NotSimulatedError("A fill layer's random numbers are not simulated.")
+            raise refuse("A fill layer's random numbers are not simulated.")
         sizes, known = self.lengths(0, self.shape)
         start, steps = (*operands, None, None, None)[1:3]
         follows = start is not None and self.network.world.major < 10
@@ -219,7 +219,7 @@ class INMSLayer(IndexLayer):
 
     def emit(self, boxes: Value, scores: Value, most: Value, *limits: Value | None) -> list[Value]:
         if boxes.rank == 4:
-            raise NotSimulatedError("An NMS layer with boxes for each class is not simulated.")
+            raise refuse("An NMS layer with boxes for each class is not simulated.")
         overlap, lowest = (limit or 0 for limit in (*limits, None, None)[:2])
         by_class = scores.cast(FLOAT).transpose([0, 2, 1])
         centred = int(self.bounding_box_format == "CENTER_SIZES")

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from typing import Any, Callable, Sequence
 
-from trtcompat.testing.standins import NotSimulatedError
 from trtcompat.testing.trt.by_hand.base import NO_WEIGHTS, HandLayer
 from trtcompat.testing.trt.emitting import FLOAT, Value, require
 from trtcompat.testing.trt.world import (
@@ -15,6 +14,7 @@ from trtcompat.testing.trt.world import (
     Shape,
     WeightsArray,
 )
+from trtcompat.testing.unsimulated import refuse
 
 
 def _plane(name: str) -> Any:
@@ -93,7 +93,7 @@ class WindowLayer(HandLayer):
 
 def _last_step(length: int, stride: int) -> int:
     if length < 0 and stride > 1:
-        raise NotSimulatedError("SAME padding with a stride and a dynamic image is not simulated.")
+        raise refuse("SAME padding with a stride and a dynamic image is not simulated.")
     return (length - 1) % stride
 
 

@@ -1,0 +1,242 @@
+"""Every call of torch's, with CUDA devices turned into the CPU and back."""
+
+from __future__ import annotations
+
+import collections
+import ctypes
+import math
+import weakref
+from dataclasses import dataclass
+from typing import Any, Callable, Iterator
+
+import numpy as np
+
+from trtcompat.arrays import dlpack
+from trtcompat.testing.torch_cuda.namespace import Cuda
+from trtcompat.testing.unsimulated import refuse
+
+CPU = -1
+KEPT_BLOCKS = 16  # of dead tensors: torch's allocator keeps memory too, and queued work may read it
+# These neither touch a tensor's values nor make a new tensor, so they wait for no stream.
+_DESCRIBING = frozenset(
+    {"dtype", "shape", "ndim", "layout", "requires_grad", "size", "dim", "numel", "stride"}
+    | {"element_size", "nbytes", "is_contiguous", "is_neg", "is_floating_point", "__len__"}
+    | {"_parse_to", "untyped_storage", "storage_offset"}
+)
+
+
+@dataclass
+class Placement:
+    device: int
+    address: int = 0  # on the simulated device, from the first time that it is asked for
+    extent: tuple[int, int] = (0, 0)  # the host's address and size at that time
+
+
+class Tensors:
+    def __init__(self, torch: Any, cuda: Cuda) -> None:
+        self._torch, self._cuda, self._active = torch, cuda, True
+        self._placements: weakref.WeakKeyDictionary[Any, Placement] = weakref.WeakKeyDictionary()
+        self._dead: collections.deque[int] = collections.deque()
+        self._on_device: dict[str, Callable[..., Any]] = {
+            "device": lambda x: torch.device("cuda", self._device_of(x)),
+            "get_device": self._device_of,
+            "is_cuda": lambda x: True,
+            "is_cpu": lambda x: False,
+            "data_ptr": self._address_of,
+            "record_stream": lambda x, stream: None,
+            "numpy": self._to_numpy,
+            "__array__": self._to_numpy,
+            "__cuda_array_interface__": self._interface_of,
+            "__dlpack_device__": lambda x: (dlpack.CUDA, self._device_of(x)),
+            "__dlpack__": self._refuse_dlpack,
+        }
+
+    def retire(self) -> None:
+        """A thread may outlive the simulation."""
+        self._active = False
+
+    def call(self, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        name = _name_of(func)
+        if not self._active or name in _DESCRIBING or func is self._torch.device:
+            return func(*args, **kwargs)
+        if name in self._on_device and args and self._device_of(args[0]) != CPU:
+            return self._on_device[name](*args, **kwargs)
+        if name == "pin_memory":
+            return args[0].clone()
+        if name in ("as_tensor", "asarray") and args and self._lends_memory(args[0]):
+            args = (self._borrow(args[0]), *args[1:])
+        given = [x for x in self._among((args, kwargs)) if self._device_of(x) != CPU]
+        target, args, kwargs = self._destination(name, args, kwargs)
+        if given:
+            self._cuda.call("cudaStreamSynchronize", self._cuda.current.stream)
+        result = args[0] if name == "cuda" else func(*args, **kwargs)
+        for tensor in given:
+            self._notice_move(tensor.untyped_storage())
+        if target is not None:
+            return self._moved(result, target, list(self._among(args)))
+        if given:
+            self._place_new(result, self._device_of(given[0]), list(self._among((args, kwargs))))
+        return result
+
+    def _destination(
+        self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> tuple[int | None, tuple[Any, ...], dict[str, Any]]:
+        """The device that a call names, if any, and its arguments for the CPU."""
+        device = kwargs.get("device")
+        kwargs = {key: value for key, value in kwargs.items() if key != "pin_memory"}
+        if name == "cuda":
+            return self._cuda.ordinal(args[1] if args[1:] else device), args, kwargs
+        if name == "cpu":
+            return CPU, args, kwargs
+        if name in ("to", "type_as") and args[1:]:
+            if isinstance(args[1], self._torch.Tensor):
+                return self._device_of(args[1]), args, kwargs
+            if (index := self.index_of(args[1])) is not None:
+                return index, (args[0], "cpu", *args[2:]), kwargs
+        index = self.index_of(device)
+        return index, args, kwargs if index is None else {**kwargs, "device": "cpu"}
+
+    def index_of(self, device: Any) -> Any:
+        """None for what names neither a GPU nor the CPU."""
+        if isinstance(device, (str, self._torch.device)):
+            kind = self._torch.device(device).type
+            if kind != "cuda":
+                return CPU if kind == "cpu" else None
+        elif type(device) is not int:
+            return None
+        index = self._cuda.ordinal(device)
+        if index >= self._cuda.device_count():
+            raise RuntimeError("CUDA error: invalid device ordinal")
+        return index
+
+    def _moved(self, result: Any, target: int, sources: list[Any]) -> Any:
+        """To the CPU it was no move, so torch may have given back the same memory."""
+        if not isinstance(result, self._torch.Tensor) or self._device_of(result) == target:
+            return result
+        borrowed = not result.untyped_storage().resizable()  # as from a NumPy array
+        if borrowed or any(self._storage_of(x) is self._storage_of(result) for x in sources):
+            result = result.clone()
+        if target != CPU:
+            self.place(result.untyped_storage(), target)
+        return result
+
+    def _place_new(self, result: Any, device: int, sources: list[Any]) -> None:
+        old = [self._storage_of(source) for source in sources]
+        for storage in map(self._storage_of, self._among(result)):
+            if storage is not None and not any(storage is other for other in old):
+                self.place(storage, device)
+
+    def place(self, storage: Any, device: int) -> None:
+        self._placements.setdefault(storage, Placement(device))
+
+    def _among(self, value: Any) -> Iterator[Any]:
+        if isinstance(value, self._torch.Tensor):
+            yield value
+        elif isinstance(value, (tuple, list, dict)):
+            for item in value.values() if isinstance(value, dict) else value:
+                yield from self._among(item)
+
+    def _storage_of(self, tensor: Any) -> Any:
+        try:
+            return tensor.untyped_storage()
+        except (AttributeError, NotImplementedError, RuntimeError):  # a sparse or a fake one, say
+            return None
+
+    def _device_of(self, tensor: Any) -> int:
+        storage = self._storage_of(tensor)
+        placement = None if storage is None else self._placements.get(storage)
+        return placement.device if placement else CPU
+
+    def _address_of(self, tensor: Any) -> int:
+        storage = tensor.untyped_storage()
+        placement, size = self._placements[storage], storage.nbytes()
+        self._notice_move(storage)
+        if size and not placement.address:
+            while len(self._dead) > KEPT_BLOCKS:
+                self._cuda.machine.memory.blocks.pop(self._dead.popleft(), None)
+            with self._cuda.device(placement.device):
+                placement.address = int(self._cuda.call("cudaMalloc", size))
+            placement.extent = storage.data_ptr(), size
+            shared = (ctypes.c_uint8 * size).from_address(storage.data_ptr())
+            self._cuda.machine.memory.blocks[placement.address].data = np.frombuffer(shared, "u1")
+            weakref.finalize(storage, self._outlive, placement.address).atexit = False
+        return placement.address + int(tensor.storage_offset() * tensor.element_size())
+
+    def _notice_move(self, storage: Any) -> None:
+        """`resize_` has freed the bytes behind the old address."""
+        placement = self._placements.get(storage)
+        if (
+            placement
+            and placement.address
+            and placement.extent != (storage.data_ptr(), storage.nbytes())
+        ):
+            self._cuda.machine.memory.blocks.pop(placement.address, None)
+            placement.address = 0
+
+    def _outlive(self, address: int) -> None:
+        """Called just before torch frees the bytes."""
+        block = self._cuda.machine.memory.blocks.get(address)
+        if block is not None:
+            block.data = block.data.copy()
+            self._dead.append(address)
+
+    def _to_numpy(self, tensor: Any, *args: Any, force: bool = False, **kwargs: Any) -> Any:
+        if not force:
+            raise TypeError(
+                f"can't convert cuda:{self._device_of(tensor)} device type tensor to numpy. Use "
+                "Tensor.cpu() to copy the tensor to host memory first."
+            )
+        return self.call(self._torch.Tensor.cpu, (tensor,), {}).numpy(force=True)
+
+    def _interface_of(self, tensor: Any) -> dict[str, Any]:
+        strides = tuple(step * tensor.element_size() for step in tensor.stride())
+        return {
+            "shape": tuple(tensor.shape),
+            "typestr": tensor.new_empty(0).numpy().dtype.str,
+            "strides": None if tensor.is_contiguous() else strides,
+            "data": (self._address_of(tensor), False),
+            "version": 2,
+        }
+
+    def _refuse_dlpack(self, tensor: Any, **options: Any) -> None:
+        raise refuse("Exporting one of torch's CUDA tensors through DLPack is not simulated.")
+
+    def sharing(self, from_dlpack: Callable[..., Any]) -> Callable[..., Any]:
+        def share(source: Any, **options: Any) -> Any:
+            if isinstance(source, self._torch.Tensor) and source.is_cuda:
+                return source.detach()
+            return (
+                self._borrow(source)
+                if self._lends_memory(source)
+                else from_dlpack(source, **options)
+            )
+
+        return share
+
+    def _lends_memory(self, value: Any) -> bool:
+        is_tensor = isinstance(value, self._torch.Tensor)
+        return not is_tensor and hasattr(type(value), "__cuda_array_interface__")
+
+    def _borrow(self, lender: Any) -> Any:
+        interface = lender.__cuda_array_interface__
+        shape, dtype = interface["shape"], np.dtype(interface["typestr"])
+        if interface.get("strides"):
+            raise refuse("Sharing a strided array with torch is not simulated.")
+        self._cuda.synchronize()
+        address, size = int(interface["data"][0] or 0), math.prod(shape) * dtype.itemsize
+        data = self._cuda.machine.memory.view(address, size).view(dtype).reshape(shape)
+        tensor = self._torch.from_numpy(data)
+        storage = tensor.untyped_storage()
+        extent = storage.data_ptr(), storage.nbytes()
+        self._placements[storage] = Placement(self._cuda.current_device(), address, extent)
+        weakref.finalize(storage, id, lender)  # which keeps the lender alive
+        return tensor
+
+
+def _name_of(func: Any) -> str:
+    """A property comes as the `__get__` of its descriptor."""
+    name = getattr(func, "__name__", "")
+    if name != "__get__":
+        return name
+    descriptor = func.__self__
+    return str(getattr(descriptor, "fget", descriptor).__name__)
