@@ -14,8 +14,9 @@ PYTHONS = ("3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14")
 # The tiers of evidence.
 SIMULATED = "simulated"
 REAL_MODULE = "real module"
+REAL_BUILDER = "real builder"
 REAL_GPU = "real GPU"
-TIERS = (SIMULATED, REAL_MODULE, REAL_GPU)
+TIERS = (SIMULATED, REAL_MODULE, REAL_BUILDER, REAL_GPU)
 
 
 class Provider(NamedTuple):
@@ -76,7 +77,7 @@ def cells(
         if not {SIMULATED: release.simulated, REAL_MODULE: release.real_module}.get(tier, True):
             continue
         chosen = [name for name in release.providers if name in providers]
-        for provider in [None] if tier == REAL_MODULE else chosen:
+        for provider in [None] if tier in (REAL_MODULE, REAL_BUILDER) else chosen:
             candidates = (Cell(tier, python, version, provider) for python in pythons)
             found += [cell for cell in candidates if tier == SIMULATED or _has_wheels(cell)]
     return found

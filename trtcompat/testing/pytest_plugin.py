@@ -4,18 +4,23 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from typing import Any
+import os
+from typing import Any, Generator
+from unittest import mock
 
 import pytest
 
+from trtcompat import startup
 from trtcompat.errors import InputError, SetupError, TrtCompatError
-from trtcompat.testing import simulate, surfaces
+from trtcompat.testing import plans, surfaces
 from trtcompat.testing.hardware import why_no_gpu
 from trtcompat.testing.matrix import PROVIDERS
+from trtcompat.testing.pytest_skips import Skips
+from trtcompat.testing.simulation import simulate, simulate_process
 
-REAL = "real"
+REAL, BUILDER = "real", "builder"
 MARKERS = (
-    "needs_gpu: with --trtcompat, skip the test where TensorRT is simulated",
+    "needs_gpu: with --trtcompat, skip the test where there is no real GPU",
     "needs_tensorrt(*capabilities): with --trtcompat, skip the test where TensorRT lacks one",
 )
 
@@ -24,13 +29,21 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("trtcompat", "TensorRT versions")
     group.addoption(
         "--trtcompat",
-        choices=(REAL, *surfaces.VERSIONS),
-        help="test on the installed TensorRT and a GPU, or on a simulated version",
+        choices=(REAL, BUILDER, *surfaces.VERSIONS),
+        help="test on the installed TensorRT and a GPU, on the builder of TensorRT-RTX with no "
+        "GPU, or on a simulated version",
     )
     group.addoption(
         "--trtcompat-provider",
         choices=tuple(PROVIDERS),
         help="the only memory library of the simulated machine (default: pycuda and cuda12)",
+    )
+    group.addoption(
+        "--trtcompat-plan",
+        action="append",
+        default=[],
+        metavar="PLAN=MODEL",
+        help="the ONNX model that stands in for a real plan in the simulator; may be repeated",
     )
     group.addoption(
         "--trtcompat-shim",
@@ -46,22 +59,39 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     )
 
 
-@pytest.hookimpl(tryfirst=True)
-def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+@pytest.hookimpl(hookwrapper=True, trylast=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, Any, None]:
     """This early, because a conftest.py may import TensorRT."""
     exits = contextlib.ExitStack()
     early_config.add_cleanup(exits.close)
     try:
-        _choose_tensorrt(early_config.known_args_namespace, exits)
+        _choose_tensorrt(early_config, exits)
         _install_shim(early_config, exits)
     except TrtCompatError as error:
         raise pytest.UsageError(str(error)) from None
+    if early_config.known_args_namespace.trtcompat in (None, REAL):
+        yield
+    else:
+        skips = Skips()
+        early_config.pluginmanager.register(skips)
+        yield from skips.around_conftests()
 
 
-def _choose_tensorrt(options: Any, exits: contextlib.ExitStack) -> None:
+def _choose_tensorrt(config: pytest.Config, exits: contextlib.ExitStack) -> None:
+    options = config.known_args_namespace
+    provider = PROVIDERS.get(options.trtcompat_provider)
+    machine = provider.alone if provider else {}
     if options.trtcompat in surfaces.VERSIONS:
-        provider = PROVIDERS.get(options.trtcompat_provider)
-        exits.enter_context(simulate(options.trtcompat, **(provider.alone if provider else {})))
+        settings = {**machine, "plans": plans.from_options(options.trtcompat_plan)}
+        exits.enter_context(simulate(options.trtcompat, **settings))
+        for_children = startup.Step.of(simulate_process, options.trtcompat, settings)
+        exits.enter_context(mock.patch.dict(os.environ, startup.environment([for_children])))
+    elif options.trtcompat_plan:
+        raise InputError("--trtcompat-plan needs a simulated version, such as --trtcompat=8.6.")
+    elif options.trtcompat == BUILDER:
+        from trtcompat.testing.real_builder import real_builder
+
+        exits.enter_context(real_builder(**machine))
     elif options.trtcompat_provider:
         raise InputError("--trtcompat-provider needs a simulated version, such as --trtcompat=8.6.")
     elif options.trtcompat == REAL:
@@ -96,7 +126,7 @@ def pytest_runtest_setup(item: pytest.Item) -> None:
     if choice is None:
         return
     if choice != REAL and item.get_closest_marker("needs_gpu"):
-        pytest.skip(f"needs a GPU, and TensorRT {choice} is simulated")
+        pytest.skip(f"needs a GPU, and this is {_where(choice)}")
     for marker in item.iter_markers("needs_tensorrt"):
         for capability in marker.args:
             if not _has(capability):
@@ -107,9 +137,14 @@ def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> Non
     """At the end, since -q leaves out the header and a simulated pass must not look real."""
     choice, shim = config.getoption("trtcompat"), config.getoption("trtcompat_shim")
     if choice:
-        where = f"real {_library()} on a GPU" if choice == REAL else f"simulated TensorRT {choice}"
         suffix = f", under the shim for {shim}" if shim else ""
-        terminalreporter.write_line(f"trtcompat: ran on {where}{suffix}")
+        terminalreporter.write_line(f"trtcompat: ran on {_where(choice)}{suffix}")
+
+
+def _where(choice: str) -> str:
+    if choice == BUILDER:
+        return f"the builder of real {_library()}, with no GPU"
+    return f"real {_library()} on a GPU" if choice == REAL else f"simulated TensorRT {choice}"
 
 
 def _has(capability: str) -> bool:

@@ -7,7 +7,7 @@ import json
 import os
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Callable, Iterator, NoReturn, Sequence
+from typing import TYPE_CHECKING, Any, Callable, Iterator, Mapping, NoReturn, Sequence
 
 import trtcompat
 from trtcompat.catalog.releases import RELEASES
@@ -16,6 +16,7 @@ from trtcompat.extras import require
 from trtcompat.testing import matrix, summary
 from trtcompat.testing.hardware import why_no_gpu
 from trtcompat.testing.matrix import PROVIDERS, Cell
+from trtcompat.testing.plans import Plans
 from trtcompat.testing.summary import Outcome
 
 if TYPE_CHECKING:
@@ -35,8 +36,9 @@ def nox_matrix(
     providers: Sequence[str] = tuple(PROVIDERS),
     pythons: Sequence[str] = (),
     shim: int | str | None = None,
+    plans: Plans | None = None,
 ) -> None:
-    """Add the sessions `simulated` and `gpu` to a noxfile. Each runs pytest, once a combination.
+    """Add the sessions `simulated`, `builder` and `gpu` to a noxfile. Each runs pytest.
 
     Args:
         install: What to give `pip install` besides pytest and trtcompat, such as ["-e", "."].
@@ -45,11 +47,15 @@ def nox_matrix(
         providers: Of "pycuda", "cuda11", "cuda12" and "cuda13" (cuda-python's releases).
         pythons: Such as "3.10". The default is the one that runs nox.
         shim: The TensorRT that the project was written for, to test it under the shim.
+        plans: The ONNX model that stands in for each real plan in the simulator, by their paths.
     """
     lists = {"install": install, "args": args, "versions": versions, "providers": providers}
     for name, given in {**lists, "pythons": pythons}.items():
         if isinstance(given, str) or not all(isinstance(item, str) for item in given):
             raise InputError(f"{name} must be a list of strings, not {given!r}.")
+    if not isinstance(plans or {}, Mapping):
+        raise InputError(f"plans must be a dict like {{'a.engine': 'a.onnx'}}, not {plans!r}.")
+    stand_ins = [f"--trtcompat-plan={plan}={model}" for plan, model in (plans or {}).items()]
     pythons = pythons or ["{}.{}".format(*sys.version_info)]
     options = [*args, *([] if shim is None else [f"--trtcompat-shim={shim}"])]
 
@@ -57,7 +63,13 @@ def nox_matrix(
         """Test on a simulated TensorRT."""
         session.install("pytest", *own_requirement("onnx"), *install)
         choices = f"--trtcompat={cell.tensorrt}", f"--trtcompat-provider={cell.provider}"
-        run_pytest(session, cell, *choices, *options)
+        run_pytest(session, cell, *choices, *stand_ins, *options)
+
+    def builder(session: Session, cell: Cell) -> None:
+        """Test the code that builds plans on real TensorRT-RTX, with no GPU."""
+        session.install("pytest", *own_requirement("onnx"), *install)
+        install_or_skip(session, cell, RELEASES[cell.tensorrt].requirement)
+        run_pytest(session, cell, "--trtcompat=builder", *options)
 
     def gpu(session: Session, cell: Cell) -> None:
         """Test on real TensorRT and a GPU."""
@@ -75,11 +87,15 @@ def nox_matrix(
         pairs = "; ".join(f"{name}: {', '.join(r.providers)}" for name, r in RELEASES.items())
         raise InputError(f"None of these versions goes with these providers. Valid are {pairs}.")
     add_sessions(simulated, simulated_cells)
+    builder_cells = matrix.cells(matrix.REAL_BUILDER, pythons, ["rtx"])
+    add_sessions(builder, builder_cells, default="rtx" in versions)
     add_sessions(gpu, gpu_cells)
     _nox().session(_summary, name="summary", python=False, default=False)
 
 
-def add_sessions(test: Callable[[Session, Cell], None], cells: Sequence[Cell]) -> None:
+def add_sessions(
+    test: Callable[[Session, Cell], None], cells: Sequence[Cell], *, default: bool = True
+) -> None:
     """A session for each cell, named after `test`. Whatever happens in it reaches the table."""
     nox = _nox()
 
@@ -92,7 +108,7 @@ def add_sessions(test: Callable[[Session, Cell], None], cells: Sequence[Cell]) -
     parameters = [nox.param(cell.python, cell, id=str(cell), tags=cell.tags) for cell in cells]
     if parameters:
         parametrized = nox.parametrize("python,cell", parameters)(run)
-        nox.session(parametrized, name=test.__name__, venv_backend=BACKEND)
+        nox.session(parametrized, name=test.__name__, venv_backend=BACKEND, default=default)
 
 
 def run_pytest(session: Session, cell: Cell, *args: str, env: dict[str, str] | None = None) -> None:
@@ -103,7 +119,7 @@ def run_pytest(session: Session, cell: Cell, *args: str, env: dict[str, str] | N
         session.run(*command, env=env)
     if not report.exists():
         skip(session, cell, "nox was told not to run the tests")
-    if not _outcomes[cell].passed:
+    if not (_outcomes[cell].passed or _outcomes[cell].built):
         skip(session, cell, "every test was skipped")
 
 

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import ast
 from pathlib import Path
 from typing import Mapping, NamedTuple
 from xml.etree import ElementTree
 
 from trtcompat.catalog.releases import RELEASES
 from trtcompat.testing.matrix import PROVIDERS, TIERS, Cell
+from trtcompat.testing.unsimulated import BUILT, SKIP_PREFIX
 
 NO_PROVIDER = "no provider"
 
@@ -18,20 +20,42 @@ class Outcome(NamedTuple):
     skipped: int = 0
     skip_reason: str = ""  # the session as a whole was skipped
     failure: str = ""  # it failed in a way that the counts do not show
+    built: int = 0  # got as far as a plan from the real builder
+    unsimulated: tuple[str, ...] = ()  # the reason of each test that met the simulator's limits
 
     @classmethod
     def from_junit(cls, report: Path) -> Outcome:
-        cases = [{part.tag for part in case} for case in ElementTree.parse(report).iter("testcase")]
-        failed = sum(bool(case & {"failure", "error"}) for case in cases)
-        skipped = sum("skipped" in case and not case & {"failure", "error"} for case in cases)
-        return cls(len(cases) - failed - skipped, failed, skipped)
+        tree = ElementTree.parse(report)
+        cases = [{part.tag: part for part in case} for case in tree.iter("testcase")]
+        others = [case for case in cases if not case.keys() & {"failure", "error"}]
+        skips = [_unsimulated(case["skipped"]) for case in others if "skipped" in case]
+        return cls(
+            passed=len(others) - len(skips),
+            failed=len(cases) - len(others),
+            skipped=skips.count(""),
+            built=skips.count(BUILT),
+            unsimulated=tuple(reason for reason in skips if reason not in ("", BUILT)),
+        )
 
     def __str__(self) -> str:
-        counts = {"FAILED": self.failed, "passed": self.passed, "skipped": self.skipped}
+        counts = {
+            "FAILED": self.failed,
+            "passed": self.passed,
+            "built only": self.built,
+            "not simulated": len(self.unsimulated),
+            "skipped": self.skipped,
+        }
         words = [f"{count} {word}" for word, count in counts.items() if count]
         if self.failure:
             words.insert(0, f"FAILED ({self.failure})")
         return ", ".join(words) or "skipped"
+
+
+def _unsimulated(skip: ElementTree.Element) -> str:
+    """The reason, if `pytest_skips` gave it. That of a whole module is in a tuple's `repr`."""
+    is_module = skip.get("message") == "collection skipped"
+    text = ast.literal_eval(skip.text or "")[2] if is_module else skip.get("message", "")
+    return str(text[len(SKIP_PREFIX) :]) if text.startswith(SKIP_PREFIX) else ""
 
 
 def as_markdown(outcomes: Mapping[Cell, Outcome]) -> str:
@@ -73,4 +97,8 @@ def _rows(outcomes: Mapping[Cell, Outcome], separator: str) -> list[list[str]]:
 
 def _notes(outcomes: Mapping[Cell, Outcome]) -> list[str]:
     skipped = ((cell.tier, outcome.skip_reason) for cell, outcome in outcomes.items())
-    return [f"Skipped ({tier}): {reason}." for tier, reason in dict.fromkeys(skipped) if reason]
+    met = (reason for outcome in outcomes.values() for reason in outcome.unsimulated)
+    return [
+        *(f"Skipped ({tier}): {reason}." for tier, reason in dict.fromkeys(skipped) if reason),
+        *(f"Not simulated: {reason}" for reason in dict.fromkeys(met)),
+    ]
