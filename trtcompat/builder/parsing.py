@@ -11,25 +11,20 @@ from trtcompat.backends.log import quote
 from trtcompat.builder.model import OnnxModel
 from trtcompat.builder.typing_mode import has_choice, needs_strong_typing
 from trtcompat.errors import BuildError, SetupError
+from trtcompat.files import kind_of
 
-# What people pass for an ONNX file, by how it starts.
-_OTHER_FORMATS = (
-    (rb"\Z", "is empty. Export or download it again"),
-    (
-        rb"version https://git-lfs",
-        "is a Git LFS pointer, not the file itself. Fetch it with: git lfs pull",
-    ),
-    (
-        rb'[fpv]trt|.{4}\{"',  # the second is Ultralytics' header
-        "is a TensorRT plan, not an ONNX model. Load it with trtcompat.load, or build from the "
-        "ONNX file that it was made from",
-    ),
-    (
-        rb"PK\x03\x04|\x80[\x02-\x05]",
-        "is a zip archive or a pickle, such as a PyTorch checkpoint. Export it to ONNX first",
-    ),
-    (rb"(?i)\s*<(!doctype|html)", "is a web page. Download the file that the page offers"),
+_A_PLAN = (
+    "is a TensorRT plan, not an ONNX model. Load it with trtcompat.load, or build from the ONNX "
+    "file that it was made from"
 )
+_OTHER_FORMATS = {
+    "empty": "is empty. Export or download it again",
+    "Git LFS pointer": "is a Git LFS pointer, not the file itself. Fetch it with: git lfs pull",
+    "plan": _A_PLAN,
+    "Ultralytics plan": _A_PLAN,
+    "checkpoint": "is a zip archive or a pickle, such as a PyTorch checkpoint. Export it to ONNX",
+    "web page": "is a web page. Download the file that the page offers",
+}
 _NO_OPERATOR = r"Plugin not found|Op type \S+ is not supported"
 
 
@@ -70,10 +65,8 @@ def _network_flags(library: Library, strong: bool) -> int:
 
 
 def _explain_format(model: OnnxModel) -> str:
-    for start, explanation in _OTHER_FORMATS:
-        if re.match(start, model.data, re.DOTALL):
-            return f"Cannot build: {model} {explanation}."
-    return ""
+    explanation = _OTHER_FORMATS.get(kind_of(model.data))
+    return f"Cannot build: {model} {explanation}." if explanation else ""
 
 
 def _explain_errors(library: Library, model: OnnxModel, parser: Any, logged: list[str]) -> str:
