@@ -9,7 +9,7 @@ from importlib.util import module_from_spec
 from types import ModuleType
 
 from trtcompat.cuda.cuda_python import import_driver
-from trtcompat.shim import scope
+from trtcompat.shim import state
 from trtcompat.shim.cuda.differences import Adapter
 from trtcompat.shim.importing import ImportHook, Load
 from trtcompat.shim.patching import Patcher
@@ -65,7 +65,7 @@ def _release(module: ModuleType) -> int:
 
 def _release_of_caller() -> int:
     """The newest release with the old names that the caller's TensorRT could run beside."""
-    written_for = scope.caller_written_for()
+    written_for = state.current.scope.caller_written_for()
     if written_for is None:
         return _LAST_WITH_OLD_NAMES
     parts = str(written_for).split(".")
