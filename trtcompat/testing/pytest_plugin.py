@@ -5,7 +5,8 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
-from typing import Any, Generator
+from pathlib import Path
+from typing import Any, Generator, Iterator
 from unittest import mock
 
 import pytest
@@ -57,6 +58,23 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         metavar="NAME",
         help="an installed package that the shim covers too; may be repeated",
     )
+    group.addoption(
+        "--trtcompat-record", metavar="FOLDER", type=Path, help="save each test's engine calls"
+    )
+    group.addoption(
+        "--trtcompat-compare",
+        metavar="FOLDER",
+        type=Path,
+        help="fail each test whose engine calls differ from those saved",
+    )
+    group.addoption("--trtcompat-tolerance", type=float, help="for comparing (default 0.01)")
+    group.addoption(
+        "--trtcompat-allow",
+        action="append",
+        default=[],
+        choices=("order", "types"),
+        help="a change in the outputs that the project is ready for; may be repeated",
+    )
 
 
 @pytest.hookimpl(hookwrapper=True, trylast=True)
@@ -65,10 +83,12 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
     exits = contextlib.ExitStack()
     early_config.add_cleanup(exits.close)
     try:
-        _choose_tensorrt(early_config, exits)
+        for_children = [*_choose_tensorrt(early_config, exits), *_watch_calls(early_config, exits)]
         _install_shim(early_config, exits)
     except TrtCompatError as error:
         raise pytest.UsageError(str(error)) from None
+    if for_children:
+        exits.enter_context(mock.patch.dict(os.environ, startup.environment(for_children)))
     if early_config.known_args_namespace.trtcompat in (None, REAL):
         yield
     else:
@@ -77,15 +97,14 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
         yield from skips.around_conftests()
 
 
-def _choose_tensorrt(config: pytest.Config, exits: contextlib.ExitStack) -> None:
+def _choose_tensorrt(config: pytest.Config, exits: contextlib.ExitStack) -> Iterator[startup.Step]:
     options = config.known_args_namespace
     provider = PROVIDERS.get(options.trtcompat_provider)
     machine = provider.alone if provider else {}
     if options.trtcompat in surfaces.VERSIONS:
         settings = {**machine, "plans": plans.from_options(options.trtcompat_plan)}
         exits.enter_context(simulate(options.trtcompat, **settings))
-        for_children = startup.Step.of(simulate_process, options.trtcompat, settings)
-        exits.enter_context(mock.patch.dict(os.environ, startup.environment([for_children])))
+        yield startup.Step.of(simulate_process, options.trtcompat, settings)
     elif options.trtcompat_plan:
         raise InputError("--trtcompat-plan needs a simulated version, such as --trtcompat=8.6.")
     elif options.trtcompat == BUILDER:
@@ -99,6 +118,21 @@ def _choose_tensorrt(config: pytest.Config, exits: contextlib.ExitStack) -> None
         if reason:
             raise SetupError(f"--trtcompat=real found {reason}. Try --trtcompat=11.4.")
         _library()
+
+
+def _watch_calls(config: pytest.Config, exits: contextlib.ExitStack) -> Iterator[startup.Step]:
+    options = config.known_args_namespace
+    record, compare = options.trtcompat_record, options.trtcompat_compare
+    if record and compare:
+        raise InputError("Give --trtcompat-record or --trtcompat-compare, not both.")
+    if record or compare:
+        from trtcompat.recording.per_test import PerTest
+        from trtcompat.recording.tap import tap_process
+
+        tolerance, allowed = options.trtcompat_tolerance, options.trtcompat_allow
+        plugin = PerTest(record or compare, bool(compare), tolerance, allowed)
+        config.pluginmanager.register(exits.enter_context(contextlib.closing(plugin)))
+        yield startup.Step.of(tap_process)
 
 
 def _install_shim(config: pytest.Config, exits: contextlib.ExitStack) -> None:

@@ -14,6 +14,7 @@ from trtcompat.catalog.releases import RELEASES
 from trtcompat.errors import InputError
 from trtcompat.extras import require
 from trtcompat.testing import matrix, summary
+from trtcompat.testing.baseline import Baseline
 from trtcompat.testing.hardware import why_no_gpu
 from trtcompat.testing.matrix import PROVIDERS, Cell
 from trtcompat.testing.plans import Plans
@@ -37,6 +38,7 @@ def nox_matrix(
     pythons: Sequence[str] = (),
     shim: int | str | None = None,
     plans: Plans | None = None,
+    baseline: str | None = None,
 ) -> None:
     """Add the sessions `simulated`, `builder` and `gpu` to a noxfile. Each runs pytest.
 
@@ -48,6 +50,7 @@ def nox_matrix(
         pythons: Such as "3.10". The default is the one that runs nox.
         shim: The TensorRT that the project was written for, to test it under the shim.
         plans: The ONNX model that stands in for each real plan in the simulator, by their paths.
+        baseline: One of `versions`. It runs first, and the others must give its answers.
     """
     lists = {"install": install, "args": args, "versions": versions, "providers": providers}
     for name, given in {**lists, "pythons": pythons}.items():
@@ -56,6 +59,8 @@ def nox_matrix(
     if not isinstance(plans or {}, Mapping):
         raise InputError(f"plans must be a dict like {{'a.engine': 'a.onnx'}}, not {plans!r}.")
     stand_ins = [f"--trtcompat-plan={plan}={model}" for plan, model in (plans or {}).items()]
+    matrix.check_choices("baseline", [baseline], [*versions, None])
+    answers = Baseline(baseline)
     pythons = pythons or ["{}.{}".format(*sys.version_info)]
     options = [*args, *([] if shim is None else [f"--trtcompat-shim={shim}"])]
 
@@ -63,7 +68,7 @@ def nox_matrix(
         """Test on a simulated TensorRT."""
         session.install("pytest", *own_requirement("onnx"), *install)
         choices = f"--trtcompat={cell.tensorrt}", f"--trtcompat-provider={cell.provider}"
-        run_pytest(session, cell, *choices, *stand_ins, *options)
+        run_pytest(session, cell, *choices, *stand_ins, *answers.options(session, cell), *options)
 
     def builder(session: Session, cell: Cell) -> None:
         """Test the code that builds plans on real TensorRT-RTX, with no GPU."""
@@ -79,17 +84,17 @@ def nox_matrix(
         session.install("pytest", *own_requirement("onnx"), *install)
         install_or_skip(session, cell, RELEASES[cell.tensorrt].requirement)
         install_or_skip(session, cell, *own_requirement(PROVIDERS[str(cell.provider)].extra))
-        run_pytest(session, cell, "--trtcompat=real", *options)
+        run_pytest(session, cell, "--trtcompat=real", *answers.options(session, cell), *options)
 
     simulated_cells = matrix.cells(matrix.SIMULATED, pythons, versions, providers)
     gpu_cells = matrix.cells(matrix.REAL_GPU, pythons, versions, providers)
     if not (simulated_cells or gpu_cells):
         pairs = "; ".join(f"{name}: {', '.join(r.providers)}" for name, r in RELEASES.items())
         raise InputError(f"None of these versions goes with these providers. Valid are {pairs}.")
-    add_sessions(simulated, simulated_cells)
+    add_sessions(simulated, answers.first(simulated_cells))
     builder_cells = matrix.cells(matrix.REAL_BUILDER, pythons, ["rtx"])
     add_sessions(builder, builder_cells, default="rtx" in versions)
-    add_sessions(gpu, gpu_cells)
+    add_sessions(gpu, answers.first(gpu_cells))
     _nox().session(_summary, name="summary", python=False, default=False)
 
 

@@ -22,6 +22,7 @@ class Outcome(NamedTuple):
     failure: str = ""  # it failed in a way that the counts do not show
     built: int = 0  # got as far as a plan from the real builder
     unsimulated: tuple[str, ...] = ()  # the reason of each test that met the simulator's limits
+    answers: str = ""  # how its engine calls compare with the baseline's
 
     @classmethod
     def from_junit(cls, report: Path) -> Outcome:
@@ -33,6 +34,7 @@ class Outcome(NamedTuple):
             passed=len(others) - len(skips),
             failed=len(cases) - len(others),
             skipped=skips.count(""),
+            answers=_answers(tree),
             built=skips.count(BUILT),
             unsimulated=tuple(reason for reason in skips if reason not in ("", BUILT)),
         )
@@ -48,7 +50,23 @@ class Outcome(NamedTuple):
         words = [f"{count} {word}" for word, count in counts.items() if count]
         if self.failure:
             words.insert(0, f"FAILED ({self.failure})")
-        return ", ".join(words) or "skipped"
+        return "; ".join(filter(None, [", ".join(words) or "skipped", self.answers]))
+
+
+def _answers(report: ElementTree.ElementTree[ElementTree.Element]) -> str:
+    """From the properties that `trtcompat.recording.per_test` gives the tests."""
+    phrases = {
+        "different": "{} DIFFER from the baseline",
+        "same": "{} calls as the baseline",
+        "unrecorded": "{} not in the baseline",
+        "recorded": "baseline of {} calls",
+    }
+    said = []
+    for name, phrase in phrases.items():
+        found = report.iterfind(f".//property[@name='trtcompat-{name}']")
+        total = sum(int(each.attrib["value"]) for each in found)
+        said += [phrase.format(total)] if total else []
+    return ", ".join(said)
 
 
 def _unsimulated(skip: ElementTree.Element) -> str:
