@@ -90,8 +90,9 @@ def simulated_machine(
         with swapped_in(modules, ("pycuda", "cuda")):
             yield machine
     finally:
-        patcher.undo()
-        _machines.remove(machine)
+        if not sys.is_finalizing():  # where one that lasts for the whole process ends
+            patcher.undo()
+            _machines.remove(machine)
 
 
 def simulate_process(version: str, options: dict[str, Any]) -> None:

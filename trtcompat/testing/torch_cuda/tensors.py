@@ -65,7 +65,8 @@ class Tensors:
             return args[0].clone()
         if name in ("as_tensor", "asarray") and args and self._lends_memory(args[0]):
             args = (self._borrow(args[0]), *args[1:])
-        given = [x for x in self._among((args, kwargs)) if self._device_of(x) != CPU]
+        sources = list(self._among((args, kwargs)))
+        given = [x for x in sources if self._device_of(x) != CPU]
         target, args, kwargs = self._destination(name, args, kwargs)
         if given:
             self._cuda.call("cudaStreamSynchronize", self._cuda.current.stream)
@@ -73,9 +74,9 @@ class Tensors:
         for tensor in given:
             self._notice_move(tensor.untyped_storage())
         if target is not None:
-            return self._moved(result, target, list(self._among(args)))
+            return self._moved(result, target, sources)
         if given:
-            self._place_new(result, self._device_of(given[0]), list(self._among((args, kwargs))))
+            self._place_new(result, self._device_of(given[0]), sources)
         return result
 
     def _destination(

@@ -1,0 +1,129 @@
+"""torch's CUDA tensors as an engine's buffers. With --gpu, real torch must do the same."""
+
+import copy
+import gc
+import io
+import threading
+
+import numpy as np
+import pytest
+
+import trtcompat
+from tests.support import models
+from tests.testing.workbench import build_plan, load
+from trtcompat.testing import simulate
+
+torch = pytest.importorskip("torch")
+
+pytestmark = pytest.mark.versions("11.4")
+X = np.array([[-1, 2, -3], [4, -5, 6]], np.float32)
+Y = np.maximum(X, 0).tolist()
+
+
+@pytest.fixture
+def context(trt):
+    return load(trt, build_plan(trt, models.relu((2, 3)))).create_execution_context()
+
+
+def enqueue(context, x, y, stream):
+    assert context.set_tensor_address("x", x.data_ptr())
+    assert context.set_tensor_address("y", y.data_ptr())
+    assert context.execute_async_v3(stream.cuda_stream)
+
+
+@pytest.mark.parametrize(
+    "move",
+    [
+        lambda x: x.cuda(),
+        lambda x: x.to("cuda:0", torch.float32),
+        lambda x: x.to(device=torch.device("cuda"), non_blocking=True),
+        lambda x: x.pin_memory().to(0),
+        lambda x: x.type_as(torch.ones(1, device="cuda")),
+        lambda x: torch.as_tensor(x.numpy(), device="cuda"),
+        lambda x: torch.empty(2, 3, device="cuda").copy_(x),
+        lambda x: torch.stack([x.cuda() * 0, x.cuda() * 1])[1],
+        lambda x: copy.deepcopy(x.cuda()),
+    ],
+)
+def test_an_engine_reads_and_writes_tensors(context, move):
+    source = torch.tensor(X)
+    x = move(source)
+    y = torch.zeros_like(x)
+    assert (x.is_cuda, y.device, source.is_cuda) == (True, torch.device("cuda", 0), False)
+    source.zero_()
+    assert context.execute_v2([x.data_ptr(), y.data_ptr()])
+    assert (y.cpu().numpy().tolist(), y.cpu().is_cuda) == (Y, False)
+
+
+def test_a_cuda_tensor_is_no_numpy_array(trt):
+    with pytest.raises(TypeError, match=r"Tensor.cpu\(\)"):
+        torch.ones(2).cuda().numpy()
+
+
+def test_torch_follows_the_engine_on_its_own_stream(context):
+    stream = torch.cuda.Stream()
+    with torch.cuda.stream(stream):
+        assert torch.cuda.current_stream() == stream
+        x, y = torch.tensor(X).cuda(), torch.zeros(2, 3, device="cuda")
+        enqueue(context, x, y, stream)
+        del x  # torch's allocator keeps the memory
+        gc.collect()
+        assert y.tolist() == Y
+
+
+@pytest.mark.simulated
+def test_a_missing_wait_shows(context):
+    x, y, stream = torch.tensor(X).cuda(), torch.zeros(2, 3).cuda(), torch.cuda.Stream()
+    enqueue(context, x, y, stream)
+    assert not y.any()
+    torch.cuda.current_stream().wait_stream(stream)
+    assert y.tolist() == Y
+
+
+@pytest.mark.simulated
+def test_host_memory_a_small_buffer_and_a_stale_pointer_fail(context):
+    x, moved = torch.tensor(X).cuda(), torch.zeros(6).cuda()
+    stale = moved.data_ptr()
+    moved.resize_(1000)
+    for y in (torch.zeros(6).data_ptr(), torch.zeros(5).cuda().data_ptr(), stale):
+        assert not context.execute_v2([x.data_ptr(), y])
+    assert context.execute_v2([x.data_ptr(), moved.data_ptr()])
+
+
+def test_modules_checkpoints_and_threads_reach_the_device(trt):
+    module, file, found = torch.nn.Linear(3, 2).to("cuda"), io.BytesIO(), []
+    torch.save(torch.tensor(X), file)
+    file.seek(0)
+    x = torch.load(file, map_location="cuda:0")
+    thread = threading.Thread(target=lambda: found.append(module(x).is_cuda))
+    thread.start()
+    thread.join()
+    assert (x.is_cuda, module.weight.is_cuda, found) == (True, True, [True])
+    assert not module.cpu().weight.is_cuda
+
+
+def test_events_and_the_devices_description(trt):
+    start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+    start.record()
+    end.record()
+    torch.cuda.synchronize()
+    assert start.elapsed_time(end) >= 0
+    assert torch.cuda.is_available()
+    assert torch.cuda.get_device_properties(0).name == torch.cuda.get_device_name("cuda:0")
+
+
+def test_the_library_takes_and_gives_tensors(trt):
+    with trtcompat.build(models.relu((2, 3))) as engine:
+        y = engine.run({"x": torch.tensor(X).cuda()}, on_device=True)["y"]
+        shared = torch.from_dlpack(y)
+        assert (shared.is_cuda, shared.tolist()) == (True, Y)
+
+
+@pytest.mark.simulated
+def test_torch_is_itself_again_afterwards():
+    before = torch.cuda.is_available, threading.Thread.start
+    with simulate("8.6"):
+        x = torch.ones(2).cuda()
+        with pytest.raises(NotImplementedError, match="not simulated"):
+            torch.cuda.CUDAGraph()
+    assert (x.is_cuda, (torch.cuda.is_available, threading.Thread.start)) == (False, before)
