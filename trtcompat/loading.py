@@ -6,14 +6,17 @@ import os
 from dataclasses import dataclass
 from typing import Iterable
 
+from trtcompat.backends.kernel_cache import KernelFile
 from trtcompat.backends.library import Library, find_tensorrt
-from trtcompat.backends.loaded import LoadedEngine, choose_api, create_runtime
+from trtcompat.backends.loaded import LoadedEngine, check_dla_core, choose_api, create_runtime
 from trtcompat.backends.log import quote
 from trtcompat.backends.plugins import load_plugins, plugin_paths
+from trtcompat.cache.store import Place, check_place
 from trtcompat.cuda import find_provider
 from trtcompat.cuda.failures import out_of_memory, says_out_of_memory
 from trtcompat.cuda.provider import Provider
 from trtcompat.errors import InputError, PlanError
+from trtcompat.execution.graphs import GraphPolicy
 from trtcompat.plan import diagnose
 
 
@@ -26,8 +29,10 @@ class LoadOptions:
     tensorrt: "tensorrt", "tensorrt_rtx" or "tensorrt_lean"; by default, the first installed.
     plugins: custom plugin libraries to load first.
     max_runners: how many execution contexts `run` and `map` may use at once.
-    cuda_graphs: replay calls from CUDA graphs, where the engine allows it.
+    cuda_graphs: replay calls from CUDA graphs; "always" captures beside other threads too.
     allow_host_code: accept a version-compatible plan, which embeds a runtime.
+    dla_core: for a plan that was built for the DLA, the core to run on.
+    kernel_cache: keep TensorRT-RTX's compiled kernels on disk; True, False or a folder.
     """
 
     api: str = "auto"
@@ -36,14 +41,19 @@ class LoadOptions:
     tensorrt: str = "auto"
     plugins: Iterable[str | os.PathLike[str]] = ()
     max_runners: int = 4
-    cuda_graphs: bool = True
+    cuda_graphs: GraphPolicy = True
     allow_host_code: bool = False
+    dla_core: int | None = None
+    kernel_cache: Place = True
 
     def __post_init__(self) -> None:
         if not isinstance(self.max_runners, int) or self.max_runners < 1:
             raise InputError(
                 f"max_runners must be a whole number from 1 up, not {self.max_runners!r}."
             )
+        if isinstance(self.cuda_graphs, str) and self.cuda_graphs != "always":
+            raise InputError(f'cuda_graphs is True, False or "always", not {self.cuda_graphs!r}.')
+        check_place("kernel_cache", self.kernel_cache)
         self.plugins = plugin_paths(self.plugins)
 
 
@@ -57,14 +67,22 @@ def start(options: LoadOptions) -> tuple[Library, Provider]:
     return library, provider
 
 
-def deserialize(library: Library, plan: memoryview, options: LoadOptions) -> LoadedEngine:
+def deserialize(
+    library: Library, provider: Provider, plan: memoryview, options: LoadOptions
+) -> LoadedEngine:
     with library.log.capture() as errors:
         runtime = library.own(create_runtime(library))
         if options.allow_host_code and library.has("Runtime.engine_host_code_allowed"):
             runtime.engine_host_code_allowed = True
+        if options.dla_core is not None:
+            check_dla_core(library, options.dla_core, runtime.num_DLA_cores)
+            runtime.DLA_core = options.dla_core
         engine = runtime.deserialize_cuda_engine(plan)
     if engine is not None:
-        return LoadedEngine(library, engine, options.api)
+        kernels = None
+        if options.kernel_cache and library.can.compiles_at_run_time:
+            kernels = KernelFile(options.kernel_cache, library, provider.device_name(), plan)
+        return LoadedEngine(library, engine, options.api, kernels)
     if says_out_of_memory(*errors):
         raise out_of_memory("loading the plan", quote(*errors))
     raise PlanError(diagnose(plan, library, errors))

@@ -8,6 +8,7 @@ from typing import Any, ContextManager
 
 from trtcompat.backends.binding_indices import BindingEngine, ImplicitBatchEngine
 from trtcompat.backends.both_apis import BothApisContext
+from trtcompat.backends.kernel_cache import KernelCache, KernelFile
 from trtcompat.backends.library import Library
 from trtcompat.backends.log import quote
 from trtcompat.backends.named_tensors import NamedTensorEngine
@@ -40,18 +41,31 @@ def create_runtime(library: Library) -> Any:
             ) from error
 
 
+def check_dla_core(library: Library, core: object, count: int) -> None:
+    if core not in range(count):
+        raise SetupError(
+            f"There is no DLA core {core!r}: {library} sees {count}, numbered from 0. Only Jetson "
+            "and DRIVE boards have any; elsewhere leave dla_core out."
+        )
+
+
 class LoadedEngine:
     """Every method needs the CUDA context to be current."""
 
-    def __init__(self, library: Library, engine: Any, api: str) -> None:
+    def __init__(
+        self, library: Library, engine: Any, api: str, kernel_file: KernelFile | None
+    ) -> None:
         if library.can.bindings and library.can.tensors:
             _hide_deprecations()
         self.library = library
+        self.native = engine
         self._engine = library.own(engine)
         self._adapters = _adapters_for(library, engine, api)
         self.adapter = self._adapters.get(choose_api(library, api)) or self._adapters["bindings"]
         self._refuse_other_formats()
-        self._context_arguments = self._shared_kernel_cache()
+        compiles = library.can.compiles_at_run_time
+        self._kernels = KernelCache(library, engine, kernel_file) if compiles else None
+        self._has_had_a_context = False
 
     def _refuse_other_formats(self) -> None:
         for profile in range(self.adapter.profile_count):
@@ -65,24 +79,19 @@ class LoadedEngine:
                         "--outputIOFormats."
                     )
 
-    def _shared_kernel_cache(self) -> tuple[Any, ...]:
-        """TensorRT-RTX compiles kernels for each new context, unless they share a cache."""
-        if not self.library.can.compiles_at_run_time:
-            return ()
-        config = self._engine.create_runtime_config()
-        self._kernel_cache = self.library.own(config).create_runtime_cache()
-        self.library.own(config).set_runtime_cache(self._kernel_cache)
-        return (config,)
-
     def create_context(self, lock: ContextManager[Any]) -> ContextAdapter | None:
         """`lock` is used only where TensorRT's contexts are not safe from each other."""
         # On 8.5, set_input_shape fails at random while a context on another profile is in use.
         if len(self._adapters) == 1 or self.adapter.profile_count == 1:
             lock = contextlib.nullcontext()
         with lock:
-            context = self._engine.create_execution_context(*self._context_arguments)
+            config = () if self._kernels is None else (self._kernels.config,)
+            context = self._engine.create_execution_context(*config)
         if context is None:
             return None
+        if self._kernels is not None and not self._has_had_a_context:
+            self._kernels.save()  # now, since a server is more often killed than closed
+        self._has_had_a_context = True
         contexts = {api: adapter.adapt(context) for api, adapter in self._adapters.items()}
         api = self.adapter.api
         return BothApisContext(api, lock, **contexts) if len(contexts) > 1 else contexts[api]
@@ -100,8 +109,9 @@ class LoadedEngine:
 
     def close(self) -> None:
         """Destroy the engine now, while its CUDA context is current. Its contexts must be gone."""
-        self._context_arguments = ()
-        self._kernel_cache = self._engine = None
+        if self._kernels is not None and self._has_had_a_context:
+            self._kernels.save()
+        self._kernels = self._engine = self.native = None
         del self.adapter, self._adapters
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from trtcompat.backends.library import Library
 from trtcompat.backends.log import quote
@@ -15,28 +15,25 @@ from trtcompat.builder.options import BuildOptions
 from trtcompat.builder.parsing import parse_model
 from trtcompat.builder.profiles import add_profiles
 from trtcompat.builder.progress import BuildProgress
+from trtcompat.builder.settings import apply_settings
 from trtcompat.builder.timing_cache import timing_cache_file
 from trtcompat.builder.translation import Translation, build_network, is_quantized
 from trtcompat.cuda.failures import says_out_of_memory
 from trtcompat.errors import BuildError, OutOfMemoryError, SetupError
 from trtcompat.extras import install_command
-
-if TYPE_CHECKING:
-    from trtcompat.builder.model import ModelSource
+from trtcompat.files import Source
 
 _log = logging.getLogger("trtcompat")
 
 
-def build_plan(library: Library, model: ModelSource, **keywords: Any) -> Any:
+def build_plan(library: Library, model: Source | OnnxModel, **keywords: Any) -> Any:
     """The plan, as a bytes-like object. The caller loads plugins and selects the GPU."""
     options = BuildOptions(**keywords)
     precision, workspace = options.precision, options.workspace
-    source = OnnxModel.read(model)
-    builder = _create_builder(library)
+    source = model if isinstance(model, OnnxModel) else OnnxModel.read(model)
+    builder = create_builder(library)
     config = library.own(builder).create_builder_config()
-    if workspace is not None:
-        pool = library.trt.MemoryPoolType.WORKSPACE
-        library.own(config).set_memory_pool_limit(pool, int(workspace))
+    apply_settings(library, builder, config, options)
 
     with BuildProgress(f"Building {source} in {precision}", options.progress) as bars:
         # Parsed before calibrating, so that a bad model or profile is reported without the wait.
@@ -61,7 +58,7 @@ def _optional_path(path: str | os.PathLike[str] | None) -> Path | None:
     return None if path is None else Path(path)
 
 
-def _create_builder(library: Library) -> Any:
+def create_builder(library: Library) -> Any:
     if not library.can.builder:
         raise SetupError(
             f"{library} is a runtime without a builder. Build with the full TensorRT "

@@ -1,0 +1,1 @@
+"""What is kept on disk between processes: built plans, and TensorRT-RTX's compiled kernels."""
