@@ -28,8 +28,19 @@ def kind_of(data: Any) -> str:
     return next((kind for kind, shape in _STARTS.items() if re.match(shape, start, re.DOTALL)), "")
 
 
+def is_special(path: str | os.PathLike[str]) -> bool:
+    return os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))
+
+
 def write_atomically(path: str | os.PathLike[str], *chunks: Any) -> None:
-    """Replace the file with the bytes-like chunks, keeping its mode and any symbolic link."""
+    """Replace the file with the bytes-like chunks, keeping its mode and any symbolic link.
+
+    A pipe or a device is written to, not replaced.
+    """
+    if is_special(path):
+        with open(path, "wb") as stream:
+            stream.writelines(chunks)
+        return
     target = os.path.realpath(path)
     partial = f"{target}.{os.urandom(4).hex()}.partial"
     try:

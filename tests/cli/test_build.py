@@ -1,10 +1,18 @@
+import os
 import signal
+import stat
 
 import numpy as np
 import pytest
 
 import trtcompat
-from tests.builder.models import feeds_for, normal, perceptron, relative_error
+from tests.builder.models import (
+    feeds_for,
+    normal,
+    perceptron,
+    relative_error,
+    save_with_external_data,
+)
 from tests.support.models import expand, linear, reference
 from trtcompat.builder.int8 import read_cache
 from trtcompat.cli.main import main
@@ -81,6 +89,42 @@ def test_bad_arguments(capsys, arguments, message):
     with pytest.raises(SystemExit):
         build(f"model.onnx {arguments}")
     assert message in capsys.readouterr().err
+
+
+@pytest.mark.versions("11.4")
+@pytest.mark.parametrize(
+    "option", ["--calibration", "--calibration-cache", "--timing-cache", "--plugin", None]
+)
+def test_no_file_that_is_read_is_written_over(trt, folder, capsys, option):
+    model = save_with_external_data(perceptron(), folder / "model")
+    victim = next(file for file in model.parent.iterdir() if file != model)
+    if option:
+        (victim := folder / "data").write_bytes(b"precious")
+    before, arguments = victim.read_bytes(), [option, str(victim)] if option else []
+    roundabout = str(folder / "model" / ".." / victim.relative_to(folder))
+    assert main(["build", str(model), "-o", roundabout, *arguments]) == 2
+    assert "would replace" in capsys.readouterr().err
+    assert victim.read_bytes() == before
+
+
+@pytest.mark.versions("11.4")
+@pytest.mark.simulated  # a real plan would not fit the pipe
+@pytest.mark.skipif(os.name == "nt", reason="needs a FIFO")
+def test_a_pipe_gets_the_plan_and_stays_a_pipe(trt):
+    os.mkfifo("pipe")
+    with open(os.open("pipe", os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+        assert build("model.onnx --profile x=1x3 -o pipe") == 0
+        trtcompat.load(reader.read()).close()
+    assert stat.S_ISFIFO(os.stat("pipe").st_mode)
+
+
+@pytest.mark.versions("11.4")
+def test_calibration_files_as_people_save_them(trt, capsys):
+    command = "model.onnx --profile x=4x3 --precision int8 --calibration-batch 4 --calibration"
+    np.savez("unnamed.npz", normal(10, 3))
+    np.savez("scalar.npz", x=normal(8, 3), count=8)
+    assert (build(f"{command} unnamed.npz"), build(f"{command} scalar.npz")) == (0, 2)
+    assert "do not share a first axis" in capsys.readouterr().err
 
 
 @pytest.mark.usefixtures("interruptible")

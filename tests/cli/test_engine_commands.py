@@ -8,7 +8,9 @@ import pytest
 
 from tests.support import models
 from tests.support.models import T
+from trtcompat.cli.array_files import read_arrays
 from trtcompat.cli.main import main
+from trtcompat.errors import InputError
 
 
 @pytest.fixture
@@ -40,12 +42,27 @@ def test_infer_reads_and_writes_both_formats(command, linear):
     assert np.load("y.npy").tolist() == [[4, -1]]
     for line, message in [
         ("infer model.engine x.npy -o x.npy", "would replace the input"),
+        ("infer model.engine x.npy -o model.engine", "would replace the plan"),
+        ("bench model.engine --shape x=99999999x99999", "the engine takes (1, 3) to (8, 3)"),
         ("infer model.engine x.npy -o y.txt", "Name a .npz file"),
         ("infer model.engine y.npz", "Unknown input 'y'"),
         ("infer model.onnx x.npy", "ONNX model, not a plan"),
     ]:
         status, text = command(line)
         assert (status, message in text) == (2, True)
+
+
+def test_any_damage_to_an_archive_gets_a_message(tmp_path):
+    path = tmp_path / "x.npz"
+    np.savez_compressed(path, np.arange(12))
+    whole, outcomes = path.read_bytes(), set()
+    for place in range(len(whole)):
+        path.write_bytes(whole[:place] + b"\xff" + whole[place + 1 :])
+        try:
+            outcomes.add(type(read_arrays(path)))
+        except InputError:
+            outcomes.add(InputError)
+    assert {np.ndarray, InputError} <= outcomes
 
 
 def test_tensor_names_stay_text(command, tmp_path):

@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import argparse
 import contextlib
-import os
 import re
 import sys
 from pathlib import Path
-from typing import Any, Iterator
+from typing import TYPE_CHECKING, Any
 
 from trtcompat.cli.options import add_stack_options, simulation
-from trtcompat.errors import InputError, PlanError, SetupError
+from trtcompat.cli.outputs import check_output
+from trtcompat.errors import PlanError, SetupError
+from trtcompat.files import is_special, write_atomically
+
+if TYPE_CHECKING:
+    from trtcompat.cuda.provider import Provider
 
 HELP = "build a plan from an ONNX model"
 
@@ -42,6 +46,25 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--timing-cache", type=Path, metavar="FILE", help="reuse and extend kernel timings"
     )
     parser.add_argument("--no-progress", action="store_false", dest="progress", default=None)
+    parser.add_argument(
+        "--cache", action="store_true", help="reuse the plan if nothing that went into it changed"
+    )
+    parser.add_argument(
+        "--cache-dir",
+        type=Path,
+        dest="cache",
+        metavar="FOLDER",
+        default=False,
+        help="as --cache, in this folder",
+    )
+    settings = parser.add_argument_group("builder settings")
+    settings.add_argument("--optimization-level", type=int, choices=range(6))
+    settings.add_argument("--no-tf32", action="store_false", dest="tf32")
+    settings.add_argument("--refittable", action="store_true")
+    settings.add_argument("--version-compatible", action="store_true")
+    settings.add_argument(
+        "--hardware-compatibility", choices=("ampere_plus", "same_compute_capability")
+    )
     int8 = parser.add_argument_group("INT8")
     int8.add_argument(
         "--calibration",
@@ -68,7 +91,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     output = args.output or args.model.parent / f"{args.model.stem}.engine"
-    _check_output(output, args.model)
+    _check_output(args, output)
     try:
         with simulation(args):
             _write_plan(args, output)
@@ -78,68 +101,61 @@ def main(args: argparse.Namespace) -> int:
     return 0
 
 
+def _check_output(args: argparse.Namespace, output: Path) -> None:
+    from trtcompat.builder.model import OnnxModel
+
+    read = {
+        "model": [args.model],
+        "model's weights": OnnxModel.read(args.model).external_files()
+        if args.model.is_file()
+        else [],
+        "calibration data": args.calibration or [],
+        "calibration cache": [args.calibration_cache],
+        "timing cache": [args.timing_cache],
+        "plugin library": args.plugins,
+    }
+    check_output(output, "plan", read)
+
+
 def _write_plan(args: argparse.Namespace, output: Path) -> None:
     from trtcompat.backends.library import find_tensorrt
-    from trtcompat.backends.plugins import load_plugins
-    from trtcompat.builder import build_plan
+    from trtcompat.backends.plugins import load_plugins, plugin_paths
     from trtcompat.builder.options import BuildOptions
-    from trtcompat.files import write_atomically
+    from trtcompat.builder.plan_cache import with_plan
+    from trtcompat.cli.array_files import read_batches
     from trtcompat.keywords import options_among
 
-    library = find_tensorrt(args.tensorrt)
-    with _on_device(args):
-        load_plugins(library, args.plugins)
-        options = options_among(BuildOptions, vars(args))
-        if args.calibration:
-            options["calibration"] = _batches(args.calibration, args.calibration_batch)
-        plan = build_plan(library, args.model, **options)
+    options = BuildOptions(**options_among(BuildOptions, vars(args)))
+    if args.calibration:
+        options.calibration = read_batches(args.calibration, args.calibration_batch)
+    library, plugins = find_tensorrt(args.tensorrt), plugin_paths(args.plugins)
+    provider = _provider_if_any(args)
+    with contextlib.nullcontext() if provider is None else provider.context.active():
+        load_plugins(library, plugins)
+        plan = with_plan(
+            lambda built: memoryview(built), library, args.model, options, provider, plugins
+        )
     try:
         write_atomically(output, plan)
     except OSError as error:
         raise PlanError(f"Cannot write the plan to {str(output)!r}: {error}.") from error
-    mebibytes = memoryview(plan).nbytes / 2**20
     built_by = library if args.simulate is None else f"simulated {library}"
-    print(f"Wrote {output} ({args.precision}, {mebibytes:.1f} MiB, for {built_by})")
+    print(
+        f"Wrote {output} ({args.precision}, {plan.nbytes / 2**20:.1f} MiB, for {built_by})",
+        file=sys.stderr if is_special(output) else sys.stdout,  # it may be stdout itself
+    )
 
 
-def _check_output(output: Path, model: Path) -> None:
-    """Before the build, which may take minutes."""
-    if output.resolve() == model.resolve():
-        raise InputError(f"The plan would replace the model {str(model)!r}. Name another with -o.")
-    if output.is_dir() or not os.access(output.parent, os.W_OK):
-        raise InputError(
-            f"Cannot write the plan to {str(output)!r}. With -o, name a file in a folder that "
-            "exists and is writable."
-        )
-
-
-@contextlib.contextmanager
-def _on_device(args: argparse.Namespace) -> Iterator[None]:
+def _provider_if_any(args: argparse.Namespace) -> Provider | None:
     from trtcompat.cuda import find_provider
 
-    with contextlib.ExitStack() as stack:
-        try:
-            stack.enter_context(find_provider(args.memory, args.device).context.active())
-        except SetupError:
-            # TensorRT finds the first GPU by itself, and TensorRT-RTX builds without any.
-            if (args.memory, args.device) != ("auto", 0):
-                raise
-        yield
-
-
-def _batches(paths: list[Path], size: int | None) -> Iterator[Any]:
-    from trtcompat.cli.array_files import read_arrays
-
-    for path in paths:
-        arrays = read_arrays(path)
-        if size is None:
-            yield arrays
-        elif isinstance(arrays, dict):
-            count = max(map(len, arrays.values()), default=0)
-            for start in range(0, count, size):
-                yield {name: array[start : start + size] for name, array in arrays.items()}
-        else:
-            yield from (arrays[start : start + size] for start in range(0, len(arrays), size))
+    try:
+        return find_provider(args.memory, args.device)
+    except SetupError:
+        # TensorRT finds the first GPU by itself, and TensorRT-RTX builds without any.
+        if (args.memory, args.device) != ("auto", 0):
+            raise
+        return None
 
 
 def _parse_profile(text: str) -> dict[str, Any]:

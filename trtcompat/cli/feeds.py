@@ -70,6 +70,8 @@ def _random_feeds(engine: Engine, shapes: dict[str, tuple[int, ...]]) -> dict[st
     feeds = {}
     for name, dtype, shape in engine.inputs:
         sizes = shapes.get(name, optimum.get(name, shape))
+        if name in shapes:
+            _check_shape(engine, name, sizes, shape)
         if name in optimum and -1 not in shape:  # its values are a shape
             if len(sizes) != np.prod(shape):
                 raise InputError(
@@ -83,6 +85,19 @@ def _random_feeds(engine: Engine, shapes: dict[str, tuple[int, ...]]) -> dict[st
             values = random.integers(0, 2, sizes)
         feeds[name] = np.asarray(values).astype(dtype)
     return feeds
+
+
+def _check_shape(engine: Engine, name: str, sizes: tuple[int, ...], shape: tuple[int, ...]) -> None:
+    """Before the array is made, which for a slip of the finger may not fit in memory."""
+    from trtcompat.backends.protocol import within
+
+    ranges = [profile[name] for profile in engine.profiles if name in profile] or [(shape,) * 3]
+    holds_shape = -1 not in shape and any(name in profile for profile in engine.profiles)
+    if not any(
+        within(sizes, span) and (holds_shape or len(sizes) == len(shape)) for span in ranges
+    ):
+        spans = " or ".join(f"{low} to {high}" for low, _, high in ranges)
+        raise InputError(f"--shape gives {sizes} for {name!r}, but the engine takes {spans}.")
 
 
 def _parse_shape(text: str) -> tuple[str, tuple[int, ...]]:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from trtcompat.cli.feeds import read_feeds
 from trtcompat.cli.options import add_plan_options, loaded_engine
+from trtcompat.cli.outputs import check_output
 from trtcompat.cli.tables import print_table
 from trtcompat.errors import InputError
 from trtcompat.files import write_atomically
@@ -35,7 +36,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     with loaded_engine(args) as engine:
         if args.output is not None:
-            _check_output(args.output, args.input, len(engine.outputs))
+            read = {"input": [args.input], "plan": [args.plan], "plugin library": args.plugins}
+            check_output(args.output, "outputs", read)
+            _check_suffix(args.output, len(engine.outputs))
         outputs = engine.run(read_feeds(engine, args.input))
     print_table(
         ("output", "dtype", "shape", "min", "max"),
@@ -47,9 +50,7 @@ def main(args: argparse.Namespace) -> int:
     return 0
 
 
-def _check_output(output: Path, source: Path, count: int) -> None:
-    if output.resolve() == source.resolve():
-        raise InputError(f"The outputs would replace the input {str(source)!r}. Name another file.")
+def _check_suffix(output: Path, count: int) -> None:
     if output.suffix.lower() not in ((".npy", ".npz") if count == 1 else (".npz",)):
         raise InputError(
             f"Cannot write {count} output(s) to {str(output)!r}. Name a .npz file, or a .npy "

@@ -34,6 +34,7 @@ def add_stack_options(parser: argparse.ArgumentParser) -> None:
         metavar="LIBRARY",
         help="load a custom plugin library; may be repeated",
     )
+    group.add_argument("--dla-core", type=int, metavar="N", help="use this DLA core of a Jetson")
     add_simulate_option(group)
 
 
