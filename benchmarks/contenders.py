@@ -123,7 +123,7 @@ def with_device_arrays(engine, feeds, convert=lambda array: array):
     with provider.context.active():
         stream = provider.create_stream()
         for name, host in feeds.items():
-            array = DeviceArray(provider, engine._pool._blocks, host.shape, host.dtype)
+            array = DeviceArray(provider, engine._pool.blocks, host.shape, host.dtype)
             stream.upload(loan_of(array).address, host.ctypes.data, host.nbytes)
             stream.synchronize()
             inputs[name] = convert(array)

@@ -58,7 +58,7 @@ _HOMES = {
 if not TYPE_CHECKING:  # a checker would take every misspelt name for valid
 
     def __getattr__(name: str) -> Any:
-        if name in ("precision", "testing"):
+        if name in ("precision", "testing", "torch"):
             return importlib.import_module(f"trtcompat.{name}")
         if name not in _HOMES:
             raise AttributeError(f"module 'trtcompat' has no attribute {name!r}")

@@ -8,21 +8,22 @@ import threading
 import weakref
 from typing import Any, Iterable, Iterator, Mapping, NamedTuple, Sequence
 
+from trtcompat.arrays.device_view import stream_handle
 from trtcompat.backends.protocol import Range
 from trtcompat.cuda.blocks import pinned_empty
 from trtcompat.dtypes import Array, DType
 from trtcompat.errors import ExecutionError, InputError, PlanError
 from trtcompat.execution import dispatch
 from trtcompat.execution.call import CallReader
-from trtcompat.execution.dispatch import on_a_runner
+from trtcompat.execution.on_stream import StreamCalls
 from trtcompat.execution.pool import RunnerPool
-from trtcompat.execution.runner import PooledRunner
+from trtcompat.execution.refitting import Refit
 from trtcompat.files import Source, write_atomically
 from trtcompat.keywords import keywords_of
 from trtcompat.loading import LoadOptions, deserialize, start
 from trtcompat.plan import not_a_plan, read_plan
 
-_PICKLE_FORMAT = 1
+_PICKLE_FORMAT = 2  # it has more options than 1
 
 
 class TensorSpec(NamedTuple):
@@ -42,7 +43,7 @@ class Engine:
             raise PlanError(problem)
         library, provider = start(options)
         with provider.context.active():
-            loaded = deserialize(library, source.plan, options)
+            loaded = deserialize(library, provider, source.plan, options)
         adapter = loaded.adapter
         specs = [(t.is_input, TensorSpec(t.name, t.dtype, t.shape)) for t in adapter.tensors]
         self.inputs = tuple(spec for is_input, spec in specs if is_input)
@@ -62,8 +63,9 @@ class Engine:
             provider,
             dynamic=self._reader.profiles.dynamic,
             limit=options.max_runners,
-            cuda_graphs=options.cuda_graphs and not loaded.library.is_intercepted,
+            cuda_graphs=not library.is_intercepted and options.cuda_graphs,
         )
+        self._on_stream = StreamCalls(adapter.tensors, self._reader, self._pool, provider)
         # Also runs at exit, while CUDA and TensorRT are still whole.
         weakref.finalize(self, self._pool.close)
 
@@ -72,23 +74,42 @@ class Engine:
         """The (min, opt, max) of each varying input, as `build` takes them; () if none varies."""
         return tuple(dict(ranges) for ranges in self._reader.profiles.ranges if ranges)
 
+    @property
+    def native(self) -> Any:
+        """TensorRT's own `ICudaEngine`, for what this class does not offer."""
+        with self._pool.visit([threading.get_ident()]) as loaded:
+            return loaded.native
+
+    def __call__(self, x: Any, *, out: Any = None, **options: Any) -> Any:
+        """As `run`, from the only input's array to the only output's."""
+        if len(self.inputs) != 1 or len(self.outputs) != 1:
+            raise InputError(
+                f"engine(x) is for one input and one output, and this is {self!r}. Use run(), "
+                "with a dict by name."
+            )
+        name = self.outputs[0].name
+        targets = None if out is None else {name: out}
+        return self.run({self.inputs[0].name: x}, out=targets, **options)[name]
+
     def run(
         self,
         feeds: Mapping[str, Any],
         *,
         out: Mapping[str, Any] | None = None,
         on_device: bool = False,
+        stream: Any = None,
     ) -> dict[str, Any]:
-        """Run once, and return the finished outputs by name.
+        """Run once, and return the outputs by name.
 
         An input is anything NumPy reads, or an array on the GPU. Outputs named in `out` are
         written into those arrays. The others are fresh: NumPy arrays, or `DeviceArray`s if
-        `on_device`.
+        `on_device`. They are finished on return, unless a CUDA `stream` is given: then all
+        arrays are on the GPU, and the work is only queued on that stream.
         """
+        if stream is not None:
+            return self._on_stream.run(feeds, out, stream_handle(stream))
         outputs = None if on_device else self._pool.replay(feeds, out, None)
-        return outputs or on_a_runner(
-            self._pool, PooledRunner.run, self._reader.read(feeds, out, on_device)
-        )
+        return outputs or dispatch.run(self._pool, self._reader.read(feeds, out, on_device))
 
     async def run_async(
         self,
@@ -102,7 +123,7 @@ class Engine:
 
         # Read here, since a device array's current stream belongs to this thread.
         call = self._reader.read(feeds, out, on_device)
-        run = functools.partial(on_a_runner, self._pool, PooledRunner.run, call)
+        run = functools.partial(dispatch.run, self._pool, call)
         return await asyncio.get_running_loop().run_in_executor(None, run)
 
     def map(
@@ -112,8 +133,11 @@ class Engine:
 
         A feed's arrays may be overwritten as soon as the next feed is asked for.
         """
-        read = self._reader.read
-        return dispatch.overlapped(self._pool, (read(feed, None, on_device) for feed in feeds))
+        calls = (self._reader.read(feed, None, on_device) for feed in feeds)
+        return self._kept_open_for(dispatch.overlapped(self._pool, calls))
+
+    def _kept_open_for(self, results: Iterator[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+        yield from results  # this generator holds the engine, which closes when it is dropped
 
     def runner(self) -> Runner:
         """One execution context, stream and buffer set, held until it is closed."""
@@ -128,6 +152,18 @@ class Engine:
         if runs < 1:
             raise InputError(f"runs must be at least 1, not {runs}.")
         return dispatch.layer_times(self._pool, self._library, self._reader.read(feeds), runs)
+
+    def refit(self, weights: Mapping[str, Any]) -> None:
+        """Replace weights, by their names in the ONNX model. Build with `refittable=True`.
+
+        Calls in flight finish on the old weights. Bad weights leave the engine as it was.
+        """
+        ticket = [threading.get_ident()]
+        try:
+            with self._pool.visit([*ticket]) as loaded, self._provider.context.active():
+                self._pool.while_idle(ticket, Refit(self._library, loaded.native, weights).apply)
+        finally:
+            self._pool.recover(ticket)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the plan, with any header it came with. An old file stays whole until then."""
@@ -189,15 +225,16 @@ class Runner:
         *,
         out: Mapping[str, Any] | None = None,
         on_device: bool = False,
+        stream: Any = None,
     ) -> dict[str, Any]:
         """As `Engine.run`."""
         pool, holder = self._pool, self._holder
         if holder is None:
             raise ExecutionError("The runner is closed. Open another with engine.runner().")
+        if stream is not None:
+            return self._engine._on_stream.run(feeds, out, stream_handle(stream), holder)
         outputs = None if on_device else pool.replay(feeds, out, holder)
-        return outputs or on_a_runner(
-            pool, PooledRunner.run, self._read(feeds, out, on_device), holder
-        )
+        return outputs or dispatch.run(pool, self._read(feeds, out, on_device), holder)
 
     def close(self) -> None:
         """Give the context back to the engine. Closing twice does no harm."""
@@ -210,6 +247,11 @@ class Runner:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+
+def stream_calls_of(engine: Engine) -> StreamCalls:
+    """For callers within trtcompat that check their arrays more quickly themselves."""
+    return engine._on_stream
 
 
 @keywords_of(LoadOptions)

@@ -58,7 +58,7 @@ def test_a_failed_capture_falls_back(engine, fault):
             return enqueue(stream)
         if fault == "invalidated":
             with pytest.raises(trtcompat.ExecutionError):
-                runner._stream.synchronize()
+                runner.stream.synchronize()
         return fault == "invalidated"
 
     adapter_of(engine).enqueue = spoil_the_capture
@@ -77,7 +77,7 @@ def test_graphs_work_with_or_without_the_copy_kernel(engine, monkeypatch, compil
     for n in range(6):
         check(engine, n)
     assert graph_launches(engine) == 4
-    assert (engine._pool._runners[0]._graphs.kernel is not None) == compiles
+    assert (engine._pool._runners[0].graphs.kernel is not None) == compiles
 
 
 def test_out_of_device_memory(stack, engine, monkeypatch):
@@ -115,7 +115,7 @@ def test_a_kept_exception_does_not_keep_a_profile(engine):
 
 def test_close_from_a_signal_handler_in_mid_call(engine):
     check(engine, 1)
-    stream = engine._pool._runners[0]._stream
+    stream = engine._pool._runners[0].stream
     synchronize = stream.synchronize
     stream.synchronize = lambda: (engine.close(), synchronize())
     check(engine, 2)
@@ -127,7 +127,7 @@ def test_graphs_are_bounded_when_addresses_keep_changing(engine, monkeypatch):
     arrays = [engine.run({"x": [[n] * 3]}, on_device=True)["y"] for n in range(8)]
     for n in [*range(8)] * 12:
         assert engine.run({"x": arrays[n]})["y"].tolist() == [[n] * 3]
-    assert len(engine._pool._runners[0]._graphs._graphs) <= 3
+    assert len(engine._pool._runners[0].graphs._graphs) <= 3
 
 
 @pytest.mark.simulated

@@ -119,7 +119,7 @@ def test_ctrl_c_during_a_large_copy(stack, engine, monkeypatch, step):
         monkeypatch.undo()
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(engine._pool._runners[0]._stream, step, interrupt)
+    monkeypatch.setattr(engine._pool._runners[0].stream, step, interrupt)
     with pytest.raises(KeyboardInterrupt):
         engine.run({"x": noise(LARGEST, 3)})
     check_whole(stack, engine, 3, rows=LARGEST)

@@ -5,6 +5,7 @@ import os
 
 import pytest
 
+import trtcompat
 from tests.support import models
 from tests.support.models import batches
 
@@ -109,3 +110,40 @@ def test_an_engine_goes_to_a_spawned_worker(stack, plan):
     """
     process = stack.python(script, plan)
     assert (process.returncode, process.stdout, complaints(process)) == (0, "[[3.0, -1.0]]\n", [])
+
+
+@pytest.mark.usefixtures("with_graphs")
+def test_no_graph_is_captured_while_another_thread_could_wait_for_the_device(stack, tmp_path):
+    (tmp_path / "plan").write_bytes(stack.plan(models.relu((2, 3))))
+    script = """
+        import sys, threading
+        from tests.support.stack import graph_launches
+
+        def launches():
+            for _ in range(5):
+                engine([[1, 2, 3]] * 2)
+            print(graph_launches(engine))
+
+        engine = trtcompat.load(sys.argv[1], **OPTIONS)
+        for way in ("thread", "alone", "thread"):
+            thread = threading.Thread(target=launches)
+            thread.run() if way == "alone" else (thread.start(), thread.join())
+    """
+    assert stack.python(script, tmp_path / "plan").stdout.split() == ["0", "4", "9"]
+
+
+@pytest.mark.gpu
+def test_compiled_kernels_are_kept_for_the_next_load(stack, tmp_path):
+    if not stack.library.can.compiles_at_run_time:
+        pytest.skip("only TensorRT-RTX compiles kernels as it runs")
+
+    def run():
+        with trtcompat.load(stack.plan(models.linear(1)), kernel_cache=tmp_path) as engine:
+            assert engine([[1, 2, 3]]).tolist() == [[4, -1]]
+        (entry,) = tmp_path.glob("*.trtcompat")
+        return entry, entry.stat().st_ino, entry.stat().st_size
+
+    entry, *first = run()
+    assert list(run()[1:]) == first
+    entry.write_bytes(entry.read_bytes()[:99])
+    assert run()[2] == first[1]

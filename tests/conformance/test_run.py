@@ -177,7 +177,7 @@ def test_outputs_go_into_the_callers_arrays(stack, rows):
         assert_array_equal(outputs["positive"], np.maximum(a - b, 0))
 
 
-@pytest.mark.parametrize("cuda_graphs", [True, False])
+@pytest.mark.parametrize("cuda_graphs", ["always", False])
 def test_repeated_calls_replay_a_graph(stack, cuda_graphs):
     engine = stack.engine(models.linear(), batches(1, 4, 8), cuda_graphs=cuda_graphs)
     for n in range(10):
@@ -206,6 +206,15 @@ def test_a_replayed_call_uploads_each_input_whole(stack, rows):
         a, b = values * (call + 1)
         b.flags.writeable = False
         assert np.array_equal(engine.run({"a": a, "b": b})["difference"], a - b)
+
+
+def test_an_engine_with_one_input_and_one_output_is_a_function(stack):
+    engine, out = stack.engine(models.linear(), batches(1, 4, 8)), np.empty((1, 2), np.float32)
+    assert engine([[1, 1, 2]]).tolist() == [[3, -1]]
+    assert engine([[2, 1, 2]], out=out) is out
+    assert isinstance(engine.native, stack.library.module.ICudaEngine)
+    with pytest.raises(trtcompat.InputError, match="one input and one output"):
+        stack.engine(models.subtract())(noise(2, 3))
 
 
 def test_run_async(stack):

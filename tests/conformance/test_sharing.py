@@ -61,6 +61,11 @@ def test_map_keeps_order_and_reads_only_a_little_ahead(engine):
     assert list(engine.map([])) == []
 
 
+def test_map_keeps_its_engine_open(stack):
+    results = trtcompat.load(stack.plan(models.relu((2, 3)))).map(map(feed, range(9)))
+    assert [value(outputs) for outputs in results] == list(range(9))
+
+
 def test_map_overlaps_calls(stack):
     engine = stack.engine(models.relu((2, 3)), max_runners=3)
     assert [value(outputs) for outputs in engine.map(map(feed, range(9)))] == list(range(9))

@@ -59,4 +59,4 @@ def test_pickles_of_format_1_keep_loading(stack):
     with pickle.loads(stored(1)) as engine:
         assert answer(engine) == [[3, -1]]
     with pytest.raises(trtcompat.PlanError, match="Upgrade trtcompat"):
-        pickle.loads(stored(2))
+        pickle.loads(stored(3))

@@ -46,23 +46,24 @@ class Stack:
 
         return current_machine()
 
-    def plan(self, model, *profiles, precision="fp32"):
+    def plan(self, model, *profiles, **options):
         """Built once, since a real build takes seconds. $TRTCOMPAT_PLANS keeps them on disk."""
-        recipe = repr((self.simulated, str(self.library), profiles, precision)).encode() + model
+        recipe = repr((self.simulated, str(self.library), profiles, options)).encode() + model
         key = hashlib.sha256(recipe).hexdigest()[:16]
         folder = os.environ.get("TRTCOMPAT_PLANS")
         if key not in _plans and folder and Path(folder, key).exists():
             _plans[key] = Path(folder, key).read_bytes()
         if key not in _plans:
             with self.provider.context.active():
-                options = {"profiles": list(profiles) or None, "precision": precision}
+                options["profiles"] = list(profiles) or None
                 _plans[key] = bytes(build_plan(self.library, model, **options))
             if folder:
                 write_atomically(Path(folder, key), _plans[key])
         return _plans[key]
 
     def load(self, plan, **options):
-        """An engine that is closed when the test ends."""
+        """An engine that is closed when the test ends. pytest's plugins may have threads."""
+        options.setdefault("cuda_graphs", "always")
         return self._exits.enter_context(trtcompat.load(plan, **{**self.options, **options}))
 
     def engine(self, model, *profiles, **options):
@@ -88,7 +89,7 @@ def enter_simulation(version):
 def graph_launches(engine):
     """How often the graphs that the engine now holds were replayed."""
     return sum(
-        g.launches for runner in engine._pool._runners for g in runner._graphs._graphs.values()
+        g.launches for runner in engine._pool._runners for g in runner.graphs._graphs.values()
     )
 
 

@@ -14,7 +14,7 @@ from trtcompat.dtypes import Array, DType
 
 
 class DeviceArray:
-    """A C-contiguous array on the GPU, from `run(..., on_device=True)`.
+    """A C-contiguous array on the GPU, from `run` with `on_device=True` or `stream=`.
 
     Feed it to an engine, fill it again through `out=`, or share it without a copy through DLPack
     (`torch.from_dlpack`) or `__cuda_array_interface__` (`cupy.asarray`).
@@ -51,6 +51,7 @@ class DeviceArray:
         array = np.empty(self._shape, self._dtype)
         if array.nbytes:
             with self._provider.context.active():
+                self._wait()
                 if self._loan.shared:
                     self._provider.synchronize()
                 stream = self._provider.create_stream()
@@ -60,6 +61,12 @@ class DeviceArray:
                 finally:
                     stream.close()
         return array
+
+    def _wait(self, stream: int | None = None) -> None:
+        """Hold the stream back, or else the host, until calls with `stream=` are done with it."""
+        for event in tuple(self._loan.pending):
+            with self._provider.context.active():
+                event.hold_back(stream) if stream else event.synchronize()
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         if copy is False:
@@ -74,6 +81,7 @@ class DeviceArray:
 
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
+        self._wait()
         self._loan.shared = True
         return {
             "version": 3,
@@ -97,6 +105,8 @@ class DeviceArray:
     ) -> Any:
         if copy or (dl_device is not None and tuple(dl_device) != self.__dlpack_device__()):
             raise BufferError("A DeviceArray is only shared in place. numpy() makes a copy.")
+        if stream != dlpack.NO_WAIT:
+            self._wait(stream)
         self._loan.shared = True
         return dlpack.export(self._loan.address, self._shape, self._dtype, self.device, self._loan)
 
@@ -106,11 +116,11 @@ def loan_of(array: DeviceArray) -> Loan:
 
 
 def is_at(array: object, address: int | None, like: Array) -> bool:
-    """Whether it is such an array at the address, with no other library's work on it."""
+    """Whether it is such an array at the address, with no work queued on it."""
     return (
         type(array) is DeviceArray
         and array._loan.address == address
-        and not array._loan.shared
+        and not (array._loan.shared or array._loan.pending)
         and array._dtype is like.dtype
         and array._shape == like.shape
     )

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 import sys
-from typing import Any, Sequence
+from typing import Any, Callable, Sequence
 
 import numpy as np
 
 from trtcompat.arrays import dlpack
 from trtcompat.arrays.device_array import DeviceArray, loan_of
-from trtcompat.cuda.driver import LEGACY_STREAM
+from trtcompat.cuda.driver import LEGACY_STREAM, Event
 from trtcompat.cuda.provider import Provider, Stream
 from trtcompat.dtypes import DType
 from trtcompat.errors import InputError
@@ -24,7 +24,17 @@ _TORCH_DTYPES = {
 class DeviceView:
     """A contiguous array on the engine's GPU."""
 
-    __slots__ = ("address", "array", "capsule", "dtype", "foreign", "producer", "shape", "writable")
+    __slots__ = (
+        "address",
+        "array",
+        "capsule",
+        "dtype",
+        "foreign",
+        "pending",
+        "producer",
+        "shape",
+        "writable",
+    )
 
     def __init__(
         self, array: Any, address: int, shape: tuple[int, ...], dtype: DType, producer: int | None
@@ -35,6 +45,7 @@ class DeviceView:
         self.dtype = dtype
         self.producer = producer
         """The stream that may still have work queued on the array."""
+        self.pending: set[Event] | None = None
         self.capsule: Any = None
         self.writable = True
         self.foreign = False
@@ -52,22 +63,64 @@ class DeviceView:
 
     def wait(self, provider: Provider, stream: Stream) -> None:
         """Order later work on `stream` after the work queued on the array."""
+        self._hold_back(provider, stream.raw)
+
+    def _hold_back(self, provider: Provider, stream: Any) -> None:
+        for event in tuple(self.pending or ()):
+            event.hold_back(stream)
         if self.producer is None:
             return
         driver = provider.driver
         if driver is None:
             provider.synchronize()
         elif not (self.foreign and driver.wait_if_foreign(self.address)):
-            driver.wait_for_stream(stream.raw, self.producer)
+            driver.wait_for_stream(stream, self.producer)
+
+    def wait_on_callers(self, provider: Provider, stream: int, capturing: bool) -> None:
+        """As `wait`, for a caller's stream. A graph cannot depend on work from outside it."""
+        if self.producer == stream:
+            self.producer = None
+        if capturing:
+            for event in tuple(self.pending or ()):
+                event.synchronize()
+        else:
+            self._hold_back(provider, stream)
 
 
-def view_on_device(value: Any, provider: Provider, subject: str) -> DeviceView | None:
-    """None if the value is not on a GPU."""
+def view_of(array: DeviceArray) -> DeviceView:
+    loan = loan_of(array)
+    producer = LEGACY_STREAM if loan.shared else None
+    view = DeviceView(array, loan.address, array.shape, array.dtype, producer)
+    view.pending = loan.pending
+    return view
+
+
+def stream_handle(stream: Any) -> int:
+    """Of any library's stream. The default stream gets its number that is not 0."""
+    handle = stream.__cuda_stream__()[1] if hasattr(stream, "__cuda_stream__") else stream
+    for attribute in ("cuda_stream", "ptr", "handle", "value"):  # torch, CuPy, pycuda, ctypes
+        handle = getattr(handle, attribute, handle)
+    if isinstance(handle, (bool, float)) or not hasattr(handle, "__int__") or int(handle) < 0:
+        raise InputError(
+            f"stream must be a CUDA stream of torch, CuPy, cuda-python or pycuda, or its handle "
+            f"as an integer, not {stream!r}."
+        )
+    return int(handle) or LEGACY_STREAM
+
+
+def torch_stream_getter(torch: Any) -> Callable[[int], int]:
+    """From a GPU's number to torch's current stream. The public way takes microseconds."""
+    quick = getattr(getattr(torch, "_C", None), "_cuda_getCurrentRawStream", None)
+    return quick or (lambda device: torch.cuda.current_stream(device).cuda_stream)
+
+
+def view_on_device(
+    value: Any, provider: Provider, subject: str, stream: int = LEGACY_STREAM
+) -> DeviceView | None:
+    """None if the value is not on a GPU. `stream` is the one that will use it, if that is known."""
     if type(value) is DeviceArray:
         _check_device(value.device, provider, subject)
-        loan = loan_of(value)
-        producer = LEGACY_STREAM if loan.shared else None
-        return DeviceView(value, loan.address, value.shape, value.dtype, producer)
+        return view_of(value)
     if isinstance(value, np.ndarray):
         return None
     if view := _from_torch(value, provider):
@@ -79,7 +132,7 @@ def view_on_device(value: Any, provider: Provider, subject: str) -> DeviceView |
             return None
         if kind == dlpack.CUDA:
             _check_device(device, provider, subject)
-        return _from_dlpack(value, subject)
+        return _from_dlpack(value, subject, stream)
     interface = getattr(value, "__cuda_array_interface__", None)
     return None if interface is None else _from_interface(value, interface, provider, subject)
 
@@ -95,14 +148,14 @@ def _from_torch(value: Any, provider: Provider) -> DeviceView | None:
         return None
     if value.get_device() != provider.device:
         return None
-    producer = torch.cuda.current_stream(provider.device).cuda_stream or LEGACY_STREAM
+    producer = torch_stream_getter(torch)(provider.device) or LEGACY_STREAM
     return DeviceView(value, value.data_ptr(), tuple(value.shape), dtype, producer)
 
 
-def _from_dlpack(value: Any, subject: str) -> DeviceView:
+def _from_dlpack(value: Any, subject: str, stream: int) -> DeviceView:
     try:
-        # The runner's stream is not known yet, so the default stream passes the order on.
-        capsule = value.__dlpack__(stream=LEGACY_STREAM)
+        # A runner's own stream is not known yet, so the default stream passes the order on.
+        capsule = value.__dlpack__(stream=stream)
     except (BufferError, RuntimeError, TypeError) as error:
         raise InputError(f"{subject} cannot be shared through DLPack: {error}") from error
     tensor = dlpack.tensor_in(capsule)
@@ -110,7 +163,7 @@ def _from_dlpack(value: Any, subject: str) -> DeviceView:
     if tensor.strides:
         _check_contiguous(shape, tensor.strides[: tensor.ndim], 1, subject)
     address = tensor.data + tensor.byte_offset
-    view = DeviceView(value, address, shape, dlpack.dtype_of(tensor), LEGACY_STREAM)
+    view = DeviceView(value, address, shape, dlpack.dtype_of(tensor), stream)
     view.capsule = capsule
     return view
 

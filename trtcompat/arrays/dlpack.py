@@ -12,6 +12,7 @@ from trtcompat.dtypes import DType, ml_dtype
 
 CUDA = 2
 CUDA_MANAGED = 13
+NO_WAIT = -1  # in place of a stream
 
 _KINDS = {0: "i", 1: "u", 2: "f", 5: "c", 6: "b"}
 _ML_DTYPES = {4: "bfloat16", 10: "float8_e4m3fn", 14: "float8_e8m0fnu"}
@@ -56,6 +57,11 @@ def export(address: int, shape: tuple[int, ...], dtype: DType, device: int, owne
     NumPy makes it, over an array that is never read, and we correct the device and type. That
     gives it a deleter in C, which is safe in any thread and at interpreter exit.
     """
+    if not hasattr(np.ndarray, "__dlpack__"):
+        raise BufferError(
+            f"DLPack needs NumPy 1.22, and this is {np.__version__}. Share the array through "
+            "__cuda_array_interface__: torch.as_tensor(array, device='cuda')."
+        )
     capsule = array_at(address, shape, np.dtype(f"u{dtype.itemsize}"), owner).__dlpack__()
     tensor = tensor_in(capsule)
     tensor.device_type, tensor.device_id = CUDA, device

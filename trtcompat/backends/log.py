@@ -9,8 +9,10 @@ import threading
 from typing import Any, Iterator
 
 # Warnings that users cannot act on: integer widths, which the uniform interface converts and
-# checks, and what TensorRT 8.5 tells itself on each shape in a later profile.
-_HANDLED_HERE = re.compile(r"has Int64 binding|with INT64 weights|Using bindingIndex = \d+ instead")
+# checks, what 8.5 tells itself on each shape in a later profile, and that another logger exists.
+_HANDLED_HERE = re.compile(
+    r"has Int64 binding|with INT64 weights|Using bindingIndex = \d+ instead|The logger passed into"
+)
 
 
 class _ThreadState(threading.local):

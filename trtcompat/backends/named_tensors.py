@@ -19,6 +19,8 @@ class NamedTensorEngine:
         self.exclusive_profiles = not library.can.shared_profiles
         names = [own.get_tensor_name(index) for index in range(own.num_io_tensors)]
         self.tensors = tuple(self._describe(name) for name in names)
+        if library.has("ICudaEngine.get_aliased_input_tensor"):
+            self._pair_aliases()
         if self.profile_count > 1:
             self._widen_to_every_profile()
 
@@ -34,6 +36,13 @@ class NamedTensorEngine:
             sets_shapes=sets_shapes,
             on_host=sets_shapes or engine.get_tensor_location(name).name == "HOST",
         )
+
+    def _pair_aliases(self) -> None:
+        partners = {}
+        for tensor in self.tensors:
+            if not tensor.is_input and (name := self._engine.get_aliased_input_tensor(tensor.name)):
+                partners.update({name: tensor.name, tensor.name: name})
+        self.tensors = tuple(t._replace(partner=partners.get(t.name)) for t in self.tensors)
 
     def _widen_to_every_profile(self) -> None:
         """TensorRT reports the shapes of the first profile, which may fix what others vary."""
@@ -57,7 +66,9 @@ class NamedTensorEngine:
         name = self.tensors[tensor].name
         if self._library.has("ICudaEngine.get_tensor_profile_values"):
             # By position: TensorRT has the two keywords the wrong way round.
-            return as_range(self._engine.get_tensor_profile_values(profile, name))
+            values = self._engine.get_tensor_profile_values(profile, name)
+            # From 10.11 there are none for a plan that C++ built with the older setShapeValues.
+            return as_range(values or [()] * 3)
         return as_range(self._engine.get_profile_shape_input(profile, self._slot(profile, tensor)))
 
     def format_name(self, profile: int, tensor: int) -> str:

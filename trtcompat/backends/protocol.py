@@ -20,6 +20,8 @@ class Tensor(NamedTuple):
     """An input whose values, not only its shape, decide other tensors' shapes."""
     on_host: bool
     """TensorRT takes a host address for it."""
+    partner: str | None = None
+    """For an input that is updated in place, such as a KV cache, the output; and the reverse."""
 
 
 class EngineAdapter(Protocol):
@@ -32,7 +34,7 @@ class EngineAdapter(Protocol):
     def shape_range(self, profile: int, tensor: int) -> Range: ...
 
     def value_range(self, profile: int, tensor: int) -> Range:
-        """For an input that sets shapes. TensorRT 8 and 9 give only the first values."""
+        """For an input that sets shapes. TensorRT may give only the first values, or none."""
 
     def format_name(self, profile: int, tensor: int) -> str: ...
 

@@ -10,6 +10,7 @@ from typing import Any, Callable, Sequence
 
 import numpy as np
 
+from trtcompat.cuda.driver import Event
 from trtcompat.cuda.host import array_at
 from trtcompat.cuda.provider import Provider
 from trtcompat.dtypes import Array
@@ -31,6 +32,8 @@ class Block:
             else (provider.allocate, provider.free)
         )
         self.address = allocate(self.nbytes)
+        self.pending: set[Event] = set()
+        """The ends of calls on callers' streams that may still be using it."""
         finalizer = weakref.finalize(self, _free, provider, free, self.address)
         finalizer.atexit = False  # other exit handlers may still read the memory
 
@@ -44,12 +47,13 @@ def _free(provider: Provider, free: Callable[[int], None], address: int) -> None
 class Loan:
     """A device block that goes back to its cache with the last reference to this object."""
 
-    __slots__ = ("_block", "_returned", "address", "shared")
+    __slots__ = ("_block", "_returned", "address", "pending", "shared")
 
     def __init__(self, block: Block, returned: list[tuple[Block, bool]]) -> None:
         self._block = block
         self._returned = returned
         self.address = block.address
+        self.pending = block.pending
         self.shared = False
         """Set once another library has the address, and so may queue work that we cannot see."""
 
@@ -78,6 +82,7 @@ class BlockCache:
                 block = Block(self._provider, size, pinned=False)
             else:
                 self._spare.remove(block)
+                block.pending = {event for event in block.pending if not event.is_reached()}
         return Loan(block, self._returned)
 
     def _sort_returned(self) -> None:

@@ -17,7 +17,9 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "cuCtxSynchronize": (),
     "cuEventCreate": ([c_void_p], c_uint),
     "cuEventDestroy_v2": (c_void_p,),
+    "cuEventQuery": (c_void_p,),
     "cuEventRecord": (c_void_p, c_void_p),
+    "cuEventSynchronize": (c_void_p,),
     "cuGetErrorName": (c_int, [c_char_p]),
     "cuGraphDestroy": (c_void_p,),
     "cuGraphExecDestroy": (c_void_p,),
@@ -28,6 +30,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "cuMemFree_v2": (c_uint64,),
     "cuMemFreeHost": (c_void_p,),
     "cuMemHostAlloc": ([c_void_p], c_size_t, c_uint),
+    "cuMemcpyAsync": (c_uint64, c_uint64, ctypes.c_size_t, c_void_p),
     "cuModuleGetFunction": ([c_void_p], c_void_p, c_char_p),
     "cuModuleLoadData": ([c_void_p], c_char_p),
     "cuModuleUnload": (c_void_p,),
@@ -35,6 +38,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "cuStreamBeginCapture_v2": (c_void_p, c_int),
     "cuStreamEndCapture": (c_void_p, [c_void_p]),
     "cuStreamIsCapturing": (c_void_p, [c_int]),
+    "cuStreamGetCaptureInfo": (c_void_p, [c_int], [c_uint64]),
     "cuStreamQuery": (c_void_p,),
     "cuStreamSynchronize": (c_void_p,),
     "cuStreamWaitEvent": (c_void_p, c_void_p, c_uint),
@@ -48,7 +52,8 @@ def load(extension_path: str) -> SimpleNamespace | None:
     if not all(hasattr(library, symbol) for symbol in _SIGNATURES):
         return None
     return SimpleNamespace(
-        CUstreamCaptureMode=SimpleNamespace(CU_STREAM_CAPTURE_MODE_THREAD_LOCAL=1),
+        CUstreamCaptureMode=int,
+        cuThreadExchangeStreamCaptureMode=_in_and_out(library.cuThreadExchangeStreamCaptureMode),
         CUpointer_attribute=SimpleNamespace(
             CU_POINTER_ATTRIBUTE_CONTEXT=1,
             CU_POINTER_ATTRIBUTE_MEMORY_TYPE=2,
@@ -63,13 +68,22 @@ def load(extension_path: str) -> SimpleNamespace | None:
 
 def _wrap(function: Any, signature: tuple[Any, ...]) -> Callable[..., tuple[Any, ...]]:
     function.argtypes = [c_void_p if isinstance(kind, list) else kind for kind in signature]
-    place = next((i for i, kind in enumerate(signature) if isinstance(kind, list)), None)
-    if place is None:
+    places = [place for place, kind in enumerate(signature) if isinstance(kind, list)]
+    if not places:
         return lambda *arguments: (function(*arguments),)
+    first = places[0]  # results stand side by side
 
     def call(*arguments: Any) -> tuple[Any, ...]:
-        result = signature[place][0]()
-        status = function(*arguments[:place], ctypes.byref(result), *arguments[place:])
-        return status, result.value
+        results = [signature[place][0]() for place in places]
+        status = function(*arguments[:first], *map(ctypes.byref, results), *arguments[first:])
+        return (status, *[result.value for result in results])
+
+    return call
+
+
+def _in_and_out(function: Any) -> Callable[[int], tuple[int, int]]:
+    def call(given: int) -> tuple[int, int]:
+        value = c_int(given)
+        return function(ctypes.byref(value)), value.value
 
     return call

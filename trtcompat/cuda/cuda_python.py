@@ -47,6 +47,7 @@ class CudaPythonProvider:
         self.context = PrimaryContext(
             push=functools.partial(api.cuCtxPushCurrent, context),
             pop=api.cuCtxPopCurrent,
+            driver=driver,
             is_current=lambda: int(current()[1] or 0) == address,
         )
 

@@ -7,20 +7,29 @@ call returns a tuple with the status first, and only success is 0.
 from __future__ import annotations
 
 import gc
+import weakref
 from typing import Any, Callable
 
 from trtcompat.cuda.failures import cuda_failed, out_of_memory
 from trtcompat.errors import TrtCompatError
 
 _OUT_OF_MEMORY = 2
+_NO_CONTEXT = 201
 _HOST_MEMORY = 1
 _EVENT_DISABLE_TIMING = 2
+_CAPTURE_GLOBAL = 0
+_CAPTURE_THREAD_LOCAL = 1
+_CAPTURE_RELAXED = 2
 LEGACY_STREAM = 1
+PER_THREAD_STREAM = 2
 
 
 class Driver:
     def __init__(self, api: Any) -> None:
         self.api = api
+        self.exchange_capture_mode = api.cuThreadExchangeStreamCaptureMode
+        self.usual = api.CUstreamCaptureMode(_CAPTURE_GLOBAL)
+        self.relaxed = api.CUstreamCaptureMode(_CAPTURE_RELAXED)
 
     def check(self, result: tuple[Any, ...], doing: str) -> Any:
         """The call's value, if it has one."""
@@ -38,19 +47,21 @@ class Driver:
         return f"status {int(status)}" if failed else str(name.decode())
 
     def capture(self, stream: Any, enqueue: Callable[[], object]) -> CudaGraph:
-        """Record what `enqueue` puts on the stream, without running it."""
+        """Record what `enqueue` puts on the stream, without running it. Needs an activation."""
         api = self.api
         # Thread-local, so that calls which cannot be recorded fail here but not in other threads.
-        mode = api.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_THREAD_LOCAL
+        mode = api.CUstreamCaptureMode(_CAPTURE_THREAD_LOCAL)
         recording, collecting = None, gc.isenabled()
         try:
             try:
                 gc.disable()  # a destructor that freed GPU memory would spoil the capture
+                self.exchange_capture_mode(mode)
                 self.check(api.cuStreamBeginCapture(stream, mode), "starting a graph capture")
                 enqueue()
             finally:
                 ended = api.cuStreamEndCapture(stream)
                 recording = None if ended[0] else ended[1]
+                self.exchange_capture_mode(self.relaxed)
             self.check(ended, "capturing a graph")
             # cuda-python 12 gave this call the shorter name, which in 11 takes other arguments.
             instantiate = (
@@ -71,18 +82,28 @@ class Driver:
         if not failed:
             self.check(self.api.cuGraphDestroy(recording), "destroying a graph")
 
+    def capture_on(self, stream: int) -> int | None:
+        """The number of the capture that is recording the stream, if any is."""
+        if stream == LEGACY_STREAM:
+            return None
+        result = self.api.cuStreamGetCaptureInfo(stream)
+        if result[0]:
+            if int(result[0]) == _NO_CONTEXT:  # so this thread's default stream is not in use
+                return None
+            raise self.failure(result[0], "asking about the given stream")
+        return int(result[2]) if result[1] else None
+
+    def copy(self, target: int, source: int, nbytes: int, stream: Any) -> None:
+        self.check(self.api.cuMemcpyAsync(target, source, nbytes, stream), "copying on the GPU")
+
     def wait_for_stream(self, stream: Any, producer: int) -> None:
         """Make later work on `stream` wait for what is now queued on `producer`."""
-        api = self.api
-        if not api.cuStreamQuery(producer)[0]:  # it has finished
-            return
-        doing = "waiting for the stream of a device array"
-        event = self.check(api.cuEventCreate(_EVENT_DISABLE_TIMING), doing)
-        try:
-            self.check(api.cuEventRecord(event, producer), doing)
-            self.check(api.cuStreamWaitEvent(stream, event, 0), doing)
-        finally:
-            self.check(api.cuEventDestroy(event), doing)
+        if self.api.cuStreamQuery(producer)[0]:  # it has not finished
+            self.order(stream, after=producer, event=Event(self))
+
+    def order(self, stream: Any, *, after: int, event: Event) -> None:
+        event.record(after)
+        event.hold_back(stream)
 
     def is_pinned(self, host_address: int) -> bool:
         return self._pointer_attribute("MEMORY_TYPE", host_address) == _HOST_MEMORY
@@ -111,8 +132,32 @@ class Driver:
         return None if unknown else int(value)
 
 
+class Event:
+    """A point in a stream's work, which recording again moves on."""
+
+    def __init__(self, driver: Driver) -> None:
+        self._api, self._check = driver.api, driver.check
+        self._event = self._check(self._api.cuEventCreate(_EVENT_DISABLE_TIMING), "making an event")
+        weakref.finalize(self, self._api.cuEventDestroy, self._event).atexit = False
+
+    def record(self, stream: Any) -> None:
+        result = self._api.cuEventRecord(self._event, stream)
+        if result[0]:
+            self._check(result, "marking a stream's work")
+
+    def hold_back(self, stream: Any) -> None:
+        """Later work on the stream waits for the event. The host does not."""
+        self._check(self._api.cuStreamWaitEvent(stream, self._event, 0), "ordering two streams")
+
+    def is_reached(self) -> bool:
+        return not self._api.cuEventQuery(self._event)[0]
+
+    def synchronize(self) -> None:
+        self._check(self._api.cuEventSynchronize(self._event), "waiting for the GPU")
+
+
 class CudaGraph:
-    """Recorded work, ready to be replayed on its stream."""
+    """Recorded work, ready to be replayed, by default on the stream that recorded it."""
 
     def __init__(self, driver: Driver, executable: Any, stream: Any) -> None:
         self._driver = driver
@@ -121,8 +166,8 @@ class CudaGraph:
         self._stream = stream
         self.launches = 0
 
-    def launch(self) -> None:
-        (status,) = self._launch(self._executable, self._stream)
+    def launch(self, stream: int = 0) -> None:
+        (status,) = self._launch(self._executable, stream or self._stream)
         if status:
             raise self._driver.failure(status, "launching a graph")
         self.launches += 1

@@ -7,6 +7,7 @@ import os
 import threading
 from typing import Any, Callable, Iterator, TypeVar
 
+from trtcompat.cuda.driver import Driver
 from trtcompat.cuda.failures import cuda_failed
 from trtcompat.errors import ExecutionError
 
@@ -23,17 +24,33 @@ Result = TypeVar("Result")
 
 
 class Activation:
-    """One push and its pop. `leave` is safe to repeat, and wherever Ctrl-C cut `enter`."""
+    """One push and its pop. `leave` is safe to repeat, and wherever Ctrl-C cut `enter`.
 
-    __slots__ = ("_entered", "_is_current", "_pop", "_push")
+    Meanwhile the thread's capture mode is relaxed. Otherwise a wait or an allocation of ours
+    would fail, and spoil the graph, whenever any thread is capturing one as torch does.
+    """
 
-    def __init__(self, push: Switch, pop: Switch, is_current: Callable[[], bool] | None) -> None:
+    __slots__ = ("_driver", "_entered", "_is_current", "_mode", "_pop", "_push")
+
+    def __init__(
+        self,
+        push: Switch,
+        pop: Switch,
+        is_current: Callable[[], bool] | None,
+        driver: Driver | None,
+    ) -> None:
         self._push = push
         self._pop = pop
         self._is_current = is_current
+        self._driver = driver
         self._entered = False
+        self._mode: Any = None
 
     def enter(self) -> None:
+        driver = self._driver
+        if driver is not None and self._mode is None:
+            self._mode = driver.usual  # in case Ctrl-C comes as the call returns
+            self._mode = driver.exchange_capture_mode(driver.relaxed)[1]
         if self._is_current is not None and self._is_current():  # as it is beside torch
             return
         # Python handles a signal when a call returns, so the flag must change before the call.
@@ -47,6 +64,10 @@ class Activation:
             raise cuda_failed("entering the GPU's context", error) from error
 
     def leave(self) -> None:
+        mode = self._mode
+        if mode is not None and self._driver is not None:
+            self._driver.exchange_capture_mode(mode)
+            self._mode = None
         if self._entered:
             self._entered = False
             result = self._pop()
@@ -58,8 +79,13 @@ class PrimaryContext:
     """The context that torch, CuPy and the CUDA runtime use too."""
 
     def __init__(
-        self, push: Switch, pop: Switch, is_current: Callable[[], bool] | None = None
+        self,
+        push: Switch,
+        pop: Switch,
+        driver: Driver | None,
+        is_current: Callable[[], bool] | None = None,
     ) -> None:
+        self._driver = driver
         self._push = push
         self._pop = pop
         self._is_current = is_current
@@ -74,7 +100,7 @@ class PrimaryContext:
 
     def activation(self) -> Activation:
         """For the per-call path, where `active` costs too much."""
-        return Activation(self._push, self._pop, self._is_current)
+        return Activation(self._push, self._pop, self._is_current, self._driver)
 
     @contextlib.contextmanager
     def active(self) -> Iterator[None]:

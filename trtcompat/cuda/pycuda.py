@@ -41,8 +41,8 @@ class PycudaProvider:
             raise no_driver(error) from error
         check_device(device, api.Device.count())
         context = self.call("opening the GPU", api.Device(device).retain_primary_context)
-        self.context = PrimaryContext(push=context.push, pop=api.Context.pop)
         self.driver = _linked_driver()
+        self.context = PrimaryContext(context.push, api.Context.pop, self.driver)
         self._allocations: dict[int, Any] = {}
         # pycuda complains when it frees memory in a thread or at a time without the context.
         leak((context, self._allocations))

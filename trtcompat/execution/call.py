@@ -10,6 +10,7 @@ import numpy as np
 from trtcompat.arrays.conversion import as_host_array
 from trtcompat.arrays.device_view import DeviceView, view_on_device
 from trtcompat.backends.protocol import EngineAdapter, Shape, Tensor
+from trtcompat.cuda.driver import LEGACY_STREAM
 from trtcompat.cuda.provider import Provider
 from trtcompat.dtypes import Array
 from trtcompat.errors import InputError
@@ -22,7 +23,7 @@ _SIGNATURES_KEPT = 4096
 class Signature:
     """One combination of input shapes that was found valid. Compared by identity."""
 
-    __slots__ = ("profiles", "shapes", "values")
+    __slots__ = ("outputs", "profiles", "shapes", "values")
 
     def __init__(
         self, shapes: dict[str, Shape], values: dict[str, Shape], profiles: tuple[int, ...]
@@ -31,6 +32,8 @@ class Signature:
         self.values = values
         """What the inputs that set shapes hold."""
         self.profiles = profiles
+        self.outputs: list[Shape] | None = None
+        """Known once a runner has met the signature. A size that the data decides is -1."""
 
 
 class Call:
@@ -58,7 +61,9 @@ class CallReader:
         self._outputs = {tensor.name: tensor for tensor in adapter.tensors if not tensor.is_input}
         self._signatures: dict[tuple[Shape, ...], Signature] = {}
 
-    def read(self, feeds: Any, out: Any = None, on_device: bool = False) -> Call:
+    def read(
+        self, feeds: Any, out: Any = None, on_device: bool = False, stream: int = LEGACY_STREAM
+    ) -> Call:
         if type(feeds) is not dict or len(feeds) != len(self._inputs):
             self._check_input_names(feeds)
         inputs = []
@@ -66,11 +71,12 @@ class CallReader:
         for tensor in self._inputs:
             value = feeds.get(tensor.name)
             if type(value) is not np.ndarray or value.dtype is not tensor.dtype:
-                value = self._read_input(feeds, tensor)
+                value = self._read_input(feeds, tensor, stream)
             inputs.append(value)
             key += (value.shape, _contents(value)) if tensor.sets_shapes else (value.shape,)
         signature = self._signatures.get(key) or self._add_signature(key, inputs)
-        return Call(signature, inputs, {} if out is None else self._read_targets(out), on_device)
+        targets = {} if out is None else self._read_targets(out, stream)
+        return Call(signature, inputs, targets, on_device)
 
     def _check_input_names(self, feeds: Any) -> None:
         names = [tensor.name for tensor in self._inputs]
@@ -79,12 +85,12 @@ class CallReader:
         if missing:
             raise InputError(f"Missing input {_listed(missing)}. The inputs are {_listed(names)}.")
 
-    def _read_input(self, feeds: Any, tensor: Tensor) -> Value:
+    def _read_input(self, feeds: Any, tensor: Tensor, stream: int) -> Value:
         if tensor.name not in feeds:
             self._check_input_names(feeds)
         value = feeds[tensor.name]
         subject = f"Input {tensor.name!r}"
-        view = view_on_device(value, self._provider, subject)
+        view = view_on_device(value, self._provider, subject, stream)
         if view is None:
             return as_host_array(value, tensor.dtype, subject)
         if tensor.sets_shapes or tensor.on_host:
@@ -101,7 +107,7 @@ class CallReader:
             self._signatures.clear()
         return self._signatures.setdefault(key, signature)
 
-    def _read_targets(self, out: Any) -> dict[str, Value]:
+    def _read_targets(self, out: Any, stream: int) -> dict[str, Value]:
         if type(out) is not dict or not out.keys() <= self._outputs.keys():
             _check_names(out, self._outputs, "output")
         targets = dict(out)
@@ -110,7 +116,7 @@ class CallReader:
             if type(array) is np.ndarray and array.dtype is dtype and array.flags.writeable:
                 continue
             subject = f"out[{name!r}]"
-            target = view_on_device(array, self._provider, subject) or array
+            target = view_on_device(array, self._provider, subject, stream) or array
             if not isinstance(target, (np.ndarray, DeviceView)):
                 raise InputError(
                     f"{subject} must be a NumPy array or an array on the GPU, not "
@@ -121,6 +127,14 @@ class CallReader:
             _check_dtype(target, self._outputs[name], subject)
             targets[name] = target
         return targets
+
+
+def check_target(name: str, target: Value, shape: Shape) -> None:
+    if target.shape != shape:
+        raise InputError(
+            f"out[{name!r}] has shape {target.shape}, but this call's output has shape {shape}. "
+            "Pass an array of that shape."
+        )
 
 
 def _contents(array: Any) -> Shape:

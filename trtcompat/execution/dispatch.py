@@ -10,7 +10,7 @@ from typing import Any, Callable, Iterator, TypeVar
 
 from trtcompat.backends.callbacks import layer_timer
 from trtcompat.backends.library import Library
-from trtcompat.execution.call import Call
+from trtcompat.execution.call import Call, Signature
 from trtcompat.execution.execution_context import ShapesRefusedError
 from trtcompat.execution.pool import Holder, RunnerPool
 from trtcompat.execution.runner import PooledRunner
@@ -20,28 +20,33 @@ Result = TypeVar("Result")
 
 def on_a_runner(
     pool: RunnerPool,
-    action: Callable[[PooledRunner, Call], Result],
-    call: Call,
+    action: Callable[[PooledRunner], Result],
+    signature: Signature,
     holder: Holder = None,
+    stream: int = 0,
 ) -> Result:
     ticket = [get_ident()]
-    profiles = call.signature.profiles
+    profiles = signature.profiles
     try:
-        runner = pool.take(ticket, profiles, holder)
-        result = action(runner, call)
+        runner = pool.take(ticket, profiles, holder, stream)
+        result = action(runner)
         pool.release(runner)
     except ShapesRefusedError:
         others = tuple(profile for profile in profiles if profile != runner.profile)
         pool.recover(ticket)
         # TensorRT 8 and 9 tell only part of a range of values, so another profile may fit.
-        if not (call.signature.values and others):
+        if not (signature.values and others):
             raise
-        call.signature.profiles = others
-        return on_a_runner(pool, action, call, holder)
+        signature.profiles = others
+        return on_a_runner(pool, action, signature, holder, stream)
     except BaseException:
         pool.recover(ticket)
         raise
     return result
+
+
+def run(pool: RunnerPool, call: Call, holder: Holder = None) -> dict[str, Any]:
+    return on_a_runner(pool, lambda runner: runner.run(call), call.signature, holder)
 
 
 def overlapped(pool: RunnerPool, calls: Iterator[Call]) -> Iterator[dict[str, Any]]:
@@ -50,7 +55,8 @@ def overlapped(pool: RunnerPool, calls: Iterator[Call]) -> Iterator[dict[str, An
     failure = None
     while failure is None:
         try:
-            started.append(on_a_runner(pool, _start, next(calls)))
+            call = next(calls)
+            started.append(on_a_runner(pool, functools.partial(_start, call), call.signature))
         except StopIteration:
             break
         except Exception as error:  # the calls before it still have results to give
@@ -63,7 +69,7 @@ def overlapped(pool: RunnerPool, calls: Iterator[Call]) -> Iterator[dict[str, An
         raise failure
 
 
-def _start(runner: PooledRunner, call: Call) -> tuple[PooledRunner, Call]:
+def _start(call: Call, runner: PooledRunner) -> tuple[PooledRunner, Call]:
     runner.start(call)
     return runner, call
 
@@ -92,7 +98,7 @@ def layer_times(pool: RunnerPool, library: Library, call: Call, runs: int) -> di
     totals: dict[str, float] = {}
     timer = layer_timer(library, totals)
 
-    def measure(runner: PooledRunner, call: Call) -> None:
+    def measure(runner: PooledRunner) -> None:
         run = functools.partial(runner.run_with, call, runner.context.profiled(timer))
         try:
             run()
@@ -102,5 +108,5 @@ def layer_times(pool: RunnerPool, library: Library, call: Call, runs: int) -> di
         finally:
             pool.retire(runner)  # a profiler cannot be taken off a context
 
-    on_a_runner(pool, measure, call)
+    on_a_runner(pool, measure, call.signature)
     return {layer: total / runs for layer, total in totals.items()}

@@ -119,8 +119,8 @@ class ExecutionContext:
         shape: Shape = allocator.shape
         return shape
 
-    def enqueue(self) -> None:
-        if not self._adapter.enqueue(self._stream):
+    def enqueue(self, stream: int = 0) -> None:
+        if not self._adapter.enqueue(stream or self._stream):
             raise self._failure("run the engine")
 
     def profiled(self, profiler: Any) -> Callable[[], None]:

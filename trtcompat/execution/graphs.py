@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import functools
 import logging
-from typing import Callable, Hashable, Optional
+import sys
+from typing import Callable, Hashable, Literal, Optional, Union
 
 from trtcompat.backends.log import Log, quote
 from trtcompat.cuda.copy_kernel import CopyKernel
 from trtcompat.cuda.driver import CudaGraph, Driver
 from trtcompat.cuda.provider import Provider, Stream
 from trtcompat.errors import TrtCompatError
+from trtcompat.execution import staging
 
 Enqueue = Callable[[Optional[CopyKernel]], object]
+GraphPolicy = Union[bool, Literal["always"]]
 MOST_GRAPHS = 128
 _KEYS_COUNTED = 4096
 _FIRST_PATIENCE = 2
@@ -24,9 +27,10 @@ _logger = logging.getLogger("trtcompat")
 class GraphCache:
     """One runner's graphs. A key stands for all that a graph fixes: shapes and addresses."""
 
-    def __init__(self, provider: Provider, stream: Stream, log: Log, enabled: bool) -> None:
+    def __init__(self, provider: Provider, stream: Stream, log: Log, policy: GraphPolicy) -> None:
         self._context = provider.context
-        self._driver = provider.driver if enabled else None
+        self._driver = provider.driver if policy else None
+        self._beside_threads = policy == "always"
         self._stream = stream
         self._log = log
         self._graphs: dict[Hashable, CudaGraph] = {}
@@ -44,7 +48,7 @@ class GraphCache:
         if len(self._plain_runs) >= _KEYS_COUNTED:
             self._plain_runs.clear()
         runs = self._plain_runs[key] = self._plain_runs.get(key, 0) + 1
-        if runs < self._patience:
+        if runs < self._patience or not (self._beside_threads or _is_only_thread()):
             return
         capture = functools.partial(self._capture, self._driver, enqueue)
         try:
@@ -89,3 +93,8 @@ class GraphCache:
         else:
             self._patience = _FIRST_PATIENCE
         graph.close()
+
+
+def _is_only_thread() -> bool:
+    """A device-wide wait fails during a capture, and any other thread might start one."""
+    return len(sys._current_frames().keys() - staging.worker_threads) == 1

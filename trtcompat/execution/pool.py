@@ -14,7 +14,7 @@ import threading
 import time
 import weakref
 from threading import get_ident
-from typing import Any, Iterator, List, Optional, Sequence
+from typing import Any, Callable, Iterator, List, Optional, Sequence
 
 from trtcompat.backends.loaded import LoadedEngine
 from trtcompat.cuda.blocks import BlockCache
@@ -22,6 +22,7 @@ from trtcompat.cuda.host import leak
 from trtcompat.cuda.primary_context import FORKED
 from trtcompat.cuda.provider import Provider
 from trtcompat.errors import ExecutionError, OutOfMemoryError
+from trtcompat.execution.graphs import GraphPolicy
 from trtcompat.execution.runner import PooledRunner
 
 Ticket = List[int]
@@ -30,9 +31,9 @@ Holder = Optional["weakref.ref[Any]"]
 
 _CLOSED = "The engine is closed. Load it again, and close it only after its last call."
 _PROFILE_HELD = (
-    "An open runner() holds the only profile that fits, and this TensorRT lets one context at a "
-    "time use a profile. Make the call on that runner, close it, or build the engine with a "
-    "second copy of the profile."
+    "An open runner() holds the only profile that fits, or a CUDA graph of yours does, and this "
+    "TensorRT lets one context at a time use a profile. Make the call on that runner, close it, "
+    "or build the engine with a second copy of the profile."
 )
 
 
@@ -46,13 +47,13 @@ class RunnerPool:
         *,
         dynamic: bool,
         limit: int,
-        cuda_graphs: bool,
+        cuda_graphs: GraphPolicy,
     ) -> None:
         self.limit = limit
         """How many runners there may be, besides those that users hold."""
         self._loaded: LoadedEngine | None = loaded
         self._provider = provider
-        self._blocks = BlockCache(provider)
+        self.blocks = BlockCache(provider)
         self._exclusive = dynamic and loaded.adapter.exclusive_profiles
         self._cuda_graphs = cuda_graphs
         self._closed = ""
@@ -86,13 +87,18 @@ class RunnerPool:
             raise
         return None
 
-    def take(self, ticket: Ticket, profiles: Sequence[int], holder: Holder = None) -> PooledRunner:
-        """A runner on one of the profiles. After any exception, call `recover`."""
+    def take(
+        self, ticket: Ticket, profiles: Sequence[int], holder: Holder = None, stream: int = 0
+    ) -> PooledRunner:
+        """A runner on one of the profiles, if possible not at work on another than `stream`.
+
+        After any exception, call `recover`.
+        """
         if not self._visitors:  # else queue behind the threads that wait
             for runner in self._runners:
                 if runner.pending is None and self._owners.setdefault(runner, ticket) is ticket:
                     suits = runner.profile == profiles[0] and runner.holder is holder
-                    if suits and runner.pending is None and not self._closed:
+                    if suits and runner.is_free_for(stream) and not self._closed:
                         return runner
                     self.release(runner)
         with self.visit(ticket), self._turnstile:
@@ -100,7 +106,7 @@ class RunnerPool:
                 while not self._released.empty():
                     self._released.get()
                 self._check_open()
-                found = self._find(ticket, profiles, holder)
+                found = self._find(ticket, profiles, holder, stream)
                 if found is not None:
                     found.holder = holder
                     return found
@@ -158,6 +164,16 @@ class RunnerPool:
             if self._closed:
                 self._close_what_is_free()
 
+    def while_idle(self, ticket: Ticket, action: Callable[[], None]) -> None:
+        """Act once every call has finished, and before another starts. Then call `recover`."""
+        with self.visit(ticket), self._turnstile:
+            for runner in self._runners:
+                while not self.claim(runner, ticket):
+                    time.sleep(0.0005)
+                if runner in self._runners:
+                    runner.drain()
+            action()
+
     def close(self) -> None:
         """Calls in flight finish first. One in this thread, under a signal handler, does later."""
         self._closed = self._closed or _CLOSED
@@ -188,7 +204,7 @@ class RunnerPool:
             if self._loaded is not None and not self._runners and not self._visitors:
                 loaded, self._loaded = self._loaded, None
                 with self._provider.context.active():
-                    self._blocks.close()
+                    self.blocks.close()
                     loaded.close()
 
     def _unheld(self) -> list[PooledRunner]:
@@ -196,7 +212,9 @@ class RunnerPool:
             runner for runner in self._runners if runner.holder is None or runner.holder() is None
         ]
 
-    def _find(self, ticket: Ticket, profiles: Sequence[int], holder: Holder) -> PooledRunner | None:
+    def _find(
+        self, ticket: Ticket, profiles: Sequence[int], holder: Holder, stream: int
+    ) -> PooledRunner | None:
         """Runs in the turnstile, so that only one thread assigns profiles."""
         own = [runner for runner in self._runners if holder is not None and runner.holder is holder]
         usable = own + self._unheld()
@@ -208,7 +226,7 @@ class RunnerPool:
         # Overtaking a detached call stalls `map`, so it is the last resort.
         for overtake in (False, True):
             for profile in profiles:
-                runner = self._find_for(profile, ticket, own, overtake)
+                runner = self._find_for(profile, ticket, own, overtake, stream)
                 if runner is not None:
                     for other in own:
                         other.holder = None
@@ -216,11 +234,11 @@ class RunnerPool:
         return None
 
     def _find_for(
-        self, profile: int, ticket: Ticket, own: list[PooledRunner], overtake: bool
+        self, profile: int, ticket: Ticket, own: list[PooledRunner], overtake: bool, stream: int
     ) -> PooledRunner | None:
         def claim_one(runners: list[PooledRunner]) -> PooledRunner | None:
             for runner in runners:
-                if (overtake or runner.pending is None) and self.claim(runner, ticket):
+                if (overtake or runner.is_free_for(stream)) and self.claim(runner, ticket):
                     if runner in self._runners:
                         runner.settle()
                         return runner
@@ -244,7 +262,7 @@ class RunnerPool:
         try:
             with self._provider.context.active():
                 runner = PooledRunner(
-                    self._check_open(), self._provider, self._blocks, self._cuda_graphs
+                    self._check_open(), self._provider, self.blocks, self._cuda_graphs
                 )
         except OutOfMemoryError:
             if not others:
@@ -272,7 +290,7 @@ class RunnerPool:
             raise
 
     def _abandon_after_fork(self) -> None:
-        leak((self._loaded, self._runners, self._blocks))  # their destructors would call CUDA
+        leak((self._loaded, self._runners, self.blocks))  # their destructors would call CUDA
         self._closed = FORKED
         self._loaded = None
         self._start_empty()

@@ -16,9 +16,9 @@ from trtcompat.cuda.copy_kernel import CopyKernel
 from trtcompat.cuda.host import address_of, array_at
 from trtcompat.cuda.provider import Provider, Stream
 from trtcompat.dtypes import Array
-from trtcompat.errors import InputError, OutOfMemoryError
+from trtcompat.errors import OutOfMemoryError
 from trtcompat.execution import staging
-from trtcompat.execution.call import Value
+from trtcompat.execution.call import Value, check_target
 
 Route = Optional[int]
 STAGED: Route = None
@@ -81,7 +81,7 @@ class Port:
         self.nbytes = slot.nbytes(shape)
         self.device = slot.device.reserve(self.nbytes).address
         pinned = slot.pinned.reserve(self.nbytes)
-        self._pinned = pinned.address
+        self.pinned = pinned.address
         self.host = array_at(pinned.address, shape, slot.tensor.dtype, owner=pinned)
         self.staged_address = pinned.address if slot.tensor.on_host else self.device
         self.always_staged = self.nbytes <= _SMALL or slot.tensor.on_host
@@ -95,16 +95,16 @@ class Port:
             return False
         return driver.is_pinned(address_of(array))
 
-    def _can_bind(self, view: DeviceView) -> bool:
-        return bool(self.nbytes) and not view.address % _ALIGNMENT and not self.tensor.on_host
+    def can_bind(self, address: int) -> bool:
+        return bool(self.nbytes) and not address % _ALIGNMENT and not self.tensor.on_host
 
 
 class InputPort(Port):
-    def feed(self, value: Value, detached: bool) -> Route:
+    def feed(self, value: Value, detached: bool, may_bind: bool = True) -> Route:
         """A detached call has finished reading the value when this returns."""
         if isinstance(value, DeviceView):
             value.wait(self._provider, self._stream)
-            if self._can_bind(value) and not detached:
+            if may_bind and not detached and self.can_bind(value.address):
                 return value.address
             if self.nbytes:
                 self._stream.copy(self.device, value.address, self.nbytes)
@@ -125,30 +125,27 @@ class InputPort(Port):
 
     def upload_staged(self) -> None:
         if self._has_staged_copy:
-            self._stream.upload(self.device, self._pinned, self.nbytes)
+            self._stream.upload(self.device, self.pinned, self.nbytes)
 
 
 class OutputPort(Port):
     def route(self, target: Value | None, may_bind: bool) -> Route:
         if target is None:
             return STAGED
-        if target.shape != self.host.shape:
-            raise InputError(
-                f"out[{self.name!r}] has shape {target.shape}, but this call's output has shape "
-                f"{self.host.shape}. Pass an array of that shape."
-            )
+        check_target(self.name, target, self.host.shape)
         if isinstance(target, DeviceView):
             target.wait(self._provider, self._stream)
-            return target.address if may_bind and self._can_bind(target) else self.staged_address
+            binds = may_bind and self.can_bind(target.address)
+            return target.address if binds else self.staged_address
         if self.always_staged or not target.flags.c_contiguous:
             return STAGED
         return self.device if self.large or self._is_pinned(target) else STAGED
 
     def download_staged(self, kernel: CopyKernel | None = None) -> None:
         if self._has_staged_copy and self.always_staged and kernel:
-            kernel.prepare(self._pinned, self.device, self.nbytes)()
+            kernel.prepare(self.pinned, self.device, self.nbytes)()
         elif self._has_staged_copy:
-            self._stream.download(self._pinned, self.device, self.nbytes)
+            self._stream.download(self.pinned, self.device, self.nbytes)
 
     def send(self, target: Value, route: int) -> None:
         """Queue the copy from where TensorRT wrote to the target, if they differ."""

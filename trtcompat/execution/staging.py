@@ -20,6 +20,8 @@ _MOST_PARTS = min(8, _CORES)
 _SMALLEST_PART = 2 << 20
 _PART_ALIGNMENT = 256
 
+worker_threads: set[int | None] = set()
+
 
 class _Copy:
     __slots__ = ("cancelled", "done", "running", "source", "target")
@@ -83,5 +85,7 @@ def _worker_queue() -> SimpleQueue[_Copy]:
             queue.get().run()
 
     for _ in range(_MOST_PARTS - 1):
-        threading.Thread(target=work, name="trtcompat-copy", daemon=True).start()
+        thread = threading.Thread(target=work, name="trtcompat-copy", daemon=True)
+        thread.start()
+        worker_threads.add(thread.ident)
     return queue

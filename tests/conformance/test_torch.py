@@ -1,0 +1,108 @@
+"""An engine among torch's modules, streams and graphs."""
+
+import copy
+import threading
+
+import numpy as np
+import pytest
+
+import trtcompat
+from tests.support import models
+from tests.support.models import T, batches
+
+pytestmark = pytest.mark.gpu
+
+
+@pytest.fixture
+def torch():
+    return pytest.importorskip("torch")
+
+
+def module_of(stack, model, *profiles):
+    return trtcompat.torch.EngineModule(stack.engine(model, *profiles))
+
+
+def test_inputs_and_outputs_go_by_position_or_by_name(stack, torch):
+    module = module_of(stack, models.subtract())
+    a, b = torch.randn(2, 2, 3, device="cuda")  # b is not aligned
+    expected = {"difference": a - b, "positive": (a - b).relu()}
+    names = [spec.name for spec in module.engine.outputs]
+    for _ in range(4):
+        results = [dict(zip(names, module(a, b))), module(b=b, a=a), module(a, b=b)]
+        for outputs in [*results, module({"b": b, "a": a}), copy.deepcopy(module)(a=a, b=b)]:
+            torch.testing.assert_close(outputs, expected)
+
+
+def test_tensors_as_models_make_them(stack, torch):
+    module = module_of(stack, models.relu(), batches(0, 4, 8))
+    x = torch.randn(3, 3, device="cuda")
+    for given in [x, x.T, x.half(), torch.nn.Parameter(x), x[:0], x[1:]] * 3:
+        assert torch.equal(module(given), given.float().relu())
+    for bad, message in [((x.cpu(),), "Move it"), ((x.double(),), "float64"), ((x, x), "once")]:
+        with pytest.raises(trtcompat.InputError, match=message):
+            module(*bad)
+
+
+def test_bfloat16_and_shape_tensors(stack, torch):
+    x = torch.randn(4, device="cuda").bfloat16()
+    assert torch.equal(module_of(stack, models.cast(T.BFLOAT16, T.FLOAT))(x), x.float())
+    assert torch.equal(module_of(stack, models.cast(T.FLOAT, T.BFLOAT16))(x), x)
+    module = module_of(stack, models.expand(), {"to": ((1, 2), (2, 3), (4, 5))})
+    for to in [[2, 3], torch.tensor([4, 5]), torch.tensor([1, 2]), torch.tensor([2, 2]).cuda()]:
+        y = module(to, torch.ones(1, 1, device="cuda"))
+        assert torch.equal(y.cpu(), torch.ones(*map(int, to)))
+
+
+@pytest.mark.parametrize("side", [False, True], ids=["default stream", "side stream"])
+def test_it_follows_the_current_stream_and_does_not_wait(stack, torch, side):
+    module = module_of(stack, models.relu((2, 3)))
+    with torch.cuda.stream(torch.cuda.Stream() if side else None):
+        x = module(torch.zeros(2, 3, device="cuda") + 1) - 1
+        torch.cuda._sleep(1_000_000_000)
+        for _ in range(20):
+            x = module(x + 1)
+        assert not torch.cuda.current_stream().query()
+        assert x.unique().tolist() == [20]
+
+
+@pytest.mark.parametrize("warm", [False, True])
+def test_inside_a_torch_graph(stack, torch, warm):
+    module = module_of(stack, models.linear(), batches(1, 4, 8))
+    x, graph = torch.ones(2, 3, device="cuda"), torch.cuda.CUDAGraph()
+    for _ in range(5 * warm):
+        module(x)
+    with torch.cuda.graph(graph):
+        y = module(x * 2) + module(x)
+    for n in range(4):
+        assert module(torch.ones(7, 3, device="cuda")).tolist() == [[2, 0]] * 7
+        x.fill_(n)
+        graph.replay()
+        assert y.tolist() == [[6 * n, 0]] * 2
+
+
+def test_under_torch_compile(stack, torch):
+    module = module_of(stack, models.relu((2, 3)))
+    compiled = torch.compile(lambda x: module(x * 2) + 1, backend="eager")
+    for x in torch.randn(4, 2, 3, device="cuda"):
+        assert torch.equal(compiled(x), (x * 2).relu() + 1)
+
+
+def test_our_calls_leave_another_threads_capture_whole(stack, torch):
+    plan, answers = stack.plan(models.relu(), batches(1, 4, 8)), []
+    x, graph = torch.ones(3, device="cuda"), torch.cuda.CUDAGraph()
+
+    def work():
+        with trtcompat.load(plan, **stack.options) as engine:
+            for n in range(8):
+                y = engine(np.full((n + 1, 3), n, np.float32), on_device=True)
+                assert y.__cuda_array_interface__  # as if it were shared
+                answers.append(engine(y).max() + y.numpy().max())
+
+    with torch.cuda.graph(graph):
+        y = x * 2
+        thread = threading.Thread(target=work)
+        thread.start()
+        thread.join()
+        y = y + 1
+    graph.replay()
+    assert (y.tolist(), answers) == ([3] * 3, list(range(0, 16, 2)))
