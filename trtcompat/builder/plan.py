@@ -9,6 +9,7 @@ from typing import Any
 
 from trtcompat.backends.library import Library
 from trtcompat.backends.log import quote
+from trtcompat.builder.half_search import build_as_asked
 from trtcompat.builder.int8.scales import find_scales
 from trtcompat.builder.model import OnnxModel
 from trtcompat.builder.options import BuildOptions
@@ -17,7 +18,7 @@ from trtcompat.builder.profiles import add_profiles
 from trtcompat.builder.progress import BuildProgress
 from trtcompat.builder.settings import apply_settings
 from trtcompat.builder.timing_cache import timing_cache_file
-from trtcompat.builder.translation import Translation, build_network, is_quantized
+from trtcompat.builder.translation import Translation, is_quantized
 from trtcompat.cuda.failures import says_out_of_memory
 from trtcompat.errors import BuildError, OutOfMemoryError, SetupError
 from trtcompat.extras import install_command
@@ -42,13 +43,21 @@ def build_plan(library: Library, model: Source | OnnxModel, **keywords: Any) -> 
         scales = {}
         if precision == "int8" and not is_quantized(library, parsed.network):
             scales = find_scales(library, builder, parsed.network, source, options)
-        elif options.calibrating:
+        elif options.calibrating and precision == "int8":
             _log.warning("Not calibrating: %s is quantized already, and keeps its scales.", source)
 
-        translation = Translation(half=precision == "fp16", int8=precision == "int8", scales=scales)
+        translation = Translation(
+            half=precision == "fp16",
+            bfloat16=precision == "bf16",
+            int8=precision == "int8",
+            scales=scales,
+        )
+        keeping = options.keep_fp32, options.calibration, options.tolerance
         with timing_cache_file(library, config, _optional_path(options.timing_cache)):
             with library.log.capture() as errors, bars.watching(library, config):
-                plan = build_network(library, builder, parsed.network, config, translation)
+                plan = build_as_asked(
+                    library, builder, parsed.network, config, translation, *keeping
+                )
             if plan is None:
                 raise _refusal(f"{library} cannot build {source}", precision, workspace, errors)
     return plan

@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from trtcompat.cli.options import add_stack_options, simulation
+from trtcompat.cli.options import add_stack_options, parse_count, parse_size, simulation
 from trtcompat.cli.outputs import check_output
 from trtcompat.errors import PlanError, SetupError
 from trtcompat.files import is_special, write_atomically
@@ -29,7 +29,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-o", "--output", type=Path, metavar="PLAN", help="default: the model's name with .engine"
     )
-    parser.add_argument("--precision", choices=("fp32", "fp16", "int8"), default="fp32")
+    parser.add_argument("--precision", choices=("fp32", "fp16", "bf16", "int8"), default="fp32")
     parser.add_argument(
         "--profile",
         action="append",
@@ -40,7 +40,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "repeat it for several profiles",
     )
     parser.add_argument(
-        "--workspace", type=_parse_size, metavar="SIZE", help="limit scratch memory, such as 512M"
+        "--workspace", type=parse_size, metavar="SIZE", help="limit scratch memory, such as 512M"
     )
     parser.add_argument(
         "--timing-cache", type=Path, metavar="FILE", help="reuse and extend kernel timings"
@@ -65,27 +65,39 @@ def configure(parser: argparse.ArgumentParser) -> None:
     settings.add_argument(
         "--hardware-compatibility", choices=("ampere_plus", "same_compute_capability")
     )
-    int8 = parser.add_argument_group("INT8")
-    int8.add_argument(
+    narrow = parser.add_argument_group("FP16, BF16 and INT8")
+    narrow.add_argument(
+        "--keep-fp32",
+        action="append",
+        default=[],
+        metavar="PATTERN",
+        help="keep the layers with this name in FP32, where * is any text; may be repeated",
+    )
+    narrow.add_argument(
+        "--tolerance",
+        type=float,
+        help="with --calibration, the relative error that FP16 or BF16 must stay within",
+    )
+    narrow.add_argument(
         "--calibration",
         nargs="+",
         type=Path,
         metavar="FILE",
         help="typical inputs, one batch a file: .npy, or .npz with an array for each input",
     )
-    int8.add_argument(
+    narrow.add_argument(
         "--calibration-batch",
-        type=_parse_count,
+        type=parse_count,
         metavar="N",
         help="cut each file into batches of N along the first axis, to save memory",
     )
-    int8.add_argument(
+    narrow.add_argument(
         "--calibration-cache",
         type=Path,
         metavar="FILE",
         help="scales in TensorRT's format: used if the file exists, else written",
     )
-    int8.add_argument("--calibration-method", choices=("entropy", "minmax"), default="entropy")
+    narrow.add_argument("--calibration-method", choices=("entropy", "minmax"), default="entropy")
     add_stack_options(parser)
 
 
@@ -169,16 +181,3 @@ def _parse_profile(text: str) -> dict[str, Any]:
         shapes = [tuple(map(int, shape.split("x"))) for shape in match[2].split(":")]
         profile[match[1]] = shapes if len(shapes) == 3 else shapes * 3
     return profile
-
-
-def _parse_size(text: str) -> int:
-    match = re.fullmatch(r"(\d+(?:\.\d+)?) ?(B|[KMG](?:i?B)?)", text, re.IGNORECASE)
-    if match is None:  # a bare number is MiB to trtexec and bytes to polygraphy
-        raise argparse.ArgumentTypeError(f"{text!r} is not a size with a unit, like 512M or 2G")
-    return int(float(match[1]) * 1024 ** "BKMG".index(match[2][0].upper()))
-
-
-def _parse_count(text: str) -> int:
-    if not text.isdecimal() or int(text) == 0:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a positive whole number")
-    return int(text)

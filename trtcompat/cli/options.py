@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import re
 from pathlib import Path
 from typing import ContextManager, Iterator
 
@@ -64,3 +65,16 @@ def simulation(args: argparse.Namespace) -> ContextManager[object]:
     from trtcompat.testing import simulate
 
     return simulate(args.simulate)
+
+
+def parse_size(text: str) -> int:
+    match = re.fullmatch(r"(\d+(?:\.\d+)?) ?(B|[KMG](?:i?B)?)", text, re.IGNORECASE)
+    if match is None:  # a bare number is MiB to trtexec and bytes to polygraphy
+        raise argparse.ArgumentTypeError(f"{text!r} is not a size with a unit, like 512M or 2G")
+    return int(float(match[1]) * 1024 ** "BKMG".index(match[2][0].upper()))
+
+
+def parse_count(text: str) -> int:
+    if not text.isdecimal() or int(text) == 0:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a positive whole number")
+    return int(text)

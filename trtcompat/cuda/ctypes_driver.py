@@ -30,7 +30,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "cuMemFree_v2": (c_uint64,),
     "cuMemFreeHost": (c_void_p,),
     "cuMemHostAlloc": ([c_void_p], c_size_t, c_uint),
-    "cuMemcpyAsync": (c_uint64, c_uint64, ctypes.c_size_t, c_void_p),
+    "cuMemcpyAsync": (c_uint64, c_uint64, c_size_t, c_void_p),
     "cuModuleGetFunction": ([c_void_p], c_void_p, c_char_p),
     "cuModuleLoadData": ([c_void_p], c_char_p),
     "cuModuleUnload": (c_void_p,),
