@@ -100,10 +100,10 @@ def test_only_int8_needs_the_onnx_package(rtx, monkeypatch, precision):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"precision": "half"}, "Choose fp32, fp16, int8"),
+        ({"precision": "half"}, "Choose fp32, fp16, bf16, int8"),
         ({"workspace": "1G"}, "number of bytes"),
         ({"workspace": -1}, "number of bytes"),
-        ({"calibration": []}, "only for precision 'int8'"),
+        ({"calibration": []}, "only for precision .*'int8'"),
         ({"precision": "int8"}, "INT8 needs typical inputs"),
     ],
 )
