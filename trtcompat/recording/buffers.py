@@ -12,7 +12,6 @@ import numpy as np
 from trtcompat.backends.library import Library
 from trtcompat.dtypes import Array, DType, numpy_dtype
 from trtcompat.recording.caller import Caller
-from trtcompat.shim.features.bindings.numbering import bindings_of
 
 
 class Launch(NamedTuple):
@@ -105,10 +104,7 @@ def buffers_of(
         warnings.filterwarnings("ignore", "", DeprecationWarning, r"trtcompat\.recording\.")
         return list(_numbered(library, own, launch, inputs))
     buffers = {buffer.name: buffer for buffer in _named(library, own, launch, notes, inputs)}
-    if caller.is_shimmed_list:
-        order = list(bindings_of(library, own.engine).tensors)
-    else:
-        order = list({**notes.order, **buffers} if launch.bindings is None else buffers)
+    order = list({**notes.order, **buffers} if launch.bindings is None else buffers)
     return [buffers[name] for name in order if name in buffers]
 
 

@@ -22,8 +22,8 @@ from trtcompat.recording.calls import Call, Tensor, digest_of
 from trtcompat.recording.memory import find_memory
 from trtcompat.recording.spool import Spool
 from trtcompat.shim.importing import ImportHook
-from trtcompat.shim.objects import SideTable
 from trtcompat.shim.patching import Patcher
+from trtcompat.shim.side_table import SideTable
 
 _OWNER = "IExecutionContext"
 _PARAMETERS = {
@@ -43,7 +43,7 @@ class Tap:
     def __init__(self, spool: Spool | None = None) -> None:
         self.spool = spool
         """Where calls go now. With None they are not looked at."""
-        self._notes: SideTable[ContextNotes] = SideTable()
+        self._notes = SideTable(lambda context: ContextNotes())
         self._patcher = Patcher()
         hook = _InnerImportHook(self._patcher)
         for name in MODULE_NAMES:
@@ -63,13 +63,10 @@ class Tap:
             if library.has(f"{_OWNER}.{name}"):
                 self._patcher.on_undo(library.intercept(_OWNER, name, wrap))
 
-    def _notes_on(self, context: Any) -> ContextNotes:
-        return self._notes.get(context) or self._notes.set(context, ContextNotes())
-
     def _noting(self, note: Method, method: Method) -> Method:
         def noted(context: Any, *arguments: Any, **keywords: Any) -> Any:
             result = method(context, *arguments, **keywords)
-            note(self._notes_on(context), *arguments, **keywords)
+            note(self._notes.of(context), *arguments, **keywords)
             return result
 
         return noted
@@ -80,7 +77,7 @@ class Tap:
             if spool is not None:
                 with _leaving_out_failures(spool):
                     launch = Launch.of({**dict(zip(_PARAMETERS[name], arguments)), **keywords})
-                    call = _begin(spool, library, context, launch, self._notes_on(context))
+                    call = _begin(spool, library, context, launch, self._notes.of(context))
             result = method(context, *arguments, **keywords)
             if spool is not None and call is not None:
                 with _leaving_out_failures(spool):
