@@ -4,8 +4,8 @@
     python -m benchmarks.precision speed resnet50 vit_base_patch16_224 ...
 
 `accuracy` takes what `python -m benchmarks.pretrained` writes, and compares with onnxruntime in
-FP32. `speed` takes the names of timm's models, and needs torch with CUDA. It times an FP16 build
-of each against the same model exported in half.
+FP32. `speed` takes the names of timm's models, bert or llama, and needs torch with CUDA. It times
+an FP16 build of each against the same model exported in half.
 """
 
 import argparse
@@ -29,6 +29,14 @@ from trtcompat.extras import require_onnxruntime
 
 BATCH = 32
 TURNS = 5
+TOKENS = 128
+TEXT_SIZE = {
+    "num_hidden_layers": 4,
+    "hidden_size": 768,
+    "num_attention_heads": 12,
+    "vocab_size": 4096,
+}
+TEXT_MODELS = {"bert": {}, "llama": {"intermediate_size": 2048, "use_cache": False}}
 
 
 class Bench:
@@ -129,38 +137,51 @@ def report_accuracy(model):
         report("FP16, calibrated", FP16, precision="fp16", calibration=[feeds])
 
 
-def exported(name, half):
-    """With random weights, which are as fast as any."""
-    import timm
+def untrained(name):
+    """A model with random weights, which are as fast as any, and its inputs."""
     import torch
 
     torch.manual_seed(0)
-    dtype = torch.float16 if half else torch.float32
-    model = timm.create_model(name).eval().to("cuda", dtype)
-    images = torch.randn(BATCH, *model.default_cfg["input_size"]).to("cuda", dtype)
+    if name not in TEXT_MODELS:
+        import timm
 
-    class WithFloatEnds(torch.nn.Module):
+        model = timm.create_model(name)
+        return model, {"x": torch.randn(BATCH, *model.default_cfg["input_size"])}
+    import transformers
+
+    config = transformers.AutoConfig.for_model(name, **TEXT_SIZE, **TEXT_MODELS[name])
+    mask = torch.arange(TOKENS) < torch.randint(8, TOKENS, (BATCH, 1))
+    feeds = {"ids": torch.randint(config.vocab_size, mask.shape), "mask": mask.long()}
+    return transformers.AutoModel.from_config(config, attn_implementation="eager"), feeds
+
+
+def exported(model, feeds, dtype):
+    """Computing in that type, between FP32 inputs and outputs."""
+    import torch
+
+    class Exported(torch.nn.Module):
         def __init__(self):
             super().__init__()
-            self.model = model
+            self.model = model.to("cuda", getattr(torch, dtype))
 
-        def forward(self, x):
-            return self.model(x.to(dtype)).float()
+        def forward(self, x, mask=None):
+            if mask is None:
+                return self.model(x.to(getattr(torch, dtype))).float()
+            return self.model(input_ids=x, attention_mask=mask)[0].float()
 
-    file = io.BytesIO()
-    names = {"input_names": ["x"], "output_names": ["y"]}
-    arguments = (images.float(),)
-    torch.onnx.export(
-        WithFloatEnds().eval(), arguments, file, opset_version=17, dynamo=False, **names
-    )
-    return file.getvalue(), {"x": images.float().cpu().numpy()}
+    file, arguments = io.BytesIO(), tuple(array.to("cuda") for array in feeds.values())
+    options = {"input_names": list(feeds), "output_names": ["y"], "opset_version": 17}
+    torch.onnx.export(Exported().eval(), arguments, file, dynamo=False, **options)
+    return file.getvalue()
 
 
 def report_speed(name):
     bench = Bench(Path())
-    (full, feeds), (half, _) = exported(name, half=False), exported(name, half=True)
+    model, tensors = untrained(name)
+    models = [exported(model, tensors, dtype) for dtype in ("float32", "float16")]
+    feeds = {key: tensor.numpy() for key, tensor in tensors.items()}
     with bench.provider.context.active():
-        plans = [build_plan(bench.library, model, precision="fp16") for model in (full, half)]
+        plans = [build_plan(bench.library, model, precision="fp16") for model in models]
         turns = [[bench.measure(plan, feeds, rounds=3)[1] for plan in plans] for _ in range(TURNS)]
     ours, theirs = np.min(turns, axis=0)
     print(f"| {name} | {ours:.0f} | {theirs:.0f} | {ours / theirs:.2f} |", flush=True)

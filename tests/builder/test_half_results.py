@@ -73,3 +73,14 @@ def test_masked_transformer(converting, opset, embedding_scale):
 @pytest.mark.gpu
 def test_resnet_at_batch_32(trt):
     assert half_errors(resnet18(32), {"x": normal(32, 3, 224, 224, deviation=1)}) < 5e-3
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(("precision", "limit"), [("fp32", 2e-3), ("fp16", 5e-3), ("bf16", 4e-2)])
+@pytest.mark.parametrize("inputs", ["qkv", "qqq"])
+def test_attention(converting, inputs, precision, limit):
+    model = models.attention(inputs)
+    random = np.random.default_rng(0)
+    feeds = {name: random.standard_normal((1, 2, 8, 16), np.float32) for name in set(inputs)}
+    with trtcompat.build(model, precision=precision) as engine:
+        assert relative_error(engine.run(feeds)["y"], reference(model, feeds)["y"]) < limit

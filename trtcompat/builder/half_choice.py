@@ -116,7 +116,7 @@ class HalfChoice:
         return layer.kind in HEAVY
 
     def _follows_half(self, layer: Layer, sources: list[Any]) -> bool:
-        variables = [tensor for tensor in sources if tensor not in self._roles.constants]
+        variables = [t for t in sources if t in self.tensors or t not in self._roles.constants]
         if not variables or not self.tensors.issuperset(variables):
             return False
         if layer not in self._roles.body:  # such as the arithmetic that makes boxes of logits
@@ -138,10 +138,16 @@ class HalfChoice:
             view = self._editor.properties(layer)
             numbers = [number for number in (view.alpha, view.beta) if abs(number) < _NO_BOUND]
             constants += [("attribute", np.array([number], np.float32)) for number in numbers]
-        if not all(self._half.in_range(array, name == "bias") for name, array in constants):
+        if not all(self._in_range(layer, name, array) for name, array in constants):
             self.out_of_range.append(layer)
             return False
         return all(self._half.keeps_meaning(array) for name, array in constants if name != "bias")
+
+    def _in_range(self, layer: Layer, name: str, array: Array) -> bool:
+        """Learned values that only join the features may be tiny. A factor or an epsilon not."""
+        is_learned = len(np.unique(array.flat[:64])) > 1
+        joins = is_learned and self._roles.operation(layer) in ("CONCATENATION", "SUM")
+        return self._half.in_range(array, may_vanish=joins or name == "bias")
 
 
 def loop_layers(layers: list[Layer]) -> list[Layer]:

@@ -18,7 +18,8 @@ PRODUCTS = frozenset({"MATRIX_MULTIPLY", "EINSUM"})
 HEAVY = PRODUCTS | {"ATTENTION_INPUT", "CONVOLUTION", "DECONVOLUTION"}
 REARRANGING = frozenset({"CONCATENATION", "IDENTITY", "SHUFFLE", "SLICE", "SQUEEZE", "UNSQUEEZE"})
 
-_ARITHMETIC = REARRANGING | {"CAST", "CUMULATIVE", "ELEMENTWISE", "GATHER", "SCALE", "SELECT"}
+_COPYING = REARRANGING | {"CAST", "CONDITIONAL_INPUT", "GATHER"}
+_ARITHMETIC = _COPYING | {"CUMULATIVE", "ELEMENTWISE", "SCALE", "SELECT"}
 _PLUGINS = frozenset({"PLUGIN", "PLUGIN_V2", "PLUGIN_V3"})
 _INTEGERS = ("INT32", "INT64")
 # A small error in the argument of these is a large one in the result.
@@ -38,7 +39,7 @@ class Roles:
         tensors = [*editor.inputs(), *self._producers]
         self.types: dict[Any, str] = {tensor: editor.own(tensor).dtype.name for tensor in tensors}
         self.constants: dict[Any, list[Array]] = {}
-        """The arrays that each constant tensor is made of."""
+        """The arrays that each constant tensor is made of, or each look-up chooses from."""
         self.dequantized: set[Any] = set()
         self._counts: set[Any] = set()
         self._factors: set[Any] = set()
@@ -79,9 +80,7 @@ class Roles:
         elif self._makes_factor(layer, sources):
             self._factors.update(results)
             self.constants[results[0]] = []
-        elif (
-            layer.kind in REARRANGING | {"CAST", "CONDITIONAL_INPUT"} and sources and not variables
-        ):
+        elif layer.kind in _COPYING and sources and not variables:
             self.constants.update(dict.fromkeys(results, arrays))
         elif layer.kind in REARRANGING | {"CAST"} and self.dequantized.intersection(sources):
             self.dequantized.update(results)
