@@ -24,7 +24,7 @@ def adopt(torch: Any, machine: Machine, patcher: Patcher) -> None:
         patcher.set(torch.cuda, name, member)
     for owner in (torch, torch.utils.dlpack):
         patcher.set(owner, "from_dlpack", tensors.sharing(owner.from_dlpack))
-    _load_onto_the_device(torch.serialization, tensors, patcher)
+    _keep_devices_in_checkpoints(torch.serialization, tensors, patcher)
 
     class Mode(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         def __torch_function__(self, func: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
@@ -57,8 +57,8 @@ def _enter_in_every_thread(mode: Any, patcher: Patcher) -> None:
     patcher.on_undo(leave)
 
 
-def _load_onto_the_device(serialization: Any, tensors: Tensors, patcher: Patcher) -> None:
-    restore = serialization.default_restore_location
+def _keep_devices_in_checkpoints(serialization: Any, tensors: Tensors, patcher: Patcher) -> None:
+    restore, tag = serialization.default_restore_location, serialization.location_tag
 
     def restore_location(storage: Any, location: str) -> Any:
         if not location.startswith("cuda"):
@@ -67,3 +67,4 @@ def _load_onto_the_device(serialization: Any, tensors: Tensors, patcher: Patcher
         return storage
 
     patcher.set(serialization, "default_restore_location", restore_location)
+    patcher.set(serialization, "location_tag", lambda it: tensors.location_of(it) or tag(it))

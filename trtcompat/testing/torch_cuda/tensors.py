@@ -7,6 +7,7 @@ import ctypes
 import math
 import weakref
 from dataclasses import dataclass
+from types import FunctionType
 from typing import Any, Callable, Iterator
 
 import numpy as np
@@ -35,6 +36,8 @@ class Placement:
 class Tensors:
     def __init__(self, torch: Any, cuda: Cuda) -> None:
         self._torch, self._cuda, self._active = torch, cuda, True
+        # Tracers such as torch2trt patch these later, and must not see our own calls.
+        self._storage, self._clone = torch.Tensor.untyped_storage, torch.Tensor.clone
         self._placements: weakref.WeakKeyDictionary[Any, Placement] = weakref.WeakKeyDictionary()
         self._dead: collections.deque[int] = collections.deque()
         self._on_device: dict[str, Callable[..., Any]] = {
@@ -56,13 +59,13 @@ class Tensors:
         self._active = False
 
     def call(self, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        name = _name_of(func)
+        name = self._name_of(func)
         if not self._active or name in _DESCRIBING or func is self._torch.device:
             return func(*args, **kwargs)
         if name in self._on_device and args and self._device_of(args[0]) != CPU:
             return self._on_device[name](*args, **kwargs)
         if name == "pin_memory":
-            return args[0].clone()
+            return self._clone(args[0])
         if name in ("as_tensor", "asarray") and args and self._lends_memory(args[0]):
             args = (self._borrow(args[0]), *args[1:])
         sources = list(self._among((args, kwargs)))
@@ -72,12 +75,21 @@ class Tensors:
             self._cuda.call("cudaStreamSynchronize", self._cuda.current.stream)
         result = args[0] if name == "cuda" else func(*args, **kwargs)
         for tensor in given:
-            self._notice_move(tensor.untyped_storage())
+            self._notice_move(self._storage(tensor))
         if target is not None:
             return self._moved(result, target, sources)
         if given:
             self._place_new(result, self._device_of(given[0]), sources)
         return result
+
+    def _name_of(self, func: Any) -> str:
+        if isinstance(func, FunctionType) and not func.__module__.startswith("torch."):
+            patches = vars(self._torch.Tensor).items()  # a tracer's has a name of its own
+            return next((name for name, member in patches if member is func), "")
+        name: str = getattr(func, "__name__", "")
+        if name == "__get__":  # of a property
+            name = getattr(func.__self__, "fget", func.__self__).__name__
+        return name
 
     def _destination(
         self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]
@@ -114,11 +126,11 @@ class Tensors:
         """To the CPU it was no move, so torch may have given back the same memory."""
         if not isinstance(result, self._torch.Tensor) or self._device_of(result) == target:
             return result
-        borrowed = not result.untyped_storage().resizable()  # as from a NumPy array
+        borrowed = not self._storage(result).resizable()  # as from a NumPy array
         if borrowed or any(self._storage_of(x) is self._storage_of(result) for x in sources):
-            result = result.clone()
+            result = self._clone(result)
         if target != CPU:
-            self.place(result.untyped_storage(), target)
+            self.place(self._storage(result), target)
         return result
 
     def _place_new(self, result: Any, device: int, sources: list[Any]) -> None:
@@ -126,6 +138,10 @@ class Tensors:
         for storage in map(self._storage_of, self._among(result)):
             if storage is not None and not any(storage is other for other in old):
                 self.place(storage, device)
+
+    def location_of(self, storage: Any) -> str | None:
+        placement = self._placements.get(storage)
+        return f"cuda:{placement.device}" if placement else None
 
     def place(self, storage: Any, device: int) -> None:
         self._placements.setdefault(storage, Placement(device))
@@ -139,7 +155,7 @@ class Tensors:
 
     def _storage_of(self, tensor: Any) -> Any:
         try:
-            return tensor.untyped_storage()
+            return self._storage(tensor)
         except (AttributeError, NotImplementedError, RuntimeError):  # a sparse or a fake one, say
             return None
 
@@ -149,7 +165,7 @@ class Tensors:
         return placement.device if placement else CPU
 
     def _address_of(self, tensor: Any) -> int:
-        storage = tensor.untyped_storage()
+        storage = self._storage(tensor)
         placement, size = self._placements[storage], storage.nbytes()
         self._notice_move(storage)
         if size and not placement.address:
@@ -227,17 +243,8 @@ class Tensors:
         address, size = int(interface["data"][0] or 0), math.prod(shape) * dtype.itemsize
         data = self._cuda.machine.memory.view(address, size).view(dtype).reshape(shape)
         tensor = self._torch.from_numpy(data)
-        storage = tensor.untyped_storage()
+        storage = self._storage(tensor)
         extent = storage.data_ptr(), storage.nbytes()
         self._placements[storage] = Placement(self._cuda.current_device(), address, extent)
         weakref.finalize(storage, id, lender)  # which keeps the lender alive
         return tensor
-
-
-def _name_of(func: Any) -> str:
-    """A property comes as the `__get__` of its descriptor."""
-    name = getattr(func, "__name__", "")
-    if name != "__get__":
-        return name
-    descriptor = func.__self__
-    return str(getattr(descriptor, "fget", descriptor).__name__)

@@ -119,7 +119,8 @@ def _check_settings(network: INetworkDefinition, config: IBuilderConfig) -> None
         "A plan without its weights": any(map(config.get_flag, ("STRIP_PLAN", "WEIGHTLESS"))),
         "Weight streaming": config.get_flag("WEIGHT_STREAMING"),
         "Failing on a miss in the timing cache": config.get_flag("ERROR_ON_TIMING_CACHE_MISS"),
-        "DLA": config.default_device_type == "DLA" or config.engine_capability.startswith("DLA"),
+        "DLA": "DLA" in map(config.get_device_type, network.layers)
+        or config.engine_capability.startswith("DLA"),
         "A safety engine": config.engine_capability.startswith("SAFE")
         or config.get_flag("SAFETY_SCOPE"),
         "A vectorized format": not all(tensor.allowed_formats & linear for tensor in ends),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from trtcompat.testing.trt.layers import ILayer
 from trtcompat.testing.trt.world import (
     Address,
     BuilderFlag,
@@ -100,6 +101,7 @@ class IBuilderConfig:
             delattr(self, setting)
         self.flags = self.world.mask("BuilderFlag", "TF32")
         self.profiles: list[IOptimizationProfile] = []
+        self.device_types: dict[ILayer, str] = {}
         self.previews: set[str] = set()
         self.timing_cache: ITimingCache | None = None
         self._calibration_profile: IOptimizationProfile | None = None
@@ -116,6 +118,18 @@ class IBuilderConfig:
 
     def get_flag(self, flag: BuilderFlag) -> bool:
         return bool(self.flags & self.world.mask("BuilderFlag", flag))
+
+    def set_device_type(self, layer: ILayer, device_type: DeviceType) -> None:
+        self.device_types[layer] = device_type
+
+    def get_device_type(self, layer: ILayer) -> DeviceType:
+        return self.device_types.get(layer, self.default_device_type)
+
+    def is_device_type_set(self, layer: ILayer) -> bool:
+        return layer in self.device_types
+
+    def reset_device_type(self, layer: ILayer) -> None:
+        self.device_types.pop(layer, None)
 
     def set_quantization_flag(self, flag: QuantizationFlag) -> None:
         self.quantization_flags |= self.world.mask("QuantizationFlag", flag)

@@ -17,7 +17,7 @@ from trtcompat.testing.trt.world import World
 def _integer(value: Any) -> int:
     if isinstance(value, float) or not (hasattr(value, "__int__") or hasattr(value, "__index__")):
         raise TypeError
-    return int(value)
+    return int.__index__(value) if isinstance(value, int) else int(value)
 
 
 def _address(value: Any) -> int:
