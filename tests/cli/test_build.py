@@ -14,7 +14,7 @@ from tests.builder.models import (
     save_with_external_data,
 )
 from tests.support.models import expand, linear, reference
-from trtcompat.builder.int8 import read_cache
+from trtcompat.builder.int8.cache import read_cache
 from trtcompat.cli.main import main
 
 
