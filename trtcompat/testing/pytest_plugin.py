@@ -72,8 +72,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         "--trtcompat-allow",
         action="append",
         default=[],
-        choices=("order", "types"),
-        help="a change in the outputs that the project is ready for; may be repeated",
+        choices=("order", "types", "inputs"),
+        help="accept outputs in another order or type, or skip calls with other inputs",
     )
 
 

@@ -16,6 +16,7 @@ from trtcompat.testing.unsimulated import refuse
 
 CONSTRUCTIBLE = re.compile(
     r"Builder|Dims(\d|HW)?|Logger|OnnxParser|Permutation|Profiler|Refitter|Runtime|Weights"
+    r"|PluginField(Collection)?"
 )
 SUBCLASSED = re.compile(
     r"IErrorRecorder|ILogger|IProfiler|IOutputAllocator|IProgressMonitor|IInt8\w+"

@@ -5,11 +5,13 @@ from __future__ import annotations
 import copy
 from typing import Any
 
+import numpy as np
+
 from trtcompat.testing.gpu.status import CudaError
 from trtcompat.testing.trt.engine import ICudaEngine
 from trtcompat.testing.trt.plan import BadPlanError, deserialize
 from trtcompat.testing.trt.standing_in import plan_for
-from trtcompat.testing.trt.world import IErrorRecorder, ILogger, Log, World
+from trtcompat.testing.trt.world import IErrorRecorder, ILogger, Log, PluginFieldType, World
 from trtcompat.testing.unsimulated import refuse
 
 NO_HOST_CODE = (
@@ -89,3 +91,49 @@ class Runtime(Factory):
         except BadPlanError as error:
             self.log.error("IRuntime::deserializeCudaEngine", *error.args)
             return None
+
+
+class PluginField:
+    def __init__(
+        self, world: World, name: str = "", data: Any = b"", type: PluginFieldType = "UNKNOWN"
+    ) -> None:
+        self._name, self._type = name, type
+        self._buffer = np.asarray(memoryview(data)).reshape(-1)
+
+    @property
+    def name(self) -> str:
+        return self._name
+
+    @property
+    def type(self) -> PluginFieldType:
+        return self._type
+
+    @property
+    def size(self) -> int:
+        return self._buffer.size
+
+    @property
+    def data(self) -> Any:
+        """The bytes are read as the field's type, whatever the array's was."""
+        dtype = self._type.lower() if self._type[-1].isdigit() else "int8"
+        return np.frombuffer(self._buffer.tobytes(), dtype, self.size)
+
+
+class PluginFieldCollection:
+    def __init__(self, world: World, fields: Any = ()) -> None:
+        self._fields = list(fields)
+
+    def __len__(self) -> int:
+        return len(self._fields)
+
+    def __getitem__(self, index: int) -> Any:
+        return self._fields[index]
+
+    def __iter__(self) -> Any:
+        return iter(self._fields)
+
+    def append(self, x: Any) -> None:
+        self._fields.append(x)
+
+    def extend(self, L: Any) -> None:
+        self._fields.extend(L)

@@ -40,6 +40,7 @@ MemoryPoolType = str
 NetworkDefinitionCreationFlag = str
 OnnxParserFlag = str
 PaddingMode = str
+PluginFieldType = str
 PoolingType = str
 PreviewFeature = str
 ProfilingVerbosity = str
