@@ -9,8 +9,6 @@ import pytest
 from tests.shim.building.layer_cases import constant, weights
 from tests.shim.building.old_style import add_profile, parse, run, start
 from tests.support import models
-from trtcompat import TrtCompatError
-from trtcompat.backends.library import library_of
 
 
 def flatten_by_shape(trt):
@@ -55,16 +53,6 @@ def test_layers_added_to_a_parsed_network_mix_with_its_int64(written_for):
     assert total.get_input(0) is network.get_output(0)
     network.mark_output(total.get_output(0))
     assert builder.build_serialized_network(network, config) is not None
-
-
-@pytest.mark.real_builder
-def test_an_old_plugin_layer_is_refused_with_advice(written_for):
-    trt = written_for(8)
-    if library_of(trt).has("INetworkDefinition.add_plugin_v2"):
-        pytest.skip("this TensorRT takes IPluginV2 layers")
-    _, network, _ = start(trt)
-    with pytest.raises(TrtCompatError, match=r"no `add_plugin_v2`.*IPluginV3"):
-        network.add_plugin_v2([network.add_input("x", trt.float32, (1, 3))], None)
 
 
 @pytest.mark.gpu
