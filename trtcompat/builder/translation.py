@@ -22,13 +22,13 @@ from trtcompat.builder.io_types import (
     retyping_outputs,
 )
 from trtcompat.builder.output_order import outputs_in_old_order
-from trtcompat.builder.typing_mode import is_strongly_typed
+from trtcompat.builder.typing_mode import is_strongly_typed, needs_strong_typing
 from trtcompat.errors import BuildError
 
 Notify = Callable[[str], None]
 
 _log = logging.getLogger("trtcompat")
-_NOTHING_IN_HALF = (
+_UNUSED = (
     "{0} was asked for, but the network has no convolution or matrix product that may use it, so "
     "no layer runs in {0}."
 )
@@ -70,14 +70,19 @@ def build_network(
     config: Any,
     translation: Translation,
     notify: Notify = _log.warning,
+    more: Sequence[object] = (),
 ) -> Any:
     """The serialized plan, or None if TensorRT refused and told its logger why.
 
-    The network and the config are left meaning what they did, ready for another build.
+    The network and the config are left meaning what they did, ready for another build. `more` holds
+    further arguments for TensorRT's `build_serialized_network`.
     """
     quantized = is_quantized(library, network)
     half = translation.half_format if is_strongly_typed(library, network) else None
     notes: list[str] = []
+
+    def serialize() -> Any:
+        return library.own(builder).build_serialized_network(network, config, *more)
 
     def attempt(half_in_loops: bool) -> Any:
         notes.clear()
@@ -88,14 +93,16 @@ def build_network(
                 editor, config, translation, quantized, half_in_loops, notes.append
             )
             if not editor.strongly_typed:
-                _set_precision_flags(editor, config, translation, has_int8)
+                # Q/DQ layers of FP8 or INT4 have flags of their own, which INT8 may clash with.
+                int8 = has_int8 and not needs_strong_typing(library, network)
+                _set_precision_flags(editor, config, translation, int8)
             if half and not has_half and not has_int8:
                 if not half_in_loops:
                     return None
-                notes.append(_NOTHING_IN_HALF.format(half.name))
-            plan = library.own(builder).build_serialized_network(network, config)
+                notes.append(_UNUSED.format(half.name))
+            plan = serialize()
             if plan is None and translation.relax_workspace:
-                plan = _build_without_limit(library, builder, network, config, notes.append)
+                plan = _build_without_limit(library, builder, config, serialize, notes.append)
             return plan
 
     plan = attempt(half_in_loops=True)
@@ -144,7 +151,7 @@ def _edit(
     """Apply the passes, and say whether they left any layer in FP16, and any in INT8."""
     has_half, has_int8 = False, quantized
     half = translation.half_format if editor.strongly_typed else None
-    dtypes = _io_types(editor, translation)
+    dtypes = _io_types(editor, translation, quantized)
     scales = {name: scale for name in dtypes if (scale := find_scale(translation.scales, [name]))}
     if translation.old_output_order:
         reorder_outputs(editor, outputs_in_old_order(editor))
@@ -153,6 +160,8 @@ def _edit(
     if translation.int8 and not has_int8:
         pinned = _pins(editor, translation, half_in_loops=True)
         has_int8 = convert_to_int8(editor, translation.scales, pinned, notify)
+        if not has_int8 and editor.types.INT8 not in dtypes.values():
+            notify(_UNUSED.format("INT8"))
     prepare_attention(editor)
     if half:
         expose_weights(editor, config)
@@ -164,18 +173,16 @@ def _edit(
     return has_half, has_int8
 
 
-def _io_types(editor: NetworkEditor, translation: Translation) -> dict[str, Any]:
+def _io_types(editor: NetworkEditor, translation: Translation, quantized: bool) -> dict[str, Any]:
     """The type that each input and output must have in the engine."""
-    dtypes = {}
+    types, dtypes = editor.types, {}
     for tensor in map(editor.own, editor.inputs() + editor.outputs()):
         name, declared = tensor.name, tensor.dtype
-        dtype = (
-            editor.types.INT32 if translation.int32_io and declared.name == "INT64" else declared
-        )
-        dtypes[name] = translation.io_types.get(name, dtype) if editor.strongly_typed else dtype
-        if dtypes[name] == editor.types.INT8 != declared and not find_scale(
-            translation.scales, [name]
-        ):
+        assigned = translation.io_types.get(name) if editor.strongly_typed else None
+        narrows = translation.int32_io and declared.name == "INT64"
+        dtypes[name] = assigned if assigned is not None else types.INT32 if narrows else declared
+        has_scale = find_scale(translation.scales, [name]) or (quantized and declared == types.INT8)
+        if assigned is not None and assigned == types.INT8 and not has_scale:
             raise BuildError(
                 f"{name!r} cannot be made INT8 without a scale for its values. Give it a dynamic "
                 "range, or ask for INT8 with a calibrator."
@@ -199,7 +206,7 @@ def _pins(editor: NetworkEditor, translation: Translation, half_in_loops: bool) 
 
 
 def _build_without_limit(
-    library: Library, builder: Any, network: Any, config: Any, notify: Notify
+    library: Library, builder: Any, config: Any, serialize: Callable[[], Any], notify: Notify
 ) -> Any:
     pool, own = library.trt.MemoryPoolType.WORKSPACE, library.own(config)
     limit = own.get_memory_pool_limit(pool)
@@ -208,7 +215,7 @@ def _build_without_limit(
         return None
     own.set_memory_pool_limit(pool, default)
     try:
-        plan = library.own(builder).build_serialized_network(network, config)
+        plan = serialize()
     finally:
         own.set_memory_pool_limit(pool, limit)
     if plan is not None:

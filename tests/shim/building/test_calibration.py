@@ -1,10 +1,19 @@
 import numpy as np
 import pytest
 
-from tests.shim.building.old_style import add_profile, noise, parse, perceptron, relative_error, run
+from tests.shim.building.old_style import (
+    add_profile,
+    noise,
+    parse,
+    perceptron,
+    relative_error,
+    run,
+    start,
+)
 from tests.support import models
+from trtcompat import precision
 from trtcompat.backends.library import library_of
-from trtcompat.builder.int8 import read_cache
+from trtcompat.builder.int8.cache import read_cache
 
 pytestmark = pytest.mark.versions("11.4")
 
@@ -88,10 +97,15 @@ def test_the_cache_is_written_and_then_read(trt8, base):
     assert second.asked == []
 
 
-@pytest.mark.parametrize("base", ["IInt8MinMaxCalibrator", "IInt8EntropyCalibrator2"])
-def test_a_calibrator_that_raises_is_reported_at_the_scripts_line(strongly_typed, said, base):
-    assert build(strongly_typed, calibrator(strongly_typed, base=base)) is not None
-    (note,) = (line for line in said().splitlines() if "get_batch raised StopIteration" in line)
+def test_a_calibrator_that_fails_ends_the_build_and_writes_no_cache(strongly_typed, said):
+    def batches():
+        yield BATCHES[0]
+        raise OSError("bad image")
+
+    source = calibrator(strongly_typed, batches())
+    assert build(strongly_typed, source) is None
+    assert source.cache is None
+    (note,) = (line for line in said().splitlines() if "raised OSError('bad image')" in line)
     assert note.startswith(f"trtcompat: {__file__}:")
 
 
@@ -151,15 +165,83 @@ def test_a_layer_pinned_to_fp32_is_not_quantized(strongly_typed):
     [
         lambda network: network.mark_output(network[-1].get_input(0)),
         lambda network: network.add_identity(network.get_output(0)),
-        lambda network: network[-1].set_input(0, network.get_input(0)),
-        lambda network: setattr(network.get_output(0), "name", "renamed"),
+        lambda network: setattr(network[-1].get_input(0), "name", "renamed"),
         lambda network: setattr(network[-1], "name", "renamed"),
-        lambda network: setattr(network.get_input(0), "shape", (4, 64)),
+        lambda network: setattr(network.get_input(0), "shape", (8, 64)),
     ],
 )
-def test_an_edited_network_is_refused(strongly_typed, capfd, edit):
-    assert build(strongly_typed, calibrator(strongly_typed), edit=lambda _, n, __: edit(n)) is None
-    assert "edited after parsing" in capfd.readouterr().err
+def test_an_edited_network_is_quantized(trt8, edit):
+    assert_quantized(trt8, build(trt8, calibrator(trt8), edit=lambda _, n, __: edit(n)))
+
+
+def test_a_dynamic_input_of_a_parsed_model_becomes_int8(trt8):
+    def edit(builder, network, config):
+        add_profile(builder, config, x=[(1, 64), (8, 64), (16, 64)])
+        network.get_input(0).dtype = trt8.int8
+        network.get_input(0).dynamic_range = (-127 / 32, 127 / 32)
+
+    engine = build(trt8, calibrator(trt8, cache=CACHE_OF_TENSORRT_8), perceptron("n"), edit)
+    y = run(engine, {"x": np.rint(FEEDS["x"] * 32).astype(np.int8)})["y"]
+    assert relative_error(y, models.reference(MODEL, FEEDS)["y"]) < 0.1
+
+
+WEIGHTS = noise(2, 64, 64) / 8
+
+
+def by_hand(trt, input_type):
+    """With implicit batch. Its half weights make the shim add layers, which shift the numbers."""
+    builder, network, config = start(trt, 0)
+    builder.max_batch_size = 4
+    tensor, plain = network.add_input("x", input_type, (1, 64)), trt.MatrixOperation.NONE
+    for weights, dtype in zip(WEIGHTS, (np.float16, np.float32)):
+        constant = network.add_constant(weights.shape, weights.astype(dtype)).get_output(0)
+        tensor = network.add_matrix_multiply(tensor, plain, constant, plain).get_output(0)
+    tensor.name = "y"
+    network.mark_output(tensor)
+    config.set_flag(trt.BuilderFlag.INT8)
+    return builder, network, config
+
+
+def test_implicit_batch_by_hand_with_the_names_of_tensorrt_8(strongly_typed):
+    trt, x = strongly_typed, BATCHES[0][:3, None]
+    builder, network, config = by_hand(trt, trt.float32)
+    cache = None
+    for batches in (BATCHES, []):
+        config.int8_calibrator = source = calibrator(trt, batches, cache)
+        source.get_batch_size = lambda: 8
+        y = run(builder.build_engine(network, config), {"x": x}, batch_size=3)["y"]
+        assert 5e-3 < relative_error(y, x @ WEIGHTS[0] @ WEIGHTS[1]) < 0.05
+        assert network.num_layers == 4
+        cache = source.cache
+    assert read_cache(cache) == {
+        "x": pytest.approx(np.abs(BATCHES).max() / 127),
+        "(Unnamed Layer* 1) [Matrix Multiply]_output": pytest.approx(
+            np.abs(BATCHES @ WEIGHTS[0]).max() / 127, rel=1e-2
+        ),
+    }
+
+
+def test_an_input_declared_as_int8_and_an_int8_output(strongly_typed):
+    trt, x = strongly_typed, BATCHES[0][:3, None]
+    builder, network, config = by_hand(trt, trt.int8)
+    for tensor in (network.get_input(0), *(layer.get_output(0) for layer in network)):
+        tensor.dynamic_range = (-127 / 32, 127 / 32)
+    network.get_output(0).dtype = trt.int8
+    feeds = {"x": np.rint(x * 32).astype(np.int8)}
+    y = run(builder.build_engine(network, config), feeds, batch_size=3)["y"]
+    assert y.dtype == np.int8
+    assert relative_error(y / 32, x @ WEIGHTS[0] @ WEIGHTS[1]) < 0.05
+
+
+def test_ported_code_beside_the_shim_keeps_its_implicit_batch(strongly_typed):
+    trt, x = strongly_typed, BATCHES[0][:3, None]
+    builder, network, config = by_hand(trt, trt.float32)
+    precision.of(config).int8 = True
+    precision.set_dynamic_range(network.get_input(0), -4, 4)
+    plan = precision.build_serialized_network(builder, network, config)
+    engine = trt.Runtime(builder.logger).deserialize_cuda_engine(plan)
+    y = run(engine, {"x": x}, batch_size=3)["y"]
+    assert 5e-3 < relative_error(y, x @ WEIGHTS[0] @ WEIGHTS[1]) < 0.05
 
 
 def test_a_build_without_scales_is_refused(strongly_typed, capfd):

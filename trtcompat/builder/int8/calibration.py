@@ -9,7 +9,7 @@ import numpy as np
 
 from trtcompat.builder.editor import NetworkEditor
 from trtcompat.builder.int8.histogram import Histogram
-from trtcompat.builder.int8.qdq import INT8_MAX as INT8_MAX
+from trtcompat.builder.int8.qdq import INT8_MAX
 from trtcompat.builder.int8.sites import Sites
 from trtcompat.dtypes import Array
 from trtcompat.errors import InputError

@@ -23,10 +23,8 @@ class Calibrator:
     Subclass it as you would `trt.IInt8EntropyCalibrator2`.
     """
 
-    _algorithm = CalibrationAlgoType.ENTROPY_CALIBRATION_2
-
     def get_algorithm(self) -> CalibrationAlgoType:
-        return self._algorithm
+        return CalibrationAlgoType.ENTROPY_CALIBRATION_2
 
     def get_batch_size(self) -> int:
         """Matters only with implicit batch."""
@@ -47,7 +45,8 @@ class Calibrator:
 class MinMaxCalibrator(Calibrator):
     """A `Calibrator` that clips nothing, like `trt.IInt8MinMaxCalibrator`."""
 
-    _algorithm = CalibrationAlgoType.MINMAX_CALIBRATION
+    def get_algorithm(self) -> CalibrationAlgoType:
+        return CalibrationAlgoType.MINMAX_CALIBRATION
 
 
 class CheckedCalibrator:

@@ -18,11 +18,6 @@ from trtcompat.builder.io_types import replace_outputs
 from trtcompat.dtypes import numpy_dtype
 from trtcompat.errors import BuildError
 
-NOTHING_TO_QUANTIZE = (
-    "outside loops and branches it has no convolution or matrix product with constant weights "
-    "that may be quantized"
-)
-
 
 def find_scale(scales: Mapping[str, float], names: list[str]) -> float | None:
     """The scale under the first of a tensor's names that has one, if it is usable."""
@@ -56,11 +51,7 @@ def convert_to_int8(
     wanted = [product for product in sites.products if product.data.layer.name not in pinned]
     products = [product for product in wanted if scale_of(product.data)]
     unscaled = [sites.names(p.data.tensor)[0] for p in wanted if not scale_of(p.data)]
-    if not wanted:
-        notify(
-            f"INT8 was asked for, but no layer of the network runs in it: {NOTHING_TO_QUANTIZE}."
-        )
-    elif unscaled:
+    if unscaled:
         notify(
             f"There is no usable INT8 scale for {list(dict.fromkeys(unscaled))}, so the layers "
             "that read them are not INT8. If a cache is older than the model, delete it and "

@@ -12,7 +12,7 @@ from trtcompat.builder.cache_files import read_cache_file, write_cache_file
 from trtcompat.builder.editor import NetworkEditor
 from trtcompat.builder.int8.cache import read_cache, stamp_of, stamped, write_cache
 from trtcompat.builder.int8.calibration import check_method, measure, tensors_to_measure
-from trtcompat.builder.int8.conversion import NOTHING_TO_QUANTIZE, require_a_scale
+from trtcompat.builder.int8.conversion import require_a_scale
 from trtcompat.builder.int8.on_cpu import CpuProbe
 from trtcompat.builder.int8.sites import Sites
 from trtcompat.builder.model import OnnxModel
@@ -37,7 +37,8 @@ def find_scales(
     sites = Sites(NetworkEditor(library, network))
     if not sites.products:
         raise BuildError(
-            f"INT8 does not apply to {model}: {NOTHING_TO_QUANTIZE}. Build it in FP16 or FP32."
+            f"INT8 does not apply to {model}: outside loops and branches it has no convolution or "
+            "matrix product with constant weights. Build it in FP16 or FP32."
         )
     data = b"" if cache is None else read_cache_file(cache, "calibration cache")
     label = f"The calibration cache {str(cache)!r}"

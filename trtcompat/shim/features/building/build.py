@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import os
+from typing import Sequence
 
 from trtcompat.backends.native import (
     Builder,
     Config,
     Network,
 )
-from trtcompat.builder.translation import Translation, build_network, is_quantized
+from trtcompat.builder.translation import build_network
 from trtcompat.errors import BuildError, TrtCompatError
 from trtcompat.shim import eras, messages
 from trtcompat.shim.core import Shim
 from trtcompat.shim.features.bindings import binding_order, plans
 from trtcompat.shim.features.implicit_batch import marking
-from trtcompat.shim.features.weak_typing import reparsing
+from trtcompat.shim.features.weak_typing import calibration, reparsing
 from trtcompat.shim.records import NetworkRecord
 
 FP32_VARIABLE = "TRTCOMPAT_FORCE_FP32"
@@ -31,15 +33,17 @@ def needs_translating(net: NetworkRecord, config: Config) -> bool:
     return bool(net.tensor_types and net.assigned_io_types())
 
 
-def build_plan(shim: Shim, builder: Builder, network: Network, config: Config) -> memoryview | None:
+def build_plan(
+    shim: Shim, builder: Builder, network: Network, config: Config, *more: object
+) -> memoryview | None:
     """The serialized plan. A failure gives None, as it always did, and is explained on stderr."""
     net = shim.records.networks.of(network)
     _warn_unless_covered(net, config)
     if not needs_translating(net, config):
-        return shim.own(builder).build_serialized_network(network, config)
+        return shim.own(builder).build_serialized_network(network, config, *more)
     precisions = _precisions(net, config)
     try:
-        plan = _translate_and_build(net, builder, network, config, precisions)
+        plan = _translate_and_build(net, builder, network, config, precisions, more)
     except TrtCompatError as error:
         messages.say_once(f"The build failed. {error}{_fp32_advice(precisions)}")
         return None
@@ -86,58 +90,33 @@ def _translate_and_build(
     network: Network,
     config: Config,
     precisions: frozenset[str],
+    more: Sequence[object],
 ) -> memoryview:
     library = net.library
-    if precisions == {"BF16"} and not _has_bf16(net):
-        raise BuildError(f"{library} has no BF16 flag. Set FP16, or export the model in bfloat16.")
-    translation = _translation(net, half="FP16" in precisions)
-    calibrates = "INT8" in precisions and not is_quantized(library, network)
-    reparsed = reparsing.reparse_if_needed(net, builder, config, calibrates)
+    reparsed = reparsing.reparse_if_needed(net, builder)
     target = network if reparsed is None else reparsed.network
-
-    may_reorder = translation.old_output_order and (net.late_inputs or net.implicit)
+    old_output_order = eras.has_bindings(net.era) and library.can.keep_output_order
+    may_reorder = old_output_order and (net.late_inputs or net.implicit)
     old_order = binding_order.as_created(net) if may_reorder else None
-    notes: list[str] = []
     with contextlib.ExitStack() as undo:
         undo.callback(_hide_layers_from, net, net.own.num_layers)
+        translation = dataclasses.replace(
+            calibration.translation_of(net, builder, target, config, precisions),
+            int32_io=net.narrows_int64,
+            old_output_order=old_output_order,
+            relax_workspace=True,
+        )
         if net.implicit:
             config = undo.enter_context(marking.marked(net, builder, target, config))
         if old_order is not None:
             binding_order.warn_unless_kept(net, old_order)
         undo.enter_context(_strict_types(net, config))
         plan: memoryview | None = build_network(
-            library, builder, target, config, translation, notes.append
+            library, builder, target, config, translation, messages.say_once, more
         )
-    for note in notes:  # from here, so that each carries the script's line
-        messages.say_once(note)
     if plan is None:
-        raise BuildError(_explain_refusal(net, config, calibrates))
+        raise BuildError(_explain_refusal(net, config, translation.int8))
     return plan
-
-
-def _translation(net: NetworkRecord, half: bool) -> Translation:
-    own = net.library.own
-    pinned = [layer for layer in net.layers.values() if "precision" in layer.assigned]
-    output_types = {
-        own(layer.own.get_output(slot)).name: dtype
-        for layer in net.layers.values()
-        for slot, dtype in layer.output_types.items()
-    }
-    return Translation(
-        half=half,
-        layer_precisions={layer.own.name: layer.assigned["precision"] for layer in pinned},
-        output_types=output_types,
-        io_types=net.assigned_io_types(),
-        int32_io=net.narrows_int64,
-        old_output_order=eras.has_bindings(net.era) and net.library.can.keep_output_order,
-        relax_workspace=True,
-    )
-
-
-def _has_bf16(net: NetworkRecord) -> bool:
-    layers = map(net.own_layer, range(net.own.num_layers))
-    tensors = (layer.get_output(0) for layer in layers if layer.num_outputs)
-    return any(net.library.own(tensor).dtype.name == "BF16" for tensor in tensors)
 
 
 def _hide_layers_from(net: NetworkRecord, first: int) -> None:

@@ -1,4 +1,4 @@
-"""`Builder`: creating networks, the settings of TensorRT 5 to 7, and every way to build."""
+"""`Builder`: the settings of TensorRT 5 to 7, and every way to build."""
 
 from __future__ import annotations
 
@@ -8,21 +8,17 @@ from typing import Any
 from trtcompat.backends.native import (
     Builder,
     Config,
-    Member,
     Network,
 )
-from trtcompat.catalog.releases import FIRST_STRONGLY_TYPED, FIRST_WITHOUT_BINDINGS
-from trtcompat.shim import eras, report
+from trtcompat.catalog.releases import FIRST_WITHOUT_BINDINGS
 from trtcompat.shim.core import Shim
-from trtcompat.shim.features.building import flags
 from trtcompat.shim.features.building.build import build_plan, needs_translating
 from trtcompat.shim.records import (
     BuilderRecord,
 )
 
 _OWNER = "Builder"
-_EXPLICIT_BATCH = 0b01
-_EXPLICIT_PRECISION = 0b10
+_ABSENT = object()
 
 _FLAG_OF_SETTING = {
     "fp16_mode": "FP16",
@@ -34,7 +30,6 @@ _FLAG_OF_SETTING = {
 
 
 def apply(shim: Shim) -> None:
-    override_create_network(shim)
     _override_building(shim)
     _restore_building(shim)
     for setting in dataclasses.fields(BuilderRecord):
@@ -44,47 +39,14 @@ def apply(shim: Shim) -> None:
         shim.restore(_OWNER, name, property(lambda self: True))
 
 
-def override_create_network(shim: Shim) -> None:
-    def create_network(self: Builder, flags: int | Member = 0) -> object:
-        return _create_network(shim, self, flags, shim.state.scope.caller_era())
-
-    shim.override(_OWNER, "create_network", create_network)
-
-
-def _create_network(shim: Shim, builder: Builder, value: int | Member, era: int | None) -> object:
-    library = shim.library
-    old = eras.has_bindings(era)
-    mask = flags.as_mask(value) & flags.NATIVE_BITS
-    strong_bit = 0
-    if not library.can.implicit_batch:
-        strong_bit = flags.bit(library.trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED)
-    elif era is not None and not old:
-        mask |= _EXPLICIT_BATCH
-
-    # STRONGLY_TYPED took over an old bit: that of EXPLICIT_PRECISION in 10, EXPLICIT_BATCH in 11.
-    strong = bool(mask & strong_bit) and not (old and mask & _EXPLICIT_BATCH)
-    implicit = old and not (strong or mask & _EXPLICIT_BATCH or library.can.implicit_batch)
-    if old and not (strong or library.can.implicit_batch):
-        mask &= ~_EXPLICIT_PRECISION
-    weak = (
-        library.can.strongly_typed and era is not None and era < FIRST_STRONGLY_TYPED and not strong
-    )
-    # Without the flag, TensorRT warns that it sets it.
-    network = library.own(builder).create_network(mask | strong_bit if weak else mask)
-    if network is None:
-        return None
-    net = shim.records.add_network(network, era)
-    net.implicit, net.mixes_types = implicit, weak
-    if implicit:
-        report.hit(_OWNER, "create_network")
-    return network
-
-
 def _override_building(shim: Shim) -> None:
     library = shim.library
 
-    def build_serialized_network(self: Builder, network: Network, config: Config) -> object:
-        return build_plan(shim, self, network, config)
+    def build_serialized_network(
+        self: Builder, network: Network, config: Config, kernel_text: object = _ABSENT
+    ) -> object:
+        more = () if kernel_text is _ABSENT else (kernel_text,)
+        return build_plan(shim, self, network, config, *more)
 
     def build_serialized_network_to_stream(
         self: Builder, network: Network, config: Config, writer: Any
@@ -97,6 +59,12 @@ def _override_building(shim: Shim) -> None:
     def build_engine(self: Builder, network: Network, config: Config) -> object:
         return _build_engine(shim, self, network, config)
 
+    def build_engine_with_config(self: Builder, network: Network, config: Config) -> object:
+        has_own = library.has(f"{_OWNER}.build_engine_with_config")
+        if has_own and not needs_translating(shim.records.networks.of(network), config):
+            return library.own(self).build_engine_with_config(network, config)
+        return _build_engine(shim, self, network, config)
+
     def reset(self: Builder) -> None:
         library.own(self).reset()
         shim.records.builders.set(self, BuilderRecord())
@@ -105,14 +73,14 @@ def _override_building(shim: Shim) -> None:
         "build_serialized_network": build_serialized_network,
         "build_serialized_network_to_stream": build_serialized_network_to_stream,
         "build_engine": build_engine,
-        "build_engine_with_config": build_engine,
+        "build_engine_with_config": build_engine_with_config,
         "reset": reset,
     }
     for name, method in methods.items():
         if library.has(f"{_OWNER}.{name}"):
             shim.override(_OWNER, name, method)
     if shim.installed >= FIRST_WITHOUT_BINDINGS and shim.lacks(_OWNER, "build_engine_with_config"):
-        shim.override(_OWNER, "build_engine_with_config", build_engine)
+        shim.override(_OWNER, "build_engine_with_config", build_engine_with_config)
 
 
 def _restore_building(shim: Shim) -> None:
@@ -131,7 +99,13 @@ def _build_engine(shim: Shim, builder: Builder, network: Network, config: Config
     plan = build_plan(shim, builder, network, config)
     if plan is None:
         return None
-    engine = shim.patched.Runtime(builder.logger).deserialize_cuda_engine(plan)
+    runtime = shim.patched.Runtime(builder.logger)
+    core = shim.records.configs.of(config).assigned.get("DLA_core", -1)
+    if core >= 0:  # the runtime chooses the core, and the plan does not name it
+        runtime.DLA_core = core
+    if shim.library.has("Runtime.engine_host_code_allowed"):
+        runtime.engine_host_code_allowed = True  # a version-compatible plan, from this very build
+    engine = runtime.deserialize_cuda_engine(plan)
     if engine is not None:
         shim.records.engines.of(engine).era = shim.records.networks.of(network).era
     return engine
@@ -149,3 +123,7 @@ def _config_from_settings(shim: Shim, builder: Builder) -> Config:
         config.int8_calibrator = settings.int8_calibrator
     config.avg_timing_iterations = settings.average_find_iterations
     return config
+
+
+def override_create_network(shim: Shim) -> None:
+    """Done by `network_flags`."""

@@ -134,7 +134,7 @@ def _override_bookkeeping(shim: Shim) -> None:
 
     def __setattr__(self: Config, name: str, value: object) -> None:
         object.__setattr__(self, name, value)
-        if name != "flags" and shim.library.has(f"{_OWNER}.{name}"):
+        if name != "flags" and not name.startswith("_") and shim.library.has(f"{_OWNER}.{name}"):
             shim.records.configs.of(self).assigned[name] = value
 
     def add_optimization_profile(self: Config, profile: Profile) -> object:

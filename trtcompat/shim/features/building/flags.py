@@ -13,6 +13,7 @@ from trtcompat import catalog
 from trtcompat.backends.native import (
     Member,
 )
+from trtcompat.catalog.releases import FIRST_WITHOUT_BINDINGS
 from trtcompat.shim.core import Shim
 
 #: TensorRT's masks have 32 bits.
@@ -25,10 +26,13 @@ _KEPT_NUMBERS = {"FP16": 0, "INT8": 1, "EXPLICIT_BATCH": 0}
 
 
 def apply(shim: Shim) -> None:
+    kept = dict(_KEPT_NUMBERS)
+    if shim.oldest >= FIRST_WITHOUT_BINDINGS:  # 10 ignores it, and 11 reads STRONGLY_TYPED there
+        del kept["EXPLICIT_BATCH"]
     for enum in _ENUMS:
         removed = [c for c in catalog.CHANGES if c.owner == enum and c.renamed_to is None]
         for spare, change in enumerate(removed, FIRST_SPARE_NUMBER):
-            shim.restore_member(enum, change.name, _KEPT_NUMBERS.get(change.name, spare))
+            shim.restore_member(enum, change.name, kept.get(change.name, spare))
 
 
 def bit(member: Member) -> int:

@@ -9,14 +9,19 @@ from typing import Iterator
 from trtcompat.backends.native import (
     Builder,
     Config,
+    Layer,
+    Member,
     Network,
     Profile,
 )
 from trtcompat.builder import marker
 from trtcompat.builder.editor import NetworkEditor
 from trtcompat.errors import BuildError
+from trtcompat.shim import messages
 from trtcompat.shim.features.implicit_batch import batch_axis
-from trtcompat.shim.records import NetworkRecord, Records
+from trtcompat.shim.records import NetworkRecord
+
+_SETTINGS_BY_MEMBER = {"MemoryPoolType": "memory_pool_limit", "PreviewFeature": "preview_feature"}
 
 
 @contextlib.contextmanager
@@ -30,9 +35,11 @@ def marked(
     if net.parsed:
         _check_batch_axis(net, int(size))
     # A profile cannot be taken out of a config, which the script may use again.
-    copy = _copy_config(net.records, builder, config)
+    copy = _copy_config(net, builder, config)
+    if size > 1 and _uses_dla(net, config):
+        _give_up_dla(net, config)
     if any(tensor.shape[0] == -1 for tensor in net.inputs()):
-        library.own(copy).add_optimization_profile(_profile(net, builder, 1, int(size)))
+        library.own(copy).add_optimization_profile(batch_profile(net, builder, 1, int(size)))
         _set_calibration_profile(net, builder, copy)
     with NetworkEditor(library, network) as editor:
         if not net.parsed:
@@ -66,7 +73,7 @@ def _check_batch_axis(net: NetworkRecord, size: int) -> None:
             )
 
 
-def _profile(net: NetworkRecord, builder: Builder, smallest: int, largest: int) -> Profile:
+def batch_profile(net: NetworkRecord, builder: Builder, smallest: int, largest: int) -> Profile:
     profile = net.library.own(builder).create_optimization_profile()
     for tensor in net.inputs():
         item = tuple(tensor.shape)[1:]
@@ -81,20 +88,51 @@ def _set_calibration_profile(net: NetworkRecord, builder: Builder, config: Confi
     calibrator = getattr(own, "int8_calibrator", None)
     if calibrator is not None:
         size = calibrator.get_batch_size()
-        own.set_calibration_profile(_profile(net, builder, size, size))
+        own.set_calibration_profile(batch_profile(net, builder, size, size))
 
 
-def _copy_config(records: Records, builder: Builder, config: Config) -> Config:
-    library = records.library
+def _placed_layers(net: NetworkRecord, config: Config) -> list[tuple[Layer, Member]]:
+    """The layers that were given a device type."""
+    if not net.library.has("IBuilderConfig.is_device_type_set"):
+        return []
+    own = net.library.own(config)
+    layers = map(net.own.get_layer, range(net.own.num_layers))
+    return [
+        (layer, own.get_device_type(layer)) for layer in layers if own.is_device_type_set(layer)
+    ]
+
+
+def _uses_dla(net: NetworkRecord, config: Config) -> bool:
+    devices = [device for _, device in _placed_layers(net, config)]
+    default = net.records.configs.of(config).assigned.get("default_device_type")
+    return any(device is not None and device.name == "DLA" for device in (default, *devices))
+
+
+def _give_up_dla(net: NetworkRecord, config: Config) -> None:
+    problem = f"On {net.library} the DLA runs only one batch size, and max_batch_size asks for more"
+    advice = "Set max_batch_size to 1, or create the network with EXPLICIT_BATCH and a fixed batch."
+    if not net.library.own(config).get_flag(net.library.trt.BuilderFlag.GPU_FALLBACK):
+        raise BuildError(f"{problem}. {advice}")
+    messages.say_once(f"{problem}, so the network falls back to the GPU. {advice}")
+
+
+def _copy_config(net: NetworkRecord, builder: Builder, config: Config) -> Config:
+    library = net.library
     copy = library.own(builder).create_builder_config()
-    record = records.configs.set(copy, records.configs.of(config))
+    record = net.records.configs.set(copy, net.records.configs.of(config))
     source, target = library.own(config), library.own(copy)
     for name, value in record.assigned.items():
         setattr(target, name, value)
     target.flags = source.flags
-    pool = library.trt.MemoryPoolType.WORKSPACE
-    target.set_memory_pool_limit(pool, source.get_memory_pool_limit(pool))
     target.set_tactic_sources(source.get_tactic_sources())
+    for enum, setting in _SETTINGS_BY_MEMBER.items():
+        members = getattr(library.trt, enum).__members__ if library.has(enum) else {}
+        for member in (members[name] for name in members if library.has(f"{enum}.{name}")):
+            value = getattr(source, f"get_{setting}")(member)
+            if value != getattr(target, f"get_{setting}")(member):
+                getattr(target, f"set_{setting}")(member, value)
+    for layer, device in _placed_layers(net, config):
+        target.set_device_type(layer, device)
     if record.timing_cache is not None:
         target.set_timing_cache(record.timing_cache, True)
     return copy

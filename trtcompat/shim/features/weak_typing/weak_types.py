@@ -35,11 +35,18 @@ def cast_for(layer: LayerRecord, tensor: Tensor) -> Tensor:
     dtype = wanted = net.library.own(tensor).dtype
     if CONVERTS_TO in layer.assigned:
         wanted = layer.assigned[CONVERTS_TO]
-    elif net.mixes_types and dtype == types.HALF:
+    elif net.mixes_types and (dtype == types.HALF or _is_scaled_input(layer, tensor)):
         wanted = types.FLOAT
     elif net.narrows_int64 and dtype == types.INT64:
         wanted = types.INT32
     return tensor if wanted == dtype else net.add_helper("add_cast", tensor, wanted).get_output(0)
+
+
+def _is_scaled_input(layer: LayerRecord, tensor: Tensor) -> bool:
+    """An INT8 input stood for its integers times a scale, which the build applies."""
+    own, kind = layer.net.library.own(tensor), layer.own.type.name
+    takes_integers = kind == "DEQUANTIZE" or kind.startswith("PLUGIN")
+    return own.dtype.name == "INT8" and own.is_network_input and not takes_integers
 
 
 def follow_start_value(record: LayerRecord, layer: Layer) -> None:

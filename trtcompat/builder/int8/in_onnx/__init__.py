@@ -1,1 +1,0 @@
-"""The rewriting of ONNX models, until its last callers have moved."""
