@@ -15,6 +15,7 @@ from trtcompat.shim import messages, report
 from trtcompat.shim.core import Shim
 from trtcompat.shim.features.implicit_batch import batch_axis
 from trtcompat.shim.features.layers import wiring
+from trtcompat.shim.features.layers.composed import COMPOSED
 from trtcompat.shim.features.weak_typing import tensor_types, weak_types
 from trtcompat.shim.records import LayerRecord
 
@@ -109,9 +110,7 @@ def _override_listing(shim: Shim) -> None:
         for helper in net.helpers:
             index += helper <= index
         layer = net.own.get_layer(index)
-        if layer is not None:
-            net.tag_layer(layer, index)
-        return layer
+        return layer and net.tag_layer(layer, index).assigned.get(COMPOSED, layer)
 
     def __getitem__(self: Network, index: int) -> object:
         return get_layer(self, range(count(self))[index])
