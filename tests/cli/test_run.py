@@ -209,3 +209,48 @@ def test_a_bad_command_line_is_explained(arguments, cause, capsys, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
     assert main(["run", *arguments]) == 2
     assert cause in capsys.readouterr().err
+
+
+SHOW = "import tensorrt as trt; print(trt.__version__, hasattr(trt.ICudaEngine, 'num_bindings'))"
+
+
+def test_code_runs_as_under_python(python, run):
+    arguments = ["-c", "import sys; print(sys.argv, __name__, repr(sys.path[0]))", "-m", "x"]
+    assert outcome(run("--written-for", "8", *arguments)) == outcome(python(*arguments))
+
+
+def test_a_console_script_covers_the_current_project(write, run):
+    write("test_old.py", "def test():\n    import tensorrt\n    assert tensorrt.__version__ < '9'")
+    done = run("--simulate", "11.4", "pytest", "-q", "-p", "no:cacheprovider")
+    assert done.returncode == 0, done.stdout
+    assert "1 passed" in done.stdout
+
+
+def test_a_subprocess_inherits_the_shim_and_the_simulator(write, run):
+    write("main.py", f"import subprocess, sys\nsubprocess.run([sys.executable, '-c', {SHOW!r}])")
+    assert run("--simulate", "11.4", "--written-for", "7.1", "main.py").stdout == "7.1.0 True\n"
+
+
+def test_a_child_in_a_project_of_several_versions_gets_its_own(write, run):
+    write("main.py", "import subprocess, sys\nsubprocess.run([sys.executable, 'new.py'])")
+    write("old.py", OLD)
+    write("new.py", f"{SHOW}; trt.int64")
+    assert run("--simulate", "11.4", "main.py").stdout == "10.16.1.11 False\n"
+
+
+def test_the_variable_covers_code_from_anywhere(write, python, tmp_path, monkeypatch):
+    write("models/1/model.py", SHOW)
+    write("models/setup.py", "")
+    write("server/setup.py", "")
+    monkeypatch.setenv("TRTCOMPAT_WRITTEN_FOR", "8.2")
+    code = (
+        "import os, sys, trtcompat.startup, trtcompat.testing; trtcompat.startup.arm()\n"
+        "sys.path.append(os.path.abspath('models/1')); os.chdir('server')\n"
+        "with trtcompat.testing.simulate('11.4'): import model"
+    )
+    assert python("-c", code).stdout == "8.2.0 True\n"
+
+
+def test_a_file_that_hides_tensorrt_is_named(write, run):
+    write("tensorrt.py", "")
+    assert "which hides the TensorRT package" in run("tensorrt.py").stderr

@@ -3,8 +3,8 @@ import contextlib
 import pytest
 
 from trtcompat.shim import state
-from trtcompat.shim.eras import WrittenFor
 from trtcompat.shim.scope import Code
+from trtcompat.written_for import Decision
 
 
 @pytest.fixture
@@ -16,12 +16,12 @@ def project(tmp_path):
 
 
 def cover(name, path, era, *packages):
-    state.current.scope.cover(Code(name, path and str(path)), packages, WrittenFor(era))
+    state.current.scope.cover(Code(name, path and str(path)), packages, Decision.parse(era))
 
 
 def era(name, path):
     written_for = state.current.scope.written_for_of(Code(name, path and str(path)))
-    return written_for and written_for.era
+    return written_for and written_for.major
 
 
 def test_the_project_around_the_script_is_covered(project):

@@ -1,13 +1,17 @@
-"""`trtcompat run`: run a script as Python would, on the TensorRT that it was written for."""
+"""`trtcompat run`: run a program as Python would, on the TensorRT that it was written for."""
 
 from __future__ import annotations
 
 import argparse
+import os
+import sys
+from pathlib import Path
 from typing import TYPE_CHECKING
 
+from trtcompat import startup
 from trtcompat.cli.options import add_simulate_option
+from trtcompat.cli.recording import Session, add_recording_options
 from trtcompat.errors import InputError
-from trtcompat.shim.launch import covering, hints
 
 if TYPE_CHECKING:
     from trtcompat.shim.installation import Request
@@ -17,11 +21,11 @@ HELP = "run a script written for another TensorRT, unchanged"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "%(prog)s [OPTIONS] (SCRIPT | -m MODULE) [ARGS...]"
+    parser.usage = "%(prog)s [OPTIONS] (SCRIPT | COMMAND | -m MODULE | -c CODE) [ARGS...]"
     parser.add_argument(
         "--written-for",
         metavar="N",
-        help="the TensorRT that the script believes in, such as 8 or 8.2 (default: inferred)",
+        help="the TensorRT that the script was written for, such as 8 or 8.2 (default: inferred)",
     )
     parser.add_argument(
         "--package",
@@ -35,58 +39,98 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="NAMES",
-        help="tensor names, with commas, in the order the script binds them; one for each engine",
+        help="tensor names, with commas, in the order the script binds them, or the plan's ONNX "
+        "model; one for each engine",
     )
     add_simulate_option(parser)
+    parser.add_argument(
+        "--plan",
+        action="append",
+        default=[],
+        metavar="PLAN=MODEL",
+        help="with --simulate, the ONNX model that stands in for a real plan; may be repeated",
+    )
     parser.add_argument("--no-shim", action="store_true", help="leave TensorRT as it is")
     parser.add_argument(
         "--report", action="store_true", help="list the old calls that were hit, by file and line"
     )
+    add_recording_options(parser)
     parser.add_argument("-m", dest="module", nargs=argparse.REMAINDER, help="run a module")
+    parser.add_argument("-c", dest="source", nargs=argparse.REMAINDER, help="run Python code")
     parser.add_argument("script", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
 
 
 def main(args: argparse.Namespace) -> int:
+    from trtcompat.backends.shadowing import explain_hiding_file
+    from trtcompat.shim import installation, messages, report
+    from trtcompat.shim.launch import covering, hints
+
+    startup.disarm()
     program = _program(args)
     program.prepare()
-    setup = covering.Setup(
-        args.simulate, _request(args, program), covering.start_report() if args.report else None
-    )
-    covering.apply(*setup)
-    status = program.run()
-    if setup.request is not None:
-        if isinstance(program.error, ModuleNotFoundError):
-            hints.suggest_install(program.error.name)
-        elif isinstance(program.error, AttributeError):
-            hints.suggest_era(program.error, setup.request.written_for)
+    hidden = explain_hiding_file(sys.path)
+    if hidden:
+        messages.say(hidden)
+    request = _request(args, program)
+    steps = _simulation(args)
+    session = Session.asked_for(args)
+    steps += [session.step] if session else []
+    steps += [startup.Step.of(report.start, report.open_journal())] if args.report else []
+    for step in steps:
+        step.take()
+    if request is not None:
+        installation.install(request)
+        was_given = args.written_for is not None or request.everywhere
+        steps.append(covering.step_for(request, was_given=was_given))
+    os.environ.pop(startup.WRITTEN_FOR_VARIABLE, None)  # the steps hold it now
+    os.environ.update(startup.environment(steps))
+
+    status = session.run(program.run) if session else program.run()
+    if request is not None:
+        hints.suggest(program.error, request.written_for)
     return status
 
 
 def _program(args: argparse.Namespace) -> Program:
-    from trtcompat.shim.launch.program import Module, Script
+    from trtcompat.shim.launch.program import Command, Module, find_program
 
     # argparse cuts a remainder at "--", and gives the rest to the positional argument.
-    words = (args.module or []) + args.script
+    words = (args.module or args.source or []) + args.script
     if words[:1] == ["--"]:
         del words[0]
     if not words:
-        raise InputError("Name a script to run, or a module with -m.")
-    return (Script if args.module is None else Module)(words[0], words[1:])
+        raise InputError("Name a script or a command to run, a module with -m, or code with -c.")
+    if args.module is not None:
+        return Module(words[0], words[1:])
+    return (find_program if args.source is None else Command)(words[0], words[1:])
 
 
 def _request(args: argparse.Namespace, program: Program) -> Request | None:
-    if args.no_shim:
-        if args.written_for or args.package or args.binding_order or args.report:
-            raise InputError(
-                "--no-shim leaves TensorRT as it is, so it cannot go with --written-for, "
-                "--package, --binding-order or --report."
-            )
-        return None
-    from trtcompat.shim import installation
+    from trtcompat.shim.launch import covering
 
-    orders = [names.split(",") for names in args.binding_order]
-    request = installation.Request.parse(program.code, args.written_for, args.package, orders)
-    packages = [covering.find_package(name) for name in request.packages]
-    if args.written_for is None:
-        request = request._replace(written_for=covering.infer(program, request, packages))
-    return request
+    if not args.no_shim:
+        orders = [
+            Path(text) if _is_a_file(text) else text.split(",") for text in args.binding_order
+        ]
+        return covering.request_for(program, args.written_for, args.package, orders)
+    if args.written_for or args.package or args.binding_order or args.report:
+        raise InputError(
+            "--no-shim leaves TensorRT as it is, so it cannot go with --written-for, "
+            "--package, --binding-order or --report."
+        )
+    return None
+
+
+def _is_a_file(order: str) -> bool:
+    return order.lower().endswith(".onnx") or os.path.isfile(order)
+
+
+def _simulation(args: argparse.Namespace) -> list[startup.Step]:
+    if args.simulate is None:
+        if args.plan:
+            raise InputError("--plan needs --simulate, such as --simulate 11.4.")
+        return []
+    from trtcompat.testing import plans, simulation
+
+    options = {"plans": plans.from_options(args.plan)}
+    return [startup.Step.of(simulation.simulate_process, args.simulate, options)]

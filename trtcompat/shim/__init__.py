@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import os
 import sys
-from typing import Iterable, Sequence
+from typing import TYPE_CHECKING, Iterable, Sequence, Union
+
+if TYPE_CHECKING:
+    _Order = Union[Sequence[str], os.PathLike[str]]
 
 __all__ = ["install", "uninstall"]
 
@@ -12,7 +16,7 @@ def install(
     written_for: int | str | None = None,
     *,
     packages: Iterable[str] = (),
-    binding_order: Sequence[str] | Sequence[Sequence[str]] = (),
+    binding_order: _Order | Sequence[_Order] = (),
 ) -> None:
     """Make TensorRT, pycuda and cuda-python look as the calling code expects them to.
 
@@ -23,7 +27,8 @@ def install(
             It covers the calling module and the project around it.
         packages: The import names of installed packages to cover as well.
         binding_order: Tensor names in the order in which the code lists their bindings, or one
-            such list for each engine. Tensors that are not named keep their place.
+            such list for each engine. Tensors that are not named keep their place. The path of the
+            ONNX model that a plan was built from may stand for a list.
     """
     # Imported here, since the simulator imports the pycuda stand-in and needs none of this.
     from trtcompat.shim import installation, scope

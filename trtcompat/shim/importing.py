@@ -19,6 +19,24 @@ def importer(name: str) -> Load:
     return functools.partial(importlib.import_module, name)
 
 
+def on_each_import(module: ModuleType, action: Callable[[], object], patcher: Patcher) -> None:
+    """Call `action` whenever an import statement finds the module in `sys.modules`.
+
+    No finder is asked then. CPython only asks the module's spec whether it is still being run.
+    """
+    spec = module.__spec__
+    if spec is None:
+        return
+
+    def is_being_run(self: ModuleSpec) -> bool:
+        action()
+        return bool(vars(self).get("_initializing"))
+
+    watched = property(is_being_run, lambda self, value: vars(self).update(_initializing=value))
+    patcher.on_undo(setattr, spec, "__class__", type(spec))
+    spec.__class__ = type("ModuleSpec", (type(spec),), {"_initializing": watched})
+
+
 class ImportHook:
     """A finder for the front of `sys.meta_path`."""
 
@@ -27,7 +45,7 @@ class ImportHook:
         self._actions: dict[str, Action] = {}
         self._substitutes: dict[str, Callable[[], Load | None]] = {}
         sys.meta_path.insert(0, self)
-        patcher.on_undo(self._remove)
+        patcher.on_undo(remove_finder, self)
 
     def after_import(self, name: str, action: Action) -> None:
         """Call `action(module)` when a module has been imported, or now if it already is."""
@@ -86,9 +104,10 @@ class ImportHook:
         if name in self._actions:
             self._actions[name](module)
 
-    def _remove(self) -> None:
-        if self in sys.meta_path:
-            sys.meta_path.remove(self)
+
+def remove_finder(finder: Any) -> None:
+    if finder in (sys.meta_path or ()):  # it is None while Python shuts down
+        sys.meta_path.remove(finder)
 
 
 class _Acting:

@@ -7,12 +7,14 @@ from __future__ import annotations
 
 import functools
 import json
+import os
 import sys
+import tempfile
 from types import CodeType, ModuleType
 from typing import Any, Callable, NamedTuple
 
 from trtcompat import catalog
-from trtcompat.shim import scope
+from trtcompat.shim import messages, scope
 
 
 class Hit(NamedTuple):
@@ -30,6 +32,22 @@ def start(journal: str) -> None:
     """Append hits to a file, which child processes share. Call it before `install`."""
     global _journal
     _journal = journal
+
+
+def open_journal() -> str:
+    """Make the file for `start`, and have its hits listed as this process ends."""
+    import multiprocessing.util
+
+    descriptor, journal = tempfile.mkstemp(prefix="trtcompat-report-")
+    os.close(descriptor)
+
+    def finish() -> None:
+        messages.say(summarize(journal))
+        os.remove(journal)
+
+    # Unlike `atexit`, this runs in no forked child, and after the children have been waited for.
+    multiprocessing.util.Finalize(None, finish, exitpriority=-1)
+    return journal
 
 
 def is_recording() -> bool:

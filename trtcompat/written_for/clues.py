@@ -15,6 +15,7 @@ from typing import Iterator, NamedTuple
 
 from trtcompat import catalog
 from trtcompat.catalog import releases
+from trtcompat.written_for import files
 from trtcompat.written_for.guards import Guards, last_name, probed_name
 
 _MODULE = re.compile(r"tensorrt(_(bindings|dispatch|lean|rtx))?")
@@ -23,7 +24,7 @@ _DISTINCTIVE = re.compile(
     r"|[gs]et_tensor_(address|mode)|build_(cuda_engine|serialized_network)|add_fully_connected"
 )
 _WORTH_READING = re.compile(
-    rb"tensorrt|trt\.|trtcompat|_binding|binding_|execute_async|_io_tensors"
+    rb"tensorrt|trt\.|trtcompat|[gs]et_binding_|num_bindings|binding_is_|execute_async|_io_tensors"
 )
 #: For each class, the calls that return one, and the words that its variables customarily end in.
 _CLASSES = {
@@ -81,6 +82,10 @@ class Reading(NamedTuple):
 
 def is_worth_reading(data: bytes) -> bool:
     return _WORTH_READING.search(data) is not None
+
+
+def mentions_tensorrt(path: Path) -> bool:
+    return is_worth_reading(files.read_bytes(path))
 
 
 def names_mentioned(data: bytes) -> set[bytes]:

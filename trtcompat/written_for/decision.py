@@ -8,6 +8,14 @@ from typing import NamedTuple
 from trtcompat.catalog import releases
 from trtcompat.errors import InputError
 
+#: What a program is taken for when nothing shows a version: most old code is for this one.
+DEFAULT = 8
+
+
+def widely_released(major: int) -> int:
+    """TensorRT 9 reached few users, so code that it could run is taken for 8."""
+    return max(n for n, other in releases.MAJORS.items() if n <= major and not other.limited)
+
 
 class Decision(NamedTuple):
     #: The major version to act as. It lies between `oldest` and `newest`.
@@ -39,6 +47,10 @@ class Decision(NamedTuple):
 
     def __str__(self) -> str:
         return self.release or str(self.major)
+
+    @property
+    def era(self) -> int:
+        return self.major
 
     def predates(self, major: int) -> bool | None:
         """Whether the program is older than a major version. None if it could be either."""

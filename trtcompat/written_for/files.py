@@ -51,6 +51,8 @@ def is_shared(folder: Path) -> bool:
 
 def walk(root: Path) -> Iterator[Path]:
     """The files of a project, nearest first, without environments and projects nested in it."""
+    if root.is_file():
+        yield root
     deep = not is_shared(root)
     folders, room = collections.deque([root]), MAX_ENTRIES
     while folders and room > 0:

@@ -15,10 +15,7 @@ from trtcompat.catalog import releases
 from trtcompat.errors import InputError
 from trtcompat.written_for import clues, files, pins
 from trtcompat.written_for.clues import Clue, Reading
-from trtcompat.written_for.decision import Decision
-
-#: What a program is taken for when nothing shows a version: most old code is for this one.
-DEFAULT = 8
+from trtcompat.written_for.decision import DEFAULT, Decision, widely_released
 
 #: Past this many files that use TensorRT, only one that brings a new name is read.
 _READ_IN_FULL = 100
@@ -38,7 +35,7 @@ def decide(
     Args:
         path: The file or folder. Its whole project is read.
         given: The user's `--written-for`, which settles the matter.
-        also: Files outside the project that belong to the same program.
+        also: Files and folders outside the project that belong to the same program.
     """
     return Projects().decide(path, given, also)
 
@@ -75,15 +72,14 @@ def decide_library(package: Path, program: Decision, installed: int) -> Decision
 
     Where the package suits the program's version too, it gets that, so that they agree.
     """
-    paths = files.walk(package) if package.is_dir() else [package]
-    evidence = _Evidence.of(_Project(package.parent).read_all(paths))
+    evidence = _Evidence.of(_Project(package.parent).read_all(files.walk(package)))
     known = max([evidence.tests_for, *(clue.first for clue in evidence.clues)])
     # What a library has provided for, it keeps out of the way in more ways than can be read.
     unmet = [clue for clue in evidence.clues if known <= clue.last < installed]
     if not unmet:
         return None
     limit = min([c for c in unmet if c.is_firm] or unmet, key=lambda clue: clue.last)
-    newest = _widely_released(limit.last)
+    newest = widely_released(limit.last)
     suits = known <= program.major <= newest and program.major >= min(newest, DEFAULT)
     major, release = (program.major, program.release) if suits else (newest, None)
     return Decision(major, major, major, release, f"by {_cite(limit, package.parent)}")
@@ -124,7 +120,7 @@ class _Evidence(NamedTuple):
         """The version to act as, where the range leaves a choice."""
         modern = releases.FIRST_WITHOUT_BINDINGS
         if self.newest < modern:
-            return _widely_released(self.newest)
+            return widely_released(self.newest)
         if self.tests_for >= modern or any(clue.first >= modern for clue in self.clues):
             return modern
         has_old_branch = any(clue.last < modern for clue in self.clues)
@@ -147,7 +143,8 @@ class _Project:
         # A script without a suffix, or in a hidden folder, is not among the project's files.
         if together and not also and self._code.issuperset(starts):
             return self._as_a_whole
-        own = [self._read(path) for path in self._reachable([*starts, *also])]
+        own = [self._read(path) for path in self._reachable(starts)]
+        own += self.read_all(path for place in also for path in files.walk(place))
         whole = _Evidence.of([*self._all_readings, *own] if together else own)
         return self._weigh(whole if self._agrees(whole) else _Evidence.of(own))
 
@@ -183,14 +180,14 @@ class _Project:
             oldest, newest = min(releases.MAJORS), releases.NEWEST
         is_pinned = bool(reasons)
         if evidence.newest < newest:
-            newest = max(oldest, _widely_released(evidence.newest))
+            newest = max(oldest, widely_released(evidence.newest))
             reasons.append(_cite(min(evidence.firm, key=lambda clue: clue.last), self._root))
         if oldest < evidence.oldest <= newest:
             oldest = evidence.oldest
             if newest >= releases.FIRST_WITHOUT_BINDINGS:  # below that, only the newest matters
                 reasons.append(_cite(max(evidence.firm, key=lambda clue: clue.first), self._root))
         if oldest < newest:
-            newest = _widely_released(newest)
+            newest = widely_released(newest)
         exact = {pin.release for pin in self._pins}
         release = exact.pop() if is_pinned and len(exact) == 1 else None
         reason = f"by {' and '.join(reasons)}" if reasons else "as nothing shows a version"
@@ -283,11 +280,6 @@ class _Project:
                 parts = (package + alias.name).split(".")
                 modules = (".".join(parts[: count + 1]) for count in range(len(parts)))
                 yield from filter(None, (self._find(name, within) for name in modules))
-
-
-def _widely_released(major: int) -> int:
-    """TensorRT 9 reached few users, so code that it could run is taken for 8."""
-    return max(n for n, other in releases.MAJORS.items() if n <= major and not other.limited)
 
 
 def _cite(clue: Clue, root: Path) -> str:

@@ -11,6 +11,7 @@ from trtcompat import catalog
 from trtcompat.catalog.releases import FIRST_WITHOUT_BINDINGS
 from trtcompat.dtypes import numpy_dtype
 from trtcompat.errors import TrtCompatError
+from trtcompat.shim import eras
 from trtcompat.shim.core import Shim
 from trtcompat.shim.messages import say_once
 
@@ -21,9 +22,11 @@ def applies(shim: Shim) -> bool:
 
 def apply(shim: Shim) -> None:
     library = shim.library
-    if any(version.version_on(library) != library.version for version in shim.state.written_for):
+    versions = (eras.version_shown(version, library) for version in shim.state.written_for)
+    if any(shown != library.version for shown in versions):
         _show_covered_code_its_version(shim)
-    if shim.oldest < FIRST_WITHOUT_BINDINGS <= shim.installed:
+    is_older = shim.oldest < shim.installed and shim.installed >= FIRST_WITHOUT_BINDINGS
+    if is_older or library.name != "tensorrt":
         _expose_extension_module(shim)
     if not shim.oldest == shim.newest == shim.installed:
         _explain_dynamic_volumes(shim)
@@ -34,7 +37,7 @@ def _show_covered_code_its_version(shim: Shim) -> None:
     def version(module: ModuleType) -> object:
         written_for = shim.state.scope.caller_written_for()
         real = vars(module)["__version__"]
-        return real if written_for is None else written_for.version_on(shim.library)
+        return real if written_for is None else eras.version_shown(written_for, shim.library)
 
     def set_version(module: ModuleType, value: str) -> None:
         vars(module)["__version__"] = value

@@ -1,99 +1,85 @@
-"""Putting a program under the shim, with its children."""
+"""Putting a program under the shim, with its children, or a process that has the variable."""
 
 from __future__ import annotations
 
-import importlib
-import multiprocessing
-import multiprocessing.spawn
-import multiprocessing.util
 import os
-import tempfile
-from typing import TYPE_CHECKING, Any, NamedTuple
+import sys
+from pathlib import Path
+from typing import Any, Sequence
 
-if TYPE_CHECKING:
-    from trtcompat.shim.eras import WrittenFor
-    from trtcompat.shim.installation import Request
-    from trtcompat.shim.launch.program import Program
-    from trtcompat.shim.scope import Code
+from trtcompat import startup, written_for
+from trtcompat.catalog.releases import FIRST_WITHOUT_BINDINGS
+from trtcompat.shim import installation, messages, scope
+from trtcompat.shim.installation import Request
+from trtcompat.shim.launch.program import Program
+from trtcompat.written_for import Decision
 
 
-def find_package(name: str) -> Code:
-    from trtcompat.shim import messages, scope
-    from trtcompat.shim.launch import sources
+def request_for(
+    program: Program, given: str | None, packages: Sequence[str], orders: Sequence[object]
+) -> Request:
+    """From the options of `trtcompat run`. Without a version, it decides on one and says so."""
+    everywhere = given is None and bool(os.environ.get(startup.WRITTEN_FOR_VARIABLE))
+    version = _from_variable(os.environ[startup.WRITTEN_FOR_VARIABLE]) if everywhere else given
+    request = Request.parse(program.code, version, packages, orders)
+    sources = list(filter(None, map(_find_package, request.packages)))
+    if version is not None:
+        return request._replace(everywhere=everywhere)
+    script = program.code.file
+    if script is not None and scope.is_installed(Path(script)):
+        sources.append(scope.package_folder(scope.Code(program.module, script)))
+        script = None
+    found = written_for.decide(script or os.curdir, also=sources)
+    if orders and found.predates(FIRST_WITHOUT_BINDINGS) is None:
+        found = found._replace(major=min(found.major, written_for.DEFAULT))
+    request = Request.parse(program.code, found, packages, request.binding_orders)
+    messages.say(
+        f"taking {program.name} as written for TensorRT {found}, {found.reason} "
+        "(--written-for changes it)."
+    )
+    return request
 
-    source = sources.find_source(name)
+
+def _find_package(name: str) -> Path | None:
+    source = written_for.find_source(name)
     if source is None:
         messages.say(
             f"--package {name} is not on sys.path yet. Unless the script puts it there, check that "
             "this is the name that follows `import`."
         )
-    return scope.Code(name, None if source is None else str(source))
+    return source.parent if source is not None and source.stem == "__init__" else source
 
 
-def infer(program: Program, request: Request, packages: list[Code]) -> WrittenFor:
-    from pathlib import Path
+def step_for(request: Request, *, was_given: bool = True) -> startup.Step:
+    """What covers a child process as this one is covered, and the child's own script too.
 
-    from trtcompat import written_for
-    from trtcompat.shim import eras, messages
-
-    also = [Path(code.file) for code in packages if code.file]
-    found = written_for.decide(program.code.file or os.curdir, also=also)
-    messages.say(
-        f"taking {program.name} as written for TensorRT {found}, {found.reason} "
-        "(--written-for changes it)."
-    )
-    return eras.WrittenFor(found.major, found.release)
+    Unless the user gave the version, a child that runs another script decides for that one.
+    """
+    return startup.Step.of(cover_child, was_given, *request)
 
 
-def start_report() -> str:
-    """Return the file that this process and its children record their hits in."""
-    from trtcompat.shim import messages, report
-
-    descriptor, journal = tempfile.mkstemp(prefix="trtcompat-report-")
-    os.close(descriptor)
-
-    def finish() -> None:
-        messages.say(report.summarize(journal))
-        os.remove(journal)
-
-    # Unlike `atexit`, this runs in no forked child, and after the children have been waited for.
-    multiprocessing.util.Finalize(None, finish, exitpriority=-1)
-    return journal
+def cover_child(was_given: bool, code: Sequence[Any], version: Sequence[Any], *rest: Any) -> None:
+    packages, orders, everywhere = rest
+    parent = Request.parse(scope.Code(*code), Decision(*version), packages, orders)
+    main = _main()
+    is_a_script = main.file is not None and not scope.is_installed(Path(main.file))
+    if is_a_script and not was_given and not orders and main.file != parent.code.file:
+        parent = parent._replace(written_for=written_for.decide(str(main.file)))
+    installation.install(parent._replace(everywhere=everywhere))
+    if is_a_script or main.file is None:
+        installation.install(parent._replace(code=main, binding_orders=()))
 
 
-class Setup(NamedTuple):
-    """What a process needs before it runs the script. Unpickling it in a child applies it."""
-
-    simulate: str | None
-    request: Request | None
-    journal: str | None
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return apply, tuple(self)
+def cover_process(version: str) -> None:
+    """Servers such as Triton and ROS load a user's code from anywhere, so all of it is covered."""
+    request = Request.parse(scope.Code("__main__", None), _from_variable(version), (), ())
+    installation.install(request._replace(everywhere=True))
 
 
-def apply(simulate: str | None, request: Request | None, journal: str | None) -> None:
-    # Never left: the script's threads and exit handlers outlive `main`.
-    if simulate is not None:
-        simulation = importlib.import_module("trtcompat.testing.simulation")
-        simulation.simulate_process(simulate, {})
-    if request is not None:
-        from trtcompat.shim import installation, report
-
-        if journal is not None:
-            report.start(journal)
-        installation.install(request)
-    _pass_on_to_children(Setup(simulate, request, journal))
+def _from_variable(version: str) -> Decision:
+    return Decision.parse(version, f"by {startup.WRITTEN_FOR_VARIABLE}")
 
 
-def _pass_on_to_children(setup: Setup) -> None:
-    """A forked child inherits everything. A spawned one unpickles this data before all else."""
-    get_data = multiprocessing.spawn.get_preparation_data
-
-    def get_preparation_data(name: str) -> dict[str, Any]:
-        return {**get_data(name), "trtcompat": setup}
-
-    multiprocessing.spawn.get_preparation_data = get_preparation_data
-    if "forkserver" in multiprocessing.get_all_start_methods():
-        # The server gets no such data, so it must leave importing the script to its children.
-        multiprocessing.set_forkserver_preload([])
+def _main() -> scope.Code:
+    file = getattr(sys.modules.get("__main__"), "__file__", None)
+    return scope.Code("__main__", file and os.path.abspath(file))

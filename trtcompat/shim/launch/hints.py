@@ -3,19 +3,27 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING
 
+from trtcompat import catalog
 from trtcompat.extras import install_command
+from trtcompat.shim import messages
+from trtcompat.written_for import Decision, widely_released
 
-if TYPE_CHECKING:
-    from trtcompat.shim.eras import WrittenFor
+_EXTRAS = {"tensorrt": "tensorrt", "pycuda": "cuda12", "cuda": "cuda12"}
 
 
-def suggest_era(error: AttributeError, written_for: WrittenFor) -> None:
+def suggest(error: BaseException | None, written_for: Decision) -> None:
+    if isinstance(error, ModuleNotFoundError) and error.name in _EXTRAS:
+        messages.say(
+            f"{error.name} is missing, and so is all that could stand in for it. Try "
+            f"{install_command(_EXTRAS[error.name])}, or without a GPU, --simulate 11.4."
+        )
+    elif isinstance(error, AttributeError):
+        _suggest_version(error, written_for)
+
+
+def _suggest_version(error: AttributeError, written_for: Decision) -> None:
     """Only the names of the script's era come back, and the source may not have shown it."""
-    from trtcompat import catalog
-    from trtcompat.shim import messages
-
     missing = re.search(r"(\w+)'(?: object)? has no attribute '(\w+)'", str(error))
     if missing is None:
         return
@@ -23,20 +31,9 @@ def suggest_era(error: AttributeError, written_for: WrittenFor) -> None:
     for change in catalog.named(name):
         # Python cuts a long class name short.
         is_meant = change.owner.startswith(owner) if change.owner else owner.startswith("tensorrt")
-        if is_meant and change.gone_in <= written_for.era:
+        if is_meant and change.gone_in <= written_for.major:
             messages.say(
                 f"{change.summary}, and the script was taken as written for {written_for}. Try "
-                f"--written-for {change.gone_in - 1}."
+                f"--written-for {widely_released(change.gone_in - 1)}."
             )
             return
-
-
-def suggest_install(module: str | None) -> None:
-    from trtcompat.shim import messages
-
-    extra = {"tensorrt": "tensorrt", "pycuda": "cuda12", "cuda": "cuda12"}.get(module or "")
-    if extra is not None:
-        messages.say(
-            f"{module} is missing, and so is all that could stand in for it. Try "
-            f"{install_command(extra)}, or without a GPU, --simulate 11.4."
-        )
