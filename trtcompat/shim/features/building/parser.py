@@ -3,24 +3,22 @@
 from __future__ import annotations
 
 import os
-import re
 from pathlib import Path
 from typing import Any
 
 from trtcompat import catalog
-from trtcompat.backends.library import Library
-from trtcompat.backends.log import quote
 from trtcompat.backends.native import (
     Builder,
     Network,
 )
 from trtcompat.builder.model import OnnxModel
 from trtcompat.builder.onnx_inputs import with_int32_inputs
+from trtcompat.builder.parse_errors import explain_failed_parse
 from trtcompat.errors import BuildError
 from trtcompat.shim import messages
 from trtcompat.shim.core import Shim
 from trtcompat.shim.features.implicit_batch.onnx_batch import with_dynamic_batch
-from trtcompat.shim.features.plugins.registry import explain_missing
+from trtcompat.shim.features.plugins.registry import HOW_TO_LOAD
 from trtcompat.shim.records import NetworkRecord
 
 _OWNER = "OnnxParser"
@@ -113,15 +111,7 @@ def _parse(net: NetworkRecord, parser: Any, model: OnnxModel) -> None:
     if net.implicit:
         model = with_dynamic_batch(model)
     if not model.parse(library, parser):
-        raise BuildError(_explain_failure(library, model, parser))
+        raise BuildError(explain_failed_parse(library, model, parser, HOW_TO_LOAD))
     net.parsed, net.inferred_layers = True, net.own.num_layers
     # Only a strongly typed TensorRT can need the bytes again.
     net.model = model if library.can.strongly_typed else None
-
-
-def _explain_failure(library: Library, model: OnnxModel, parser: Any) -> str:
-    own = library.own(parser)
-    errors = [str(own.get_error(index)) for index in range(own.num_errors)]
-    plugins = re.findall(r"operator: (\S+) \(\w+\).*Plugin not found", "\n".join(errors))
-    cures = "".join(f" {explain_missing(library, name)}" for name in dict.fromkeys(plugins))
-    return f"{library} cannot parse {model}.{cures}{quote(*errors)}"

@@ -10,6 +10,7 @@ from trtcompat.shim import messages
 from trtcompat.shim.core import Shim
 from trtcompat.shim.features.renames import RemovedError
 
+HOW_TO_LOAD = "with ctypes.CDLL first"
 #: Stock plugins of TensorRT 8 that NVIDIA's sources of 11 no longer have.
 _REMOVED = frozenset(
     {
