@@ -8,16 +8,19 @@ import ctypes
 import functools
 import sys
 import weakref
+from types import ModuleType
 from typing import Any, Callable
 
 from trtcompat.cuda.cuda_python import import_driver
 from trtcompat.shim.cuda import cuda_python
 from trtcompat.shim.cuda.pycuda import make_pycuda
-from trtcompat.shim.importing import ImportHook, Load
+from trtcompat.shim.importing import ImportHook, Load, importer
 from trtcompat.shim.messages import say_once
 from trtcompat.shim.patching import Patcher
 
-Call = Callable[..., Any]
+Call = Callable[..., object]
+
+_PRIMARY = "pycuda.autoprimaryctx"
 
 
 def install(hook: ImportHook, patcher: Patcher) -> None:
@@ -26,16 +29,21 @@ def install(hook: ImportHook, patcher: Patcher) -> None:
             return None
         return lambda: make_pycuda(import_driver())
 
-    def patch_driver(driver: Any) -> None:
+    def patch_driver(driver: ModuleType) -> None:
         if _is_real():
             _end_contexts_last(driver, patcher)
             _explain_failures(driver, patcher)
 
-    def keep_context(autoinit: Any) -> None:
+    def keep_context(autoinit: ModuleType) -> None:
         if _is_real():
             _leak(autoinit.context)
 
+    def on_the_primary_context() -> Load | None:
+        """A context of autoinit's own breaks once torch or CuPy makes the primary one current."""
+        return importer(_PRIMARY) if hook.is_installed(_PRIMARY) else None  # from pycuda 2020.1
+
     hook.substitute("pycuda", stand_in)
+    hook.substitute("pycuda.autoinit", on_the_primary_context)
     hook.after_import("pycuda.driver", patch_driver)
     hook.after_import("pycuda.autoinit", keep_context)
 
@@ -45,16 +53,16 @@ def _is_real() -> bool:
     return not hasattr(sys.modules["pycuda"], "IS_STAND_IN")
 
 
-def _leak(context: Any) -> None:
+def _leak(context: object) -> None:
     """An engine that outlives its CUDA context corrupts the heap when it is freed."""
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(context))
 
 
-def _end_contexts_last(driver: Any, patcher: Patcher) -> None:
-    made: list[weakref.ref[Any]] = []
+def _end_contexts_last(driver: ModuleType, patcher: Patcher) -> None:
+    made: list[weakref.ref[object]] = []
     make = driver.Device.make_context
 
-    def make_context(*args: Any, **kwargs: Any) -> Any:
+    def make_context(*args: object, **kwargs: object) -> object:
         context = make(*args, **kwargs)
         made.append(weakref.ref(context, made.remove))
         return context
@@ -70,20 +78,20 @@ def _end_contexts_last(driver: Any, patcher: Patcher) -> None:
     patcher.on_undo(atexit.unregister, finish)
 
 
-def _empty_the_stack(driver: Any) -> None:
+def _empty_the_stack(driver: ModuleType) -> None:
     """pycuda aborts the process if a context is still on its stack at the end."""
     while driver.Context.get_current() is not None:
         _leak(driver.Context.get_current())
         driver.Context.pop()
-    for name in ("pycuda.autoinit", "pycuda.autoprimaryctx"):
+    for module in {sys.modules.get(name) for name in ("pycuda.autoinit", _PRIMARY)}:
         # If it was imported before `install`, its exit handler is still to come, and will pop.
-        context = getattr(sys.modules.get(name), "context", None)
+        context = getattr(module, "context", None)
         if context is not None:
             context.push()
 
 
-def _explain_failures(driver: Any, patcher: Patcher) -> None:
-    def explain_upload(dest: Any, src: Any, *_: Any, **__: Any) -> None:
+def _explain_failures(driver: ModuleType, patcher: Patcher) -> None:
+    def explain_upload(dest: Any, src: Any, *_: object, **__: object) -> None:
         start, length = driver.mem_get_address_range(int(dest))
         room, size = start + length - int(dest), memoryview(src).nbytes
         if size > room:
@@ -92,7 +100,7 @@ def _explain_failures(driver: Any, patcher: Patcher) -> None:
                 "batch size and dtype against those that the buffer was allocated for."
             )
 
-    def explain_download(dest: Any, src: Any, *_: Any, **__: Any) -> None:
+    def explain_download(dest: Any, src: Any, *_: object, **__: object) -> None:
         explain_upload(src, dest)
 
     explanations: dict[Call, tuple[str, ...]] = {
@@ -105,7 +113,7 @@ def _explain_failures(driver: Any, patcher: Patcher) -> None:
             patcher.set(driver, name, _explaining(getattr(driver, name), explain))
 
 
-def _explain_size(shape: Any, *_: Any, **__: Any) -> None:
+def _explain_size(shape: Any, *_: object, **__: object) -> None:
     if any(length < 0 for length in (shape if hasattr(shape, "__len__") else [shape])):
         say_once(
             f"Cannot allocate a buffer of size {shape}: -1 in an engine's shape stands for a "
@@ -115,7 +123,7 @@ def _explain_size(shape: Any, *_: Any, **__: Any) -> None:
 
 def _explaining(function: Call, explain: Call) -> Call:
     @functools.wraps(function)
-    def explained(*args: Any, **kwargs: Any) -> Any:
+    def explained(*args: object, **kwargs: object) -> object:
         try:
             return function(*args, **kwargs)
         except Exception:
