@@ -27,7 +27,8 @@ def load_plugins(library: Library, paths: Iterable[str] = ()) -> None:
 def _load_library(library: Library, path: str) -> None:
     try:
         # Most libraries register their plugins as they load, and ctypes never unloads them.
-        loaded = ctypes.CDLL(path, mode=ctypes.RTLD_GLOBAL)
+        # With winmode=0, as in NVIDIA's loader, Windows finds the library's own DLLs on PATH.
+        loaded = ctypes.CDLL(path, mode=ctypes.RTLD_GLOBAL, winmode=0)
     except OSError as error:
         raise SetupError(
             f"Cannot load the plugin library {path!r}: {error}. Check the path; a library "
@@ -37,3 +38,18 @@ def _load_library(library: Library, path: str) -> None:
     if lists_its_plugins and library.has("IPluginRegistry.load_library"):
         with library.log.capture():  # a second load is logged as an error
             library.own(library.trt.get_plugin_registry()).load_library(path)
+
+
+def is_registered(library: Library, name: str, version: str) -> bool:
+    """Whether TensorRT has a plugin, counting stock ones that nobody has asked it to load."""
+    if (name, version) not in registered_plugins(library):  # the user's own may bear a stock name
+        load_plugins(library)
+    return (name, version) in registered_plugins(library)
+
+
+def registered_plugins(library: Library) -> set[tuple[str, str]]:
+    """Names and versions. Asking TensorRT for one that is missing would log an error."""
+    registry = library.own(library.trt.get_plugin_registry())
+    lists_all = library.has("IPluginRegistry.all_creators")
+    creators = registry.all_creators if lists_all else registry.plugin_creator_list
+    return {(creator.name, creator.plugin_version) for creator in creators}

@@ -8,6 +8,7 @@ from typing import Any, Sequence
 from trtcompat.backends.library import Library
 from trtcompat.backends.log import quote
 from trtcompat.builder.model import OnnxModel
+from trtcompat.builder.stock_plugins.advice import advice_for
 from trtcompat.errors import SetupError
 from trtcompat.files import kind_of
 
@@ -23,7 +24,8 @@ _OTHER_FORMATS = {
     "checkpoint": "is a zip archive or a pickle, such as a PyTorch checkpoint. Export it to ONNX",
     "web page": "is a web page. Download the file that the page offers",
 }
-_NO_OPERATOR = r"Plugin not found|Op type \S+ is not supported"
+_TAKES_NO_PLUGINS = r"Op type \S+ is not supported"  # as TensorRT-RTX 1.4 does not even look
+_NO_OPERATOR = f"Plugin not found|{_TAKES_NO_PLUGINS}"
 
 
 def explain_failed_parse(
@@ -38,17 +40,18 @@ def explain_failed_parse(
     # The log repeats each node in full; keep the lines that add something.
     details = [line for line in logged if not re.search(r"--- (Begin|End) node|ERROR: ", line)]
     said = quote(*map(str, errors), *details)
-    cure = _cure(model, _missing_plugins(library, model, errors), how_to_load, said)
+    plugins = _missing_plugins(library, model, errors)
+    loading = None if re.search(_TAKES_NO_PLUGINS, said) else how_to_load
+    cure = _about_plugins(library, plugins, loading) if plugins else _cure(model, said)
     return f"{library} cannot parse {model}. {cure}{said}"
 
 
-def _cure(model: OnnxModel, plugins: list[str], how_to_load: str, said: str) -> str:
-    if plugins:
-        return (
-            f"It has neither an operator nor a plugin named {', '.join(plugins)}. Load the library "
-            f"that provides it {how_to_load} (it must be compiled for this "
-            "TensorRT), or export the model without that operator."
-        )
+def _about_plugins(library: Library, names: list[str], how_to_load: str | None) -> str:
+    advice = dict.fromkeys(advice_for(library, name, how_to_load) for name in names)
+    return f"It has neither an operator nor a plugin named {', '.join(names)}. {' '.join(advice)}"
+
+
+def _cure(model: OnnxModel, said: str) -> str:
     if re.search(
         r"Failed to open file|external (weights|data)|Failed to import initializer.*stored in",
         said,

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from trtcompat.backends.library import Library
 from trtcompat.builder.model import OnnxModel
 from trtcompat.builder.parse_errors import explain_failed_parse
+from trtcompat.builder.stock_plugins import with_standard_nodes
 from trtcompat.builder.typing_mode import has_choice, needs_strong_typing
 from trtcompat.errors import BuildError
 
@@ -22,6 +23,7 @@ class Parsed(NamedTuple):
 
 def parse_model(library: Library, builder: Any, model: OnnxModel) -> Parsed:
     """On 10.x the network is weakly typed, unless the model calls for strong typing."""
+    model = with_standard_nodes(model, library)
     if not has_choice(library):
         return _parse(library, builder, model, strong=library.can.strongly_typed)
     with contextlib.suppress(BuildError):  # some operators parse only with strong typing

@@ -73,35 +73,21 @@ def test_a_failed_parse_is_explained_even_if_its_result_is_ignored(trt8, capfd):
     assert "has no output" in said
 
 
-@pytest.fixture
-def with_new_registry(written_for):
-    trt = written_for(8)
-    if library_of(trt).has("IPluginRegistry.get_plugin_creator"):
-        pytest.skip("TensorRT-RTX 1.4 has the old look-up, and its parser knows no plugins")
-    return trt
-
-
 @pytest.mark.real_builder
 @pytest.mark.parametrize(
-    ("operator", "cure"),
-    [("MadeUp", "must be rebuilt against"), ("BatchedNMS_TRT", "is not part of")],
+    ("operator", "advice"), [("MadeUp", "standard operators"), ("NMS_TRT", "is not part of")]
 )
-def test_a_missing_plugin_is_named(with_new_registry, capfd, operator, cure):
-    trt = with_new_registry
+def test_a_missing_plugin_is_named(written_for, capfd, operator, advice):
+    trt = written_for(8)
     spec = [("x", T.FLOAT, [1])], [("y", T.FLOAT, [1])]
     builder, network, _ = start(trt)
     parser = trt.OnnxParser(network, builder.logger)
     assert not parser.parse(onnx_model([node(operator, ["x"], ["y"])], *spec))
-    assert f"{operator!r}" in (said := capfd.readouterr().err)
-    assert cure in said
-
-
-@pytest.mark.real_builder
-def test_the_old_plugin_look_up_says_why_it_found_nothing(with_new_registry, capfd):
-    registry = with_new_registry.get_plugin_registry()
-    assert registry.get_plugin_creator(type="MadeUp", version="1", plugin_namespace="") is None
-    assert "No plugin named 'MadeUp'" in capfd.readouterr().err
-    assert len(registry.plugin_creator_list) == len(registry.all_creators)
+    said = capfd.readouterr().err
+    assert f"plugin named {operator}" in said
+    assert advice in said
+    # TensorRT-RTX 1.4 would not look at a library.
+    assert ("ctypes.CDLL" in said) == (operator == "MadeUp" and "Plugin not found" in said)
 
 
 @pytest.mark.real_builder

@@ -1,0 +1,202 @@
+"""Calls of the stock plugins. `record.py` keeps what the real ones answered."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+DATA = Path(__file__).parent / "data"
+
+
+class Case(NamedTuple):
+    plugin: str
+    inputs: list
+    fields: dict = {}  # noqa: RUF012
+    outputs: int = 1
+    dynamic: bool = False
+    """Whether the engine is built for a range of batch sizes."""
+
+
+def noise(*shape, seed=0):
+    return np.random.RandomState(seed).standard_normal(shape).astype(np.float32)
+
+
+def crowd(images=2, count=120, classes=3, size=100.0, own_boxes=False, seed=0):
+    """Boxes that gather around a few objects, and scores that are all different."""
+    random = np.random.RandomState(seed)
+    shape = (images, count, classes if own_boxes else 1, 2)
+    objects = random.uniform(0.05, 0.95, (images, 6, 1, 2))
+    centres = objects[:, random.randint(6, size=count)] + random.normal(0, 0.03, shape)
+    halves = random.uniform(0.06, 0.14, shape)
+    boxes = np.concatenate([centres - halves, centres + halves], -1) * size
+    total = images * count * classes
+    scores = (random.permutation(total).reshape(images, count, classes) + 0.5) / total
+    return [boxes.astype(np.float32), scores.astype(np.float32)]
+
+
+def flat(inputs):
+    return [inputs[0][:, :, 0], *inputs[1:]]
+
+
+def centred(inputs):
+    low, high = np.split(inputs[0], 2, -1)
+    return [np.concatenate([(low + high) / 2, high - low], -1), *inputs[1:]]
+
+
+def flipped(inputs):
+    boxes = inputs[0].copy()
+    boxes[:, ::3] = boxes[:, ::3][..., [2, 1, 0, 3]]
+    return [boxes, *inputs[1:]]
+
+
+def chain(count=300):
+    """Each box overlaps only the next, so that every decision hangs on the one before."""
+    left = np.arange(count, dtype=np.float32)
+    boxes = np.stack([left * 0, left, left * 0 + 4, left + 4], -1)
+    return [boxes[None, :, None], np.linspace(0.99, 0.3, count, dtype=np.float32)[None, :, None]]
+
+
+def pile(apart, count=5200):
+    """Equal boxes, best first, except for those at these places."""
+    boxes = np.tile(np.float32([0, 0, 10, 10]), (count, 1))
+    boxes[apart] += 20 * np.arange(1, len(apart) + 1, dtype=np.float32)[:, None]
+    return [boxes[None, :, None], np.linspace(0.99, 0.3, count, dtype=np.float32)[None, :, None]]
+
+
+def on_the_thresholds():
+    """An overlap of exactly a half, and a score of exactly a quarter."""
+    boxes = np.float32([[0, 0, 4, 4], [0, 0, 4, 2], [8, 8, 9, 9], [20, 20, 20, 24]])
+    return [boxes[None, :, None], np.float32([0.9, 0.8, 0.25, 0.5])[None, :, None]]
+
+
+def detector():
+    """What FastestDet, trained on COCO, makes of two photographs. Scores under 0.009 are 0."""
+    saved = np.load(DATA / "detector.npz")
+    scores = np.zeros(saved["shape"], np.float32)
+    scores.flat[saved["places"]] = saved["scores"]
+    return [saved["boxes"][:, :, None], scores]
+
+
+def efficient(inputs, dynamic=False, **fields):
+    usual = {"score_threshold": 0.25, "iou_threshold": 0.5, "max_output_boxes": 40}
+    usual.update(background_class=-1, score_activation=0, box_coding=0)
+    return Case("EfficientNMS_TRT", inputs, {**usual, **fields}, 4, dynamic)
+
+
+def efficient_onnx(inputs, dynamic=False, **fields):
+    usual = {"score_threshold": 0.9, "iou_threshold": 0.4, "max_output_boxes_per_class": 30}
+    fields = {**usual, "center_point_box": 0, **fields}
+    return Case("EfficientNMS_ONNX_TRT", inputs, fields, 1, dynamic)
+
+
+def batched(inputs, dynamic=False, plugin="BatchedNMSDynamic_TRT", **fields):
+    usual = {"shareLocation": 1, "backgroundLabelId": -1, "numClasses": inputs[1].shape[2]}
+    usual.update(topK=100, keepTopK=60, scoreThreshold=0.25, iouThreshold=0.5)
+    usual.update(isNormalized=0, clipBoxes=0)
+    return Case(plugin, inputs, {**usual, **fields}, 4, dynamic)
+
+
+def nms_cases():
+    boxes, scores = flat(crowd())
+    one_empty = [boxes, scores * np.float32([0.1, 1])[:, None, None]]
+    logits = [boxes, np.log(scores / (1 - scores))]
+    few = [boxes[:1, :12], scores[:1, :12, :1] * 0.01]
+    offsets = noise(*boxes.shape) * 0.2
+    return {
+        "efficient": efficient([boxes, scores]),
+        "efficient, any batch": efficient(flat(crowd(3)), dynamic=True, max_output_boxes=100),
+        "efficient, four axes": efficient([boxes[:, :, None], scores[..., None]]),
+        "efficient, boxes by class": efficient(crowd(own_boxes=True)),
+        "efficient, centres": efficient(centred([boxes, scores]), box_coding=1),
+        "efficient, flipped corners": efficient(flipped([boxes, scores])),
+        "efficient, background": efficient([boxes, scores], background_class=1),
+        "efficient, logits": efficient(logits, score_activation=1, score_threshold=0.9),
+        "efficient, an empty image": efficient(one_empty),
+        "efficient, tiny threshold": efficient(few, score_threshold=0.005, max_output_boxes=20),
+        "efficient, anchors": efficient([offsets, scores, boxes[:1]]),
+        "efficient, centred anchors": efficient(
+            [offsets, scores, centred([boxes])[0]], box_coding=1
+        ),
+        "efficient, thresholds": efficient(on_the_thresholds(), max_output_boxes=6),
+        "efficient, chain": efficient(chain(), max_output_boxes=200),
+        "efficient, 5000 candidates": efficient(pile([3839, 3840, 4999, 5000]), max_output_boxes=6),
+        "efficient, detector": efficient(detector(), iou_threshold=0.45, max_output_boxes=100),
+        "efficient, detector for mAP": efficient(
+            detector(), score_threshold=0.01, iou_threshold=0.65, max_output_boxes=300
+        ),
+        "onnx": efficient_onnx(flat(crowd(1))),
+        "onnx, full": efficient_onnx(flat(crowd(1)), max_output_boxes_per_class=4),
+        "onnx, centres": efficient_onnx(centred(flat(crowd(1))), center_point_box=1),
+        "onnx, an empty image": efficient_onnx(one_empty, dynamic=True),
+        "onnx, two images": efficient_onnx([boxes, scores]),
+        "onnx, nothing": efficient_onnx([boxes, scores * 0.5]),
+        "batched": batched(crowd()),
+        "batched, static": batched(crowd(), plugin="BatchedNMS_TRT"),
+        "batched, any batch": batched(crowd(3), dynamic=True),
+        "batched, normalized": batched(crowd(size=1.0), isNormalized=1, clipBoxes=1),
+        "batched, small pixels": batched(crowd(size=1.0), iouThreshold=0.4),
+        "batched, not as Caffe": batched(crowd(size=30.0), caffeSemantics=0),
+        "batched, boxes by class": batched(crowd(own_boxes=True), shareLocation=0),
+        "batched, flipped corners": batched(flipped(crowd())),
+        "batched, background": batched(crowd(), backgroundLabelId=0),
+        "batched, small topK": batched(crowd(), topK=12, keepTopK=12, iouThreshold=0.1),
+        "batched, large topK": batched(pile([3839, 3840, 4095, 4096]), topK=4096, keepTopK=6),
+        "batched, an empty image": batched([boxes[:, :, None], one_empty[1]], topK=200),
+        "batched, thresholds": batched(on_the_thresholds(), isNormalized=1, keepTopK=6),
+        "batched, chain": batched(chain(), topK=300, keepTopK=200),
+        "batched, detector": batched(detector(), topK=1000, keepTopK=100, scoreThreshold=0.01),
+    }
+
+
+def arithmetic_cases():
+    image, row = noise(2, 4, 4, 6), noise(6, seed=1)
+    crops = np.float32([[0.1, 0.2, 0.8, 0.9], [-0.2, 0.5, 0.7, 1.3], [0.9, 0.9, 0.1, 0.2]])
+    crops = np.stack([crops, crops[::-1]])
+    crop = {"crop_width": 3, "crop_height": 4}
+    weights = {"weights": noise(4), "nbWeights": 4, "eps": 1e-3, "acrossSpatial": 0}
+    tokens = [noise(3, 2, 16, 1, 1), noise(3, 2, 16, 1, 1, seed=1)]
+    skip = {"ld": 16, "type_id": 0, "beta": noise(16, seed=2), "gamma": noise(16, seed=3)}
+    wide = [noise(1, 128, 2, 2).astype(np.float16), noise(128, seed=1), noise(128, seed=2)]
+    sequence = [noise(1, 2, 320), noise(320, seed=1), noise(1, 2, 320, seed=2), noise(1, 320, 1, 2)]
+    scatter = [image, np.int32([[1, 2], [0, 0]]), noise(2, 4, 6, seed=1)]
+    return {
+        "clip": Case("Clip_TRT", [image], {"clipMin": -0.5, "clipMax": 0.75}),
+        "leaky": Case("LReLU_TRT", [image], {"negSlope": 0.1}),
+        "gelu": Case("CustomGeluPluginDynamic", [image], {"type_id": 0}, dynamic=True),
+        "gelu, bias": Case("CustomGeluPluginDynamic", [image], {"type_id": 0, "bias": row}),
+        "split gelu": Case("SplitGeLU", [noise(1, 1, 2560)]),
+        "sequence to image": Case("SeqLen2Spatial", sequence),
+        "normalize": Case("Normalize_TRT", [image], {**weights, "channelShared": 0}),
+        "normalize, shared": Case(
+            "Normalize_TRT",
+            [image],
+            {**weights, "weights": row[:1], "nbWeights": 1, "channelShared": 1},
+        ),
+        "group norm": Case("GroupNorm", wide, {"epsilon": 0.1, "bSwish": 1}),
+        "layer norm": Case("LayerNorm", [image, row, -row], {"epsilon": 0.01}, dynamic=True),
+        "layer norm, two axes": Case("LayerNorm", [image, *noise(2, 4, 6)], {"axis": 2}),
+        "skip layer norm": Case("CustomSkipLayerNormPluginDynamic", tokens, skip),
+        "skip layer norm, bias": Case(
+            "CustomSkipLayerNormPluginDynamic", tokens, {**skip, "bias": noise(16, seed=4)}
+        ),
+        "coordinates": Case("CoordConvAC", [noise(2, 1, 4, 4)]),
+        "coordinates, oblong": Case("CoordConvAC", [noise(2, 1, 3, 5)]),
+        "batch tile": Case("BatchTilePlugin_TRT", [image, noise(2, 1, 2, 3, 2)]),
+        "special slice": Case("SpecialSlice_TRT", [noise(2, 5, 6)]),
+        "reorg": Case("Reorg_TRT", [noise(2, 8, 4, 6)], {"stride": 2}),
+        "resize": Case("ResizeNearest_TRT", [image[:, :1]], {"scale": 2.0}),
+        "resize, by a fraction": Case("ResizeNearest_TRT", [noise(1, 1, 10, 7)], {"scale": 1.3}),
+        "scatter": Case("ScatterND", scatter),
+        "crop": Case("CropAndResize", [image, crops[..., None]], crop),
+        "crop, any batch": Case(
+            "CropAndResizeDynamic", [image, crops[..., None]], crop, dynamic=True
+        ),
+        "crop, one row": Case(
+            "CropAndResizeDynamic", [image, crops[..., None]], {**crop, "crop_height": 1}
+        ),
+    }
+
+
+CASES = {**nms_cases(), **arithmetic_cases()}

@@ -1,0 +1,106 @@
+"""Which stock plugins can be built from standard layers, and which fields each takes."""
+
+from __future__ import annotations
+
+import inspect
+from dataclasses import dataclass
+from typing import Any, Callable, Mapping, Sequence
+
+import numpy as np
+
+from trtcompat.builder.stock_plugins import arithmetic, nms
+from trtcompat.builder.stock_plugins.ops import FLOAT, Value
+from trtcompat.dtypes import is_floating
+from trtcompat.errors import BuildError
+
+
+@dataclass(frozen=True)
+class StockPlugin:
+    name: str
+    compute: Callable[..., Value | list[Value]]
+    """Takes the inputs by position, and the fields by keyword."""
+    num_outputs: int = 1
+    versions: tuple[str, ...] = ("1",)
+    has_namesakes: bool = False
+    """Whether people commonly give their own plugins this name."""
+
+    @property
+    def fields(self) -> dict[str, type]:
+        """The type of each: int, float or an array."""
+        kinds: dict[object, type] = {"int": int, "float": float}
+        return {p.name: kinds.get(p.annotation, np.ndarray) for p in self._keywords()}
+
+    def read_fields(self, given: Mapping[str, Any]) -> dict[str, object]:
+        """Each field in its own type. Unknown ones are ignored, as the plugins did."""
+        unknown = sorted(given.keys() - {*self.fields, "plugin_version", "plugin_namespace"})
+        if unknown and self.has_namesakes:
+            raise BuildError(
+                f"NVIDIA's {self.name} has no field {unknown[0]!r}, so this is another plugin of "
+                "that name. Load its library."
+            )
+        for parameter in self._keywords():
+            if parameter.default is parameter.empty and parameter.name not in given:
+                raise BuildError(f"{self.name} needs the field {parameter.name!r}. Give it.")
+        known = {name: kind for name, kind in self.fields.items() if name in given}
+        return {name: self._read(name, kind, given[name]) for name, kind in known.items()}
+
+    def _keywords(self) -> list[inspect.Parameter]:
+        parameters = inspect.signature(self.compute).parameters.values()
+        return [parameter for parameter in parameters if parameter.kind is parameter.KEYWORD_ONLY]
+
+    def _read(self, name: str, kind: type, given: Any) -> object:
+        values = np.ravel(given)
+        if not values.size or values.dtype.kind not in "biuf":
+            raise BuildError(
+                f"The field {name!r} of {self.name} is {given!r}. Give INT32 or FLOAT32 numbers."
+            )
+        return values.astype(FLOAT) if kind is np.ndarray else kind(values[0])
+
+    def apply(self, inputs: Sequence[Value], fields: Mapping[str, Any]) -> list[Value]:
+        """It computes in FP32, where no area or sum overflows, and gives the first input's type."""
+        try:
+            inspect.signature(self.compute).bind(*inputs, **fields)
+        except TypeError as error:
+            raise BuildError(f"{self.name} cannot take {len(inputs)} inputs: {error}.") from None
+        # The cast is there for FP32 too: the FP16 pass goes no further than a cast.
+        widened = [value.cast(FLOAT) if is_floating(value.dtype) else value for value in inputs]
+        results = self.compute(*widened, **fields)
+        dtype = next((value.dtype for value in inputs if is_floating(value.dtype)), FLOAT)
+        return [
+            value.cast(dtype) if value.dtype == FLOAT else value
+            for value in (results if isinstance(results, list) else [results])
+        ]
+
+
+_PLUGINS = (
+    StockPlugin("BatchTilePlugin_TRT", arithmetic.batch_tile),
+    StockPlugin("BatchedNMSDynamic_TRT", nms.batched_nms_dynamic, num_outputs=4),
+    StockPlugin("BatchedNMS_TRT", nms.batched_nms, num_outputs=4),
+    StockPlugin("Clip_TRT", arithmetic.clip),
+    StockPlugin("CoordConvAC", arithmetic.coordinate_channels),
+    StockPlugin("CropAndResize", arithmetic.crop_and_resize),
+    StockPlugin("CropAndResizeDynamic", arithmetic.crop_and_resize, versions=("1", "2")),
+    StockPlugin("CustomGeluPluginDynamic", arithmetic.gelu),
+    StockPlugin("CustomSkipLayerNormPluginDynamic", arithmetic.skip_layer_norm),
+    StockPlugin("EfficientNMS_ONNX_TRT", nms.efficient_nms_onnx),
+    StockPlugin("EfficientNMS_TRT", nms.efficient_nms, num_outputs=4),
+    StockPlugin("FlattenConcat_TRT", arithmetic.flatten_concat),
+    StockPlugin("GroupNorm", arithmetic.group_norm, has_namesakes=True),
+    StockPlugin("GroupNormalizationPlugin", arithmetic.group_normalization),
+    StockPlugin("InstanceNormalization_TRT", arithmetic.instance_norm, versions=("1", "2", "3")),
+    StockPlugin("LReLU_TRT", arithmetic.leaky_relu),
+    StockPlugin("LayerNorm", arithmetic.layer_norm, has_namesakes=True),
+    StockPlugin("Normalize_TRT", arithmetic.normalize),
+    StockPlugin("Reorg_TRT", arithmetic.reorg, versions=("1", "2")),
+    StockPlugin("ResizeNearest_TRT", arithmetic.resize_nearest),
+    StockPlugin("ScatterND", arithmetic.scatter_nd, has_namesakes=True),
+    StockPlugin("SeqLen2Spatial", arithmetic.sequence_to_image),
+    StockPlugin("SpecialSlice_TRT", arithmetic.special_slice),
+    StockPlugin("SplitGeLU", arithmetic.split_gelu),
+)
+STOCK_PLUGINS = {plugin.name: plugin for plugin in _PLUGINS}
+
+
+def find_stock_plugin(name: str, version: str = "1", namespace: str = "") -> StockPlugin | None:
+    plugin = STOCK_PLUGINS.get(name)
+    return plugin if plugin and version in plugin.versions and not namespace else None
