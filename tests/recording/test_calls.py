@@ -121,6 +121,16 @@ def test_the_first_call_that_differs_is_located(rig):
     assert rig.cause(partial(with_library, 0 * X, X)) == "other-calls"
 
 
+@one_version
+def test_a_warm_up_with_other_inputs_can_be_skipped(rig):
+    rig.record(partial(with_library, X + 5, X))
+    assert rig.cause(partial(with_library, X + 9, X)) == "inputs"
+    assert rig.cause(partial(with_library, X + 9, X), allow=["inputs"]) == "same"
+    assert rig.outcome.calls == 1
+    assert rig.cause(partial(with_library, X + 9, X, factor=3), allow=["inputs"]) == "precision"
+    assert rig.cause(partial(with_library, X + 9), allow=["inputs"]) == "nothing-compared"
+
+
 def test_outputs_bound_in_another_order(trt, rig):
     rig.record(partial(by_hand, trt, model(), by_name("x", "scaled", "negated")))
     later = partial(by_hand, trt, model(), by_name("x", "negated", "scaled"))

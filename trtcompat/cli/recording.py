@@ -44,8 +44,8 @@ def add_recording_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--allow",
         action="append",
-        choices=("order", "types"),
-        help="a change in the outputs that the script is ready for; may be repeated",
+        choices=("order", "types", "inputs"),
+        help="accept outputs in another order or type, or skip calls with other inputs",
     )
     group.add_argument("--json", type=Path, metavar="FILE", help="also write the result as JSON")
 

@@ -64,7 +64,10 @@ class Judge:
             if now.dtype != then.dtype and (problem or now.digest is None):
                 return _other_type("Input", now, then, "Convert the array before it is copied.")
             if problem:
-                advice = "Seed any random input, and check the code before the call."
+                advice = (
+                    "Seed any random input, and check the code before the call. If it is a "
+                    "warm-up on uninitialised memory, allow 'inputs'."
+                )
                 return Finding(Cause.INPUTS, now.name, f"Input {now.name!r}: {problem}. {advice}")
         return None
 

@@ -88,11 +88,12 @@ def compare_runs(
     report.not_compared += [f"in this run, {what}" for what in new.omissions()]
     # With threads and a limit, each run may have kept other calls.
     sampled = (new.concurrent or old.concurrent) and not (new.complete and old.complete)
+    lenient = "inputs" in allowed
     waiting, unpaired = list(old.calls), 0
     met: list[Call] = []
     for call in new.calls:
         partner = _partner(judge, call, waiting + met)
-        if partner is None and (sampled or not (waiting or old.complete)):
+        if partner is None and (sampled or lenient or not (waiting or old.complete)):
             unpaired += 1
             continue
         if partner is None:
@@ -108,11 +109,11 @@ def compare_runs(
             waiting.remove(partner)
             met.append(partner)
     missed = [call for call in waiting if _inputs(call) not in map(_inputs, met)]
-    if missed and new.calls and new.complete:
+    if missed and new.calls and new.complete and not (lenient and unpaired):
         detail = f"The run made {len(new.calls)} calls, and none with the inputs of this one."
         report.finding, report.recorded_call = Finding(Cause.CALLS, None, detail), missed[0]
     elif missed or unpaired:
-        report.not_compared.append(f"calls that only one run kept: {len(missed) + unpaired}")
+        report.not_compared.append(f"calls whose inputs only one run has: {len(missed) + unpaired}")
     return report
 
 
