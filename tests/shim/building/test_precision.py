@@ -137,9 +137,9 @@ def test_a_numpy_type_is_no_precision(trt8):
 
 def test_another_precision_is_only_used_on_request(strongly_typed, monkeypatch, capfd):
     builder, network, config = parse(strongly_typed, models.linear(2))
-    config.set_flag(strongly_typed.BuilderFlag.BF16)
+    config.set_flag(strongly_typed.BuilderFlag.INT8)
     assert builder.build_engine(network, config) is None
     assert "TRTCOMPAT_FORCE_FP32=1" in capfd.readouterr().err
     monkeypatch.setenv("TRTCOMPAT_FORCE_FP32", "1")
     assert builder.build_engine(network, config) is not None
-    assert "Ignoring BF16" in capfd.readouterr().err
+    assert "Ignoring INT8" in capfd.readouterr().err
