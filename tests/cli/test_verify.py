@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tests.support.models import T, node, onnx_model
+from tests.support.models import T, efficient_nms, node, onnx_model
 from trtcompat.cli.main import main
 
 
@@ -29,3 +29,11 @@ def test_every_part_is_judged(request, tmp_path, capsys, built, reference, statu
     paths = [str(tmp_path / name) for name in ("built.engine", "reference.onnx")]
     assert main(["verify", *paths, *simulate]) == status
     assert words in capsys.readouterr().out.splitlines()[-1]
+
+
+@pytest.mark.simulated
+def test_a_model_with_a_stock_plugin_is_verified(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "nms.onnx").write_bytes(efficient_nms())
+    assert main(["build", "nms.onnx", "--simulate", "11.4"]) == 0
+    assert main(["verify", "nms.engine", "nms.onnx", "--simulate", "11.4"]) == 0

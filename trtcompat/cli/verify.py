@@ -65,9 +65,15 @@ def _judge(actual: Array | None, expected: Array | None, tolerance: float) -> tu
 
 
 def _run_onnxruntime(model: Path, feeds: dict[str, Array]) -> dict[str, Array]:
+    from trtcompat.builder.model import OnnxModel
+    from trtcompat.builder.stock_plugins import with_standard_nodes
+
     onnxruntime = require_onnxruntime("`trtcompat verify`")
+    stored = OnnxModel.read(model)
+    standard = with_standard_nodes(stored)
     try:
-        session = onnxruntime.InferenceSession(str(model), providers=["CPUExecutionProvider"])
+        source = str(model) if standard is stored else standard.data  # the path finds external data
+        session = onnxruntime.InferenceSession(source, providers=["CPUExecutionProvider"])
         # TensorRT 8 narrows int64, and a file may hold any type that `run` converts.
         types = {
             value.name: _ONNXRUNTIME_TYPES.get(value.type, value.type[len("tensor(") : -1])
@@ -78,6 +84,6 @@ def _run_onnxruntime(model: Path, feeds: dict[str, Array]) -> dict[str, Array]:
     except Exception as error:  # onnxruntime's exceptions share no base
         raise InputError(
             f"onnxruntime cannot run {str(model)!r}: {error}\nName the ONNX file that the plan "
-            "was built from. A model with TensorRT plugins cannot be verified."
+            "was built from. A model with custom plugins cannot be verified."
         ) from error
     return {output.name: result for output, result in zip(session.get_outputs(), results)}
