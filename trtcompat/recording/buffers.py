@@ -12,6 +12,7 @@ import numpy as np
 from trtcompat.backends.library import Library
 from trtcompat.dtypes import Array, DType, numpy_dtype
 from trtcompat.recording.caller import Caller
+from trtcompat.shim.installation import bindings_shown
 
 
 class Launch(NamedTuple):
@@ -105,6 +106,11 @@ def buffers_of(
         return list(_numbered(library, own, launch, inputs))
     buffers = {buffer.name: buffer for buffer in _named(library, own, launch, notes, inputs)}
     order = list({**notes.order, **buffers} if launch.bindings is None else buffers)
+    shown = bindings_shown(library, own.engine) if caller.is_shimmed_list else None
+    if shown is not None:
+        order = list(shown.tensors)
+        for name in getattr(shown, "narrowed", frozenset()).intersection(buffers):
+            buffers[name] = buffers[name]._replace(dtype=np.dtype(np.int32))
     return [buffers[name] for name in order if name in buffers]
 
 

@@ -1,0 +1,161 @@
+"""`trtcompat run`, pytest and nox, each in a process of its own."""
+
+import json
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+from tests.recording.programs import model
+from trtcompat.cli.main import main
+
+pytestmark = pytest.mark.simulated
+
+# TensorRT 8 lists this model's outputs as scaled, negated, best; later ones as they are declared.
+MODEL = model(outputs=("negated", "scaled", "best"))
+SCRIPT = """\
+import numpy as np, pycuda.autoinit, pycuda.driver as cuda, tensorrt as trt
+logger = trt.Logger()
+builder = trt.Builder(logger)
+network = builder.create_network({flags})
+parser = trt.OnnxParser(network, logger)
+parser.parse_from_file("model.onnx")
+plan = builder.build_serialized_network(network, builder.create_builder_config())
+engine = trt.Runtime(logger).deserialize_cuda_engine(plan)
+context = engine.create_execution_context()
+buffers = [cuda.to_device(np.float32(range(6))) for _ in range(4)]
+context.execute_v2([int(buffer) for buffer in buffers])
+print(cuda.from_device(buffers[1], 6, np.float32))
+"""
+SCORE = """\
+import os, trtcompat
+def score(n=1):
+    with trtcompat.build("model.onnx") as engine:
+        return engine.run({"x": [[n, 2, 3]] * 2})
+"""
+
+
+@pytest.fixture
+def python(tmp_path):
+    (tmp_path / "model.onnx").write_bytes(MODEL)
+    (tmp_path / "scorer.py").write_text(SCORE)
+
+    def python(line, **files):
+        for name, source in files.items():
+            (tmp_path / f"{name}.py").write_text(textwrap.dedent(source))
+        path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+        options = {"cwd": tmp_path, "env": {**os.environ, "PATH": path}, "text": True}
+        return subprocess.run([sys.executable, "-m", *line.split()], capture_output=True, **options)
+
+    return python
+
+
+def test_the_shim_keeps_the_answers_and_a_careless_port_does_not(python, tmp_path):
+    old, port = SCRIPT.format(flags=1), SCRIPT.format(flags=0)
+    recorded = python("trtcompat run --simulate 8.5 --no-shim --record c.rec old.py", old=old)
+    assert (recorded.returncode, "recorded 1 call" in recorded.stderr) == (0, True)
+    shimmed = python("trtcompat run --simulate 11.4 --written-for 8 --compare c.rec old.py")
+    assert (shimmed.returncode, shimmed.stdout) == (0, recorded.stdout), shimmed.stderr
+
+    compare = "trtcompat run --simulate 11.4 --no-shim --compare c.rec"
+    ported = python(f"{compare} port.py", port=port)
+    assert ported.returncode == 1
+    assert "port.py:11: call 1 differs from the recording: outputs swapped" in ported.stderr
+    assert python(f"{compare} --allow order --json out.json port.py").returncode == 1
+    difference = json.loads((tmp_path / "out.json").read_text())["difference"]
+    assert (difference["cause"], difference["tensor"]) == ("integer-width", "best")
+
+
+def test_threads_and_children_are_waited_for_and_recorded(python):
+    script = """
+        import atexit, multiprocessing, subprocess, sys, threading, time
+        from scorer import score
+        if __name__ == "__main__":
+            multiprocessing.get_context("spawn").Process(target=score, args=[2]).start()
+            subprocess.run([sys.executable, "-c", "import scorer; scorer.score(3)"], check=True)
+            threading.Timer(0.2, score, [4]).start()
+            atexit.register(score, 5)
+            sys.exit(7)
+    """
+    done = python("trtcompat run --simulate 11.4 --no-shim --record c.rec main.py", main=script)
+    assert (done.returncode, "recorded 4 calls" in done.stderr) == (7, True), done.stderr
+
+
+def test_the_file_is_whole_or_as_it_was_after_a_crash(python, tmp_path):
+    run = "trtcompat run --simulate 11.4 --no-shim"
+    raising = python(f"{run} --record c.rec main.py", main=f"{SCORE}score()\n1 / 0")
+    assert (raising.returncode, "recorded 1 call" in raising.stderr) == (1, True)
+    before = (tmp_path / "c.rec").read_bytes()
+    assert python(f"{run} --record c.rec main.py", main=f"{SCORE}score(2)\nos._exit(9)").returncode
+    assert (tmp_path / "c.rec").read_bytes() == before
+    idle = python(f"{run} --compare c.rec main.py", main="")
+    assert (idle.returncode, "nothing was compared" in idle.stderr) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ("--tolerance 0.1", "--tolerance goes with --compare"),
+        ("--compare c.rec --max-calls 3", "--max-calls goes with --record"),
+        ("--compare c.rec --json c.rec", "would replace the recording"),
+        ("--record missing/c.rec", "a folder that exists"),
+        ("--record main.py", "is not a recording"),
+    ],
+)
+def test_bad_options_stop_the_run(tmp_path, monkeypatch, capsys, options, words):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "argv", [])
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    (tmp_path / "main.py").write_text("1 / 0")
+    assert main(["run", "--no-shim", *options.split(), "main.py"]) == 2
+    assert words in capsys.readouterr().err
+
+
+TESTS = """
+    import pytest, tensorrt
+    from scorer import score
+
+    @pytest.fixture(scope="session")
+    def warm():
+        score(0)
+
+    def test_first(warm):
+        score(1)
+
+    def test_steady(warm):
+        score(2)
+
+    def test_drifting():
+        score(int(tensorrt.__version__.split(".")[0]))
+
+    def test_without_an_engine():
+        pass
+"""
+
+
+def test_pytest_holds_each_test_to_its_own_recording(python):
+    recorded = python("pytest --trtcompat=8.6 --trtcompat-record=calls", test_it=TESTS)
+    assert (recorded.returncode, "calls: 4" in recorded.stdout) == (0, True), recorded.stdout
+    compare = "pytest --trtcompat=11.4 --trtcompat-compare=calls"
+    done = python(f"{compare} --deselect test_it.py::test_first")
+    assert "1 failed, 2 passed" in done.stdout
+    assert "scorer.py:4: call 1 differs from the recording: the inputs already" in done.stdout
+    idle = python(f"{compare} -k without")
+    assert (idle.returncode, "nothing was compared" in idle.stdout) == (1, True)
+
+
+def test_the_matrix_shows_how_each_version_compares_with_its_baseline(python):
+    pytest.importorskip("nox")
+    noxfile = """
+        from trtcompat.testing import nox_matrix
+        nox_matrix(versions=["8.5", "8.6", "11.4"], providers=["pycuda"], baseline="8.6")
+    """
+    done = python("nox --no-venv --no-install -s simulated", noxfile=noxfile, test_it=TESTS)
+    rows = {line.split()[1]: line for line in done.stdout.splitlines() if "passed;" in line}
+    assert done.returncode == 1
+    assert "4 passed; baseline of 4 calls" in rows["8.6"]
+    assert "4 passed; 4 calls as the baseline" in rows["8.5"]
+    assert "1 FAILED, 3 passed; 1 DIFFER from the baseline, 3 calls as" in rows["11.4"]
