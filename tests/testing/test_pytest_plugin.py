@@ -1,12 +1,15 @@
 """The plugin, in pytest processes of their own."""
 
 import os
+import re
 import subprocess
 import sys
 
 import pytest
 
+from tests.support import models
 from trtcompat.testing.hardware import why_no_gpu
+from trtcompat.testing.summary import Outcome
 
 pytestmark = pytest.mark.simulated
 
@@ -90,6 +93,7 @@ def test_a_misspelt_capability_is_an_error_and_not_a_skip(run_pytest):
     ("option", "cause"),
     [
         ("--trtcompat-provider=pycuda", "needs a simulated version"),
+        ("--trtcompat-plan=a=b", "needs a simulated version"),
         ("--trtcompat-package=old", "needs --trtcompat-shim"),
         ("--trtcompat-shim=eight", "'eight'"),
         ("--trtcompat=real", "no GPU"),
@@ -99,3 +103,82 @@ def test_what_cannot_be_done_is_a_usage_error(run_pytest, option, cause):
     if cause == "no GPU" and not why_no_gpu():
         pytest.skip("this machine has a GPU")
     assert cause in run_pytest(option, status=pytest.ExitCode.USAGE_ERROR, test_marked=MARKED)
+
+
+LIMITS = """
+import contextlib, ctypes, subprocess, sys
+import pytest, tensorrt as trt
+
+def load(name):
+    return trt.Runtime(trt.Logger()).deserialize_cuda_engine(open(name, "rb").read())
+
+@pytest.fixture(scope="module")
+def engine(): return load("other.engine")
+
+def test_passes_stood_in(): assert load("a.engine").num_io_tensors == 2
+def test_passes_in_a_child():
+    code = "import tensorrt as t; assert t.Runtime(t.Logger()).deserialize_cuda_engine(%r)"
+    subprocess.run([sys.executable, "-c", code % open("a.engine", "rb").read()], check=True)
+def test_passes_probing():
+    from cuda import cudart
+    assert not hasattr(cudart, "cudaNothing")
+
+def test_fails_by_itself(): assert False
+def test_fails_on_its_own_library(): ctypes.CDLL("libmine.so")
+
+def test_skips_a_real_plan(engine): engine.create_execution_context()
+def test_skips_its_second_user(engine): pass
+def test_skips_a_python_plugin(): type("Mine", (trt.IPluginCreator,), {})()
+def test_skips_a_kernel():
+    from pycuda.compiler import SourceModule
+    SourceModule("__global__ void f() {}")
+def test_skips_a_compiler():
+    from cuda import nvrtc
+def test_skips_a_caught_error():
+    with contextlib.suppress(OSError): ctypes.CDLL("libcudart.so")
+@pytest.mark.xfail(strict=True)
+def test_skips_an_expected_failure(): trt.Builder(trt.Logger()).gpu_allocator
+"""
+LOADS_A_PLUGIN = "import ctypes; ctypes.CDLL('libnvinfer_plugin.so')\ndef test_it(): pass"
+
+
+def test_what_is_not_simulated_neither_passes_nor_fails(run_pytest, tmp_path):
+    (tmp_path / "a.onnx").write_bytes(models.relu((1, 3)))
+    plans = {"a.engine": "ftrt" + "a" * 60, "other.engine": "ftrt" + "b" * 60}
+    options = "--trtcompat=8.6", "--trtcompat-plan=a.engine=a.onnx", "--junitxml=report.xml"
+    said = run_pytest(*options, status=1, test_limits=LIMITS, test_plugin=LOADS_A_PLUGIN, **plans)
+    outcomes = set(re.findall(r"::test_([a-z]+)_\w+ ([A-Z]+)", said))
+    assert outcomes == {("passes", "PASSED"), ("fails", "FAILED"), ("skips", "SKIPPED")}
+    assert "2 skipped; needs a GPU: The simulator loads only plans that it built" in said
+    outcome = Outcome.from_junit(tmp_path / "report.xml")
+    assert str(outcome) == "2 FAILED, 3 passed, 8 not simulated"
+    assert "test_plugin loads libnvinfer_plugin.so" in outcome.unsimulated[0]
+
+
+def test_a_conftest_that_meets_a_limit_skips_its_folder(run_pytest):
+    said = run_pytest("--trtcompat=8.6", conftest=LOADS_A_PLUGIN, test_it="def test_it(): pass")
+    assert "1 skipped; needs a GPU: conftest loads libnvinfer_plugin.so" in said
+
+
+BUILDS = """
+import tensorrt as trt
+
+def build(shape):
+    builder = trt.Builder(trt.Logger())
+    network = builder.create_network(0)
+    shuffle = network.add_shuffle(network.add_input("x", trt.float32, (2, 3)))
+    shuffle.reshape_dims = shape
+    network.mark_output(shuffle.get_output(0))
+    return builder.build_serialized_network(network, builder.create_builder_config())
+
+def test_builds(): assert build((6,))
+def test_runs(): trt.Runtime(trt.Logger()).deserialize_cuda_engine(build((6,)))
+def test_is_wrong(): trt.Runtime(trt.Logger()).deserialize_cuda_engine(build((7,)))
+"""
+
+
+@pytest.mark.real_builder
+def test_the_real_builder_judges_a_test_up_to_its_plan(run_pytest, tmp_path):
+    said = run_pytest("--trtcompat=builder", "--junitxml=report.xml", status=1, test_it=BUILDS)
+    assert "test_is_wrong FAILED" in said
+    assert str(Outcome.from_junit(tmp_path / "report.xml")) == "1 FAILED, 1 passed, 1 built only"

@@ -45,6 +45,7 @@ class Cuda:
         return {**{name: getattr(self, name) for name in names}, **classes, **refusals}
 
     def call(self, name: str, *args: Any) -> Any:
+        self._runtime.cudaGetDevice()  # which starts the driver too
         api = self._runtime if name.startswith("cuda") else self._driver
         status, *results = getattr(api, name)(*args)
         if status.value:

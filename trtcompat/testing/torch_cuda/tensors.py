@@ -13,6 +13,7 @@ from typing import Any, Callable, Iterator
 import numpy as np
 
 from trtcompat.arrays import dlpack
+from trtcompat.testing.gpu.memory import POISON
 from trtcompat.testing.torch_cuda.namespace import Cuda
 from trtcompat.testing.unsimulated import refuse
 
@@ -24,6 +25,7 @@ _DESCRIBING = frozenset(
     | {"element_size", "nbytes", "is_contiguous", "is_neg", "is_floating_point", "__len__"}
     | {"_parse_to", "untyped_storage", "storage_offset"}
 )
+_UNFILLED = ("empty", "empty_like", "new_empty")
 
 
 @dataclass
@@ -77,9 +79,11 @@ class Tensors:
         for tensor in given:
             self._notice_move(self._storage(tensor))
         if target is not None:
-            return self._moved(result, target, sources)
-        if given:
+            result = self._moved(result, target, sources)
+        elif given:
             self._place_new(result, self._device_of(given[0]), sources)
+        if name in _UNFILLED and self._device_of(result) != CPU:  # the same in every run
+            self._storage(result).fill_(POISON if result.is_floating_point() else 0)
         return result
 
     def _name_of(self, func: Any) -> str:

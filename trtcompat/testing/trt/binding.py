@@ -177,9 +177,7 @@ def _unsimulated(class_name: str, name: str) -> Any:
 
 
 def _not_simulated(name: str) -> Exception:
-    return refuse(
-        f"tensorrt.{name} exists in real TensorRT but is not simulated. Test this code on a GPU."
-    )
+    return refuse(f"tensorrt.{name} exists in real TensorRT but is not simulated.")
 
 
 def _can_set(native: type, name: str) -> bool:

@@ -56,6 +56,7 @@ def compile_plan(network: INetworkDefinition, config: IBuilderConfig, batch: int
         model=model.SerializeToString(),
         max_batch_size=batch if network.implicit_batch else 0,
         refittable=_refittable(network, layers, config),
+        verbosity=config.profiling_verbosity,
         version_compatible=portable,
         has_host_code=portable and not config.get_flag("EXCLUDE_LEAN_RUNTIME"),
         scratch_bytes=_scratch_bytes(network, nodes, inputs),

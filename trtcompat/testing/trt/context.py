@@ -119,7 +119,8 @@ class IExecutionContext(ShapeState):
 
     def _addresses_in(self, bindings: list[Address]) -> dict[str, int] | None:
         names = [tensor.name for tensor in self.plan.tensors]
-        first = max(self.active_optimization_profile, 0) * len(names)  # TensorRT-RTX too
+        # From 10 on, NVIDIA's header asks for one list. TensorRT-RTX 1.4 still goes by profile.
+        first = max(self.active_optimization_profile, 0) * len(names) * (self.world.major < 10)
         if len(bindings) < first + len(names):
             self.log.error(
                 ENQUEUE, "Too few bindings; real TensorRT would read past the list's end"

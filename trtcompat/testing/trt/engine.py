@@ -8,12 +8,15 @@ from trtcompat.testing.trt.context import IExecutionContext
 from trtcompat.testing.trt.plan import Plan
 from trtcompat.testing.trt.queries import EngineQueries
 from trtcompat.testing.trt.world import ExecutionContextAllocationStrategy, LayerInformationFormat
+from trtcompat.testing.unsimulated import refuse
 
 
 class EngineInspector:
     execution_context: IExecutionContext | None = None
 
     def __init__(self, plan: Plan) -> None:
+        if plan.verbosity == "DETAILED":
+            raise refuse("The details of an engine's layers are not simulated.")
         self.plan = plan
 
     def get_layer_information(self, layer_index: int, format: LayerInformationFormat) -> str:

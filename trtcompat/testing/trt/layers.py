@@ -122,6 +122,13 @@ class ITensor:
         small = shape is not None and 0 <= math.prod(shape) <= graphs.LARGEST_SHAPE_CONSTANT
         return small and self.producer is not None and not self.producer.reads_data
 
+    def known_values(self) -> list[int | None]:
+        """Of a shape tensor, with None for each that is known only in a run."""
+        nodes, leaves = with_history([self])
+        shapes = {leaf.key: leaf.inferred.shape for leaf in leaves}
+        known = graphs.known_values(self.network.header, nodes, shapes, self.key)
+        return known or [None] * math.prod(self.inferred.shape or ())
+
     @property
     def dtype(self) -> DataType:
         name = operators.DATA_TYPES.get(self.info.element_type, "FLOAT")

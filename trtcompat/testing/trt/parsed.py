@@ -66,7 +66,25 @@ class ParsedLayer(ILayer):
     def lower(self) -> Lowered:
         nodes = [self.node] if self.inputs == self._parsed_inputs else self._rewired()
         history, leaves = with_history(self.inputs)  # ONNX follows the values of shape tensors
-        return Lowered(nodes, self.infer([*history, *nodes], leaves), self._held_weights())
+        infos = self.infer([*history, *nodes], leaves)
+        if self.node.op_type in ("ConstantOfShape", "Expand", "Reshape"):
+            infos = {key: self._with_known_lengths(key, info) for key, info in infos.items()}
+        return Lowered(nodes, infos, self._held_weights())
+
+    def _with_known_lengths(self, key: str, info: graphs.Info) -> graphs.Info:
+        """ONNX follows few operators, and none before opset 13."""
+        data, wanted = self.known_inputs()[0], self.known_inputs()[-1]
+        if -1 not in (info.shape or (-1,)) or -1 in (wanted.inferred.shape or (-1,)):
+            return info
+        known = wanted.known_values()
+        if self.node.op_type == "Expand":  # where a 1 keeps the input's length
+            if data.inferred.shape is None:
+                return info
+            known = [None] * (len(data.inferred.shape) - len(known)) + known
+            known = [None if n == 1 else n for n in known]
+        dims = zip(known, info.dims or [-1] * len(known))
+        lengths = tuple(new if new and new > 0 else old for new, old in dims)
+        return graphs.Info(info.element_type, lengths).named_after(key)
 
     def _rewired(self) -> list[onnx.NodeProto]:
         node, casts = onnx.NodeProto(), []

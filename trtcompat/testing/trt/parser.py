@@ -22,6 +22,7 @@ class ParserError:
     def __init__(self, code: str, text: str, index: int = -1, node: onnx.NodeProto | None = None):
         self._code, self._text, self._index = code, text, index
         self._node = node or onnx.NodeProto()
+        self.names_the_node = False  # as TensorRT does from 10 on
 
     def code(self) -> ErrorCode:
         return self._code
@@ -48,7 +49,9 @@ class ParserError:
         return 0
 
     def __repr__(self) -> str:
-        return f"In node {self._index} ({self.func()}): {self._code}: {self._text}"
+        named = f" with name: {self._node.name} and operator: {self._node.op_type}"
+        place = f"{self._index}{named if self.names_the_node else ''}"
+        return f"In node {place} ({self.func()}): {self._code}: {self._text}"
 
 
 class OnnxParser:
@@ -98,6 +101,7 @@ class OnnxParser:
         errors = self._check_model(parsed) or self._check_nodes(parsed)
         errors = errors or self._load_external_data(parsed, Path(path or "model").parent)
         for error in errors:
+            error.names_the_node = self.world.major >= 10
             self.log.send("ERROR", repr(error))
         self.errors += errors
         if not errors:

@@ -94,6 +94,7 @@ class Plan:
     refittable: list[Refittable] | None = None
     version_compatible: bool = False
     has_host_code: bool = False
+    verbosity: str = "LAYER_NAMES_ONLY"
     scratch_bytes: int = SCRATCH_BYTES
 
     @property

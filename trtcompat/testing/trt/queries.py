@@ -79,7 +79,7 @@ class NamedEngine:
 
     @property
     def profiling_verbosity(self) -> ProfilingVerbosity:
-        return "LAYER_NAMES_ONLY"
+        return self.plan.verbosity
 
     @property
     def device_memory_size(self) -> int:

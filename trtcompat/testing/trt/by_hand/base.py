@@ -19,7 +19,6 @@ from trtcompat.testing.trt.layers import (
     Lowered,
     forget,
     item_at,
-    with_history,
 )
 from trtcompat.testing.trt.world import Shape, settings_of
 
@@ -113,10 +112,7 @@ class HandLayer(ILayer):
         self._shape_inputs.append(tensor.key)
         value = self.operand(tensor).cast(INT64)
         require(-1 not in value.shape, "A shape tensor must have a fixed length.")
-        nodes, leaves = with_history([tensor])
-        shapes = {leaf.key: leaf.inferred.shape for leaf in leaves}
-        known = graphs.known_values(self.network.header, nodes, shapes, tensor.key)
-        return value, known or [None] * math.prod(value.shape)
+        return value, tensor.known_values()
 
 
 def as_shape(lengths: Iterable[int | None]) -> Shape:
