@@ -33,7 +33,7 @@ def is_special(path: str | os.PathLike[str]) -> bool:
 
 
 def write_atomically(path: str | os.PathLike[str], *chunks: Any) -> None:
-    """Replace the file with the bytes-like chunks, keeping its mode and any symbolic link.
+    """Replace the file with the bytes-like chunks, keeping its owner, mode and any symbolic link.
 
     A pipe or a device is written to, not replaced.
     """
@@ -50,6 +50,12 @@ def write_atomically(path: str | os.PathLike[str], *chunks: Any) -> None:
             file.flush()
             os.fsync(file.fileno())
         with contextlib.suppress(FileNotFoundError):
+            old = os.stat(target)
+            if hasattr(os, "chown"):
+                # Only root may give a file away, and anyone else may at least keep its group.
+                for owner in (-1, old.st_uid):
+                    with contextlib.suppress(OSError):
+                        os.chown(partial, owner, old.st_gid)
             shutil.copymode(target, partial)
         os.replace(partial, target)
     except BaseException:
