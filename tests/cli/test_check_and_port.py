@@ -120,8 +120,9 @@ def test_github_and_sarif_escape_the_path(cli):
 def test_port_then_check_is_clean(cli):
     status, out, _ = cli("port .", {"a.py": OLD, "c.py": HALF})
     assert (status, Path("a.py").read_text()) == (0, NEW)
-    assert "+ trtcompat.install(written_for=10)  # for BuilderFlag.FP16" in out
+    assert "+ trtcompat.install(written_for=8)  # for BuilderFlag.FP16" in out
     assert "Plans have to be rebuilt" in out
+    assert "--compare calls.rec" in out
     status, out, _ = cli("check .")
     assert status == 0
     assert "c.py: needs the shim (installed)" in out
@@ -134,8 +135,8 @@ def test_port_says_what_is_left(cli):
 
 
 def test_notes_point_into_the_ported_file(cli):
-    code = LOADED + "engine.get_binding_index('x')\nshape = engine.get_binding_shape(2)\n"
-    line = re.search(r"a\.py:(\d+):\d+: TRT203", cli("port a.py", {"a.py": code})[1])[1]
+    code = LOADED + "engine.get_binding_index('x')\nshape = engine.get_profile_shape_input(0, 0)\n"
+    line = re.search(r"a\.py:(\d+):\d+: TRT101", cli("port a.py", {"a.py": code})[1])[1]
     assert Path("a.py").read_text().splitlines()[int(line) - 1].startswith("shape = ")
 
 
@@ -148,7 +149,7 @@ def test_diff_is_a_patch_and_writes_nothing(cli):
 
 
 def test_explicit_batch_stays_when_another_file_brings_the_shim(cli):
-    cli("port .", {"common.py": PARSED, "main.py": HALF})
+    cli("port .", {"common.py": PARSED, "main.py": "import common\n" + HALF})
     assert "EXPLICIT_BATCH" in Path("common.py").read_text()
     cli("port alone.py other.py", {"alone.py": PARSED, "other.py": OLD})
     assert "EXPLICIT_BATCH" not in Path("alone.py").read_text()

@@ -9,8 +9,9 @@ import pytest
 
 import trtcompat
 from tests.support import models
+from trtcompat.port import batch
 from trtcompat.port.discovery import Job
-from trtcompat.port.processing import Mode, process
+from trtcompat.port.processing import Mode
 from trtcompat.port.settings import Settings
 from trtcompat.testing import simulate
 
@@ -72,7 +73,7 @@ def processed(data, mode, name="script.py", **settings):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, name)
         path.write_bytes(data)
-        result = process(Job(str(path), Settings(**{"target": 10, **settings}), True), mode)
+        (result,) = batch.run([Job(str(path), Settings(**{"target": 10, **settings}), True)], mode)
         return result, path.read_bytes()
 
 
@@ -147,7 +148,7 @@ def same_results(code, prelude="", *, old="8.5", written_for=None, shim=False, *
     code = snippet(code, prelude)
     new = NEW_VERSIONS[settings.get("target", 10)]
     ported = port(code, **settings)
-    assert ("trtcompat" in ported) == shim
+    assert ("trtcompat.install" in ported) == shim
     expected = run_on(old, code, written_for)
     assert run_on(new, ported) == expected
     with pytest.raises((AttributeError, TypeError, AssertionError, ImportError, IndexError)):

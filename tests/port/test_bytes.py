@@ -5,7 +5,7 @@ import os
 import pytest
 
 from tests.port.support import LOADED, PARSED, port, port_bytes, processed, snippet
-from trtcompat.port import processing
+from trtcompat.port import batch, saving
 from trtcompat.port.analysis import Analysis
 from trtcompat.port.discovery import Job
 from trtcompat.port.processing import Mode
@@ -82,7 +82,7 @@ def test_mode_and_symbolic_link_stay(tmp_path):
     script.write_bytes(BEFORE.encode())
     script.chmod(0o751)
     link.symlink_to(script)
-    processing.process(Job(str(link), Settings(), True), Mode.WRITE)
+    list(batch.run([Job(str(link), Settings(), True)], Mode.WRITE))
     assert script.read_bytes() == AFTER.encode()
     assert (script.stat().st_mode & 0o777, link.is_symlink()) == (0o751, True)
     assert sorted(os.listdir(tmp_path)) == ["link.py", "script.py"]
@@ -107,16 +107,17 @@ def test_file_that_cannot_be_read_is_named_and_left(data, problem):
 
 
 def test_output_that_does_not_parse_is_never_written(monkeypatch):
-    monkeypatch.setattr(Analysis, "ported", lambda self, code: code + "(")
+    monkeypatch.setattr(Analysis, "ported", lambda self, code, _: (code + "(", []))
     result, after = processed(BEFORE.encode(), Mode.WRITE)
     assert "was left as it is" in result.problem
     assert after == BEFORE.encode()
 
 
-def test_edit_made_during_the_run_is_not_overwritten(tmp_path):
+def test_edit_made_during_the_run_is_not_overwritten(tmp_path, monkeypatch):
     script = tmp_path / "script.py"
     script.write_text(PARSED)
-    waiting = processing.process(Job(str(script), Settings(), True), Mode.WRITE, may_defer=True)
-    script.write_text("edited = True\n")
-    assert "changed by something else" in processing.save(waiting).problem
+    save = saving.save
+    monkeypatch.setattr(saving, "save", lambda r: script.write_text("edited = True\n") and save(r))
+    (result,) = batch.run([Job(str(script), Settings(), True)], Mode.WRITE)
+    assert "changed by something else" in result.problem
     assert script.read_text() == "edited = True\n"

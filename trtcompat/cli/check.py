@@ -92,5 +92,7 @@ def _print_text(diagnostics: Iterable[Diagnostic], tally: _Tally, files: int) ->
         out.verdict(result, details)
     unread = f" {count(tally.failures, 'file')} could not be read." if tally.failures else ""
     out.line(f"{count(tally.open, 'finding')} in {count(files - tally.failures, 'file')}.{unread}")
+    if tally.open:
+        Terminal(sys.stderr).versions(filter(None, (r.written_for for r, _ in tally.verdicts)))
     if tally.fixable:
         out.line(("[*]", "cyan"), f" {tally.fixable} fixable with `trtcompat port`.")

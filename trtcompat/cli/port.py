@@ -15,14 +15,12 @@ if TYPE_CHECKING:
 
 HELP = "rewrite old TensorRT code for TensorRT 10 or 11"
 
-_REBUILD = (
-    "Plans have to be rebuilt for the new TensorRT. A rebuilt one lists its outputs in the order "
-    "that the model declares them and keeps int64 tensors as int64, where TensorRT 8 did neither: "
-    "compare the results once."
-)
-_KEEP_TOGETHER = (
-    "The shim changes how this file's engines look. Files that run them, or share its contexts, "
-    "should keep their old calls too."
+_REBUILD = "Plans have to be rebuilt for the new TensorRT."
+_COMPARE = (
+    "To check the answers, record the original on the old TensorRT and compare on the new one:",
+    "  trtcompat run --no-shim --record calls.rec SCRIPT    (before porting)",
+    "  trtcompat run --no-shim --compare calls.rec SCRIPT",
+    "Without the old TensorRT, record the original without --no-shim.",
 )
 
 
@@ -32,7 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from trtcompat.port import batch
+    from trtcompat.port import batch, patch
     from trtcompat.port.processing import Mode
     from trtcompat.port.terminal import Terminal, count
 
@@ -41,36 +39,42 @@ def main(args: argparse.Namespace) -> int:
     report = errors if args.diff else out
     totals: Counter[str] = Counter()
     jobs = jobs_from(args)
+    changed = []
     for result in batch.run(jobs, Mode.DIFF if args.diff else Mode.WRITE):
         if result.problem:
             errors.problem(result)
-        out.diff(result.diff)
-        _describe(report, result, "would rewrite" if args.diff else "rewrote")
-        totals.update(
-            changed=int(bool(result.rewritten or result.added_line)),
-            left=len(result.open_diagnostics),
-            failed=result.failed,
-            moved=result.moved_to_names,
-        )
-    changed = f"{totals['changed']} of {count(len(jobs), 'file')}"
-    left = f"; {count(totals['left'], 'finding')} left for a person" if totals["left"] else ""
-    report.line(f"{'Would change' if args.diff else 'Changed'} {changed}{left}.")
-    if totals["moved"]:
+        else:
+            _describe(report, result, is_done=not args.diff)
+        if result.is_changed:
+            changed.append(result)
+        left = 0 if result.problem else len(result.open_diagnostics)
+        totals.update(left=left, failed=result.failed)
+    for piece in patch.of_files(changed) if args.diff else ():
+        out.patch(piece)
+    errors.versions(filter(None, (result.written_for for result in changed)))
+    share = f"{sum(not result.holds_helpers for result in changed)} of {count(len(jobs), 'file')}"
+    open_ = f"; {count(totals['left'], 'finding')} left for a person" if totals["left"] else ""
+    report.line(f"{'Would change' if args.diff else 'Changed'} {share}{open_}.")
+    if any(result.moved_to_names for result in changed):
         report.line(("note: ", "bold"), _REBUILD)
+    for line in _COMPARE if changed and not args.diff else ():
+        report.line(line)
     return COULD_NOT_WORK if totals["failed"] else FINDINGS if totals["left"] else CLEAN
 
 
-def _describe(report: Terminal, result: FileResult, rewrote: str) -> None:
-    from trtcompat.port.findings import Remedy
+def _describe(report: Terminal, result: FileResult, *, is_done: bool) -> None:
     from trtcompat.port.terminal import count
 
+    if result.holds_helpers:
+        said = "holds" if is_done else "would hold"
+        report.line((f"{result.path}: ", "bold"), f"{said} the helpers; commit it with the rest")
+        return
     for found in result.open_diagnostics:
         report.diagnostic(found)
-    if result.rewritten or result.added_line or result.open_diagnostics:
+    if result.is_changed or result.open_diagnostics:
+        rewrote = "rewrote" if is_done else "would rewrite"
         report.verdict(result, f"{rewrote} {count(result.rewritten, 'use')}")
-    if result.added_line:
-        report.line(f"  + {result.added_line}")
+    for line in result.added_lines:
+        report.line(f"  + {line}")
     for note in result.notes:
         report.note(note)
-    if any(note.remedy is Remedy.SHIM for note in result.notes):
-        report.line(f"  {_KEEP_TOGETHER}")

@@ -2,55 +2,61 @@
 
 from __future__ import annotations
 
+import ast
 import dataclasses
 import functools
-import re
+from typing import Iterator, Sequence
 
 from trtcompat import catalog
-from trtcompat.port import counterparts, era, rules
+from trtcompat.catalog.releases import FIRST_WITHOUT_BINDINGS
+from trtcompat.port import counterparts, rules
 from trtcompat.port.findings import Finding, Remedy
+from trtcompat.port.reading import comments
 from trtcompat.port.reading.module import Module
+from trtcompat.port.reading.situation import Fact
 from trtcompat.port.reading.uses import Use
 from trtcompat.port.results import Verdict
 from trtcompat.port.rules import removed_name
 from trtcompat.port.settings import Settings
+from trtcompat.port.writing import placement
+from trtcompat.port.writing.edits import Edit
 from trtcompat.port.writing.fix import Fix
-from trtcompat.port.writing.rewrite import rewrite
+from trtcompat.port.writing.rewrite import Rewritten, rewrite
 
-_SUPPRESSION = re.compile(
-    r"#\s*(?:trtcompat:\s*ignore(?:\[(?P<some>[^\]]*)\]|(?![\w\[-]))|noqa:(?P<noqa>[\w\s,]+))"
-)
+#: The cause with which a file that installs the shim tells so.
+BY_INSTALL = "`trtcompat.install`"
+_MARKER_HELP = "Then remove this marker."
+#: Every network of the versions before this one was implicit-batch.
+_FIRST_WITH_EXPLICIT_BATCH = 6
 
 
 class Analysis:
     def __init__(self, module: Module, settings: Settings) -> None:
         self.module = module
         self._settings = settings
-        self.has_shim = any(
-            module.types.path(call.func) == "trtcompat.install"
-            for call in module.flow.calls_named("install")
-        )
-        found = [finding for finding in self._run_rules() if self._is_wanted(finding)]
-        found = self._settle(found)
-        self.uses_shim = self.has_shim or any(f.remedy is Remedy.SHIM for f in found)
-        for finding in found if self.has_shim else ():
-            if finding.remedy is Remedy.SHIM or (
-                finding.remedy is Remedy.REVIEW and module.predates_10
-            ):
-                finding.remedy = Remedy.HANDLED
-        shown = filter(self._is_shown, found)
-        self.findings = sorted(shown, key=lambda finding: module.name_span(finding.node))
+        calls = module.flow.calls_named("install")
+        installs = [call for call in calls if module.types.path(call.func) == "trtcompat.install"]
+        if any(module.tree.statement(call) in module.tree.root.body for call in installs):
+            module.facts.tell(Fact.INSTALLS, module.file_name)
+        self.installs = bool(installs)
+        found = self._settle([finding for finding in self._run_rules() if self._is_wanted(finding)])
+        causes = [finding.node for finding in found if finding.remedy is Remedy.SHIM]
+        self.has_shim = self.installs or self._imports_shim(causes)
+        self.uses_shim = self.has_shim or bool(causes)
+        found = self._with_markers(self._under_shim(found) if self.uses_shim else found)
+        self.findings = sorted(filter(self._is_shown, found), key=self.span)
         self.verdict = self._verdict(found)
 
-    @property
-    def depends_on_shim(self) -> bool:
-        """Whether a fix would be wrong if another file of the project installed the shim."""
-        return any(f.fix and f.fix.changes_meaning_under_shim for f in self.findings)
+    def span(self, finding: Finding) -> tuple[int, int]:
+        return finding.span or self.module.name_span(finding.node)
 
-    def ported(self, code: str) -> str:
+    def ported(self, code: str, tidying: Sequence[Fix] = ()) -> Rewritten:
         """The module's text, or one with the same offsets, with everything fixable fixed."""
         fixes = [finding.fix for finding in self.findings if finding.fix]
-        return rewrite(self.module, code, fixes, self.install_line)
+        additions = list(self._additions())
+        if (fixes or additions) and self.module.facts[Fact.UNDECIDED]:
+            return Rewritten(code, [])
+        return rewrite(self.module, code, fixes if fixes or additions else tidying, additions)
 
     @functools.cached_property
     def install_line(self) -> str | None:
@@ -62,17 +68,29 @@ class Analysis:
         causes = [finding for finding in causes if finding.holds_file] or causes
         names = list(dict.fromkeys(_cause(finding) for finding in causes))
         why = ", ".join(names[:2]) + (" and more" if names[2:] else "")
-        return f"trtcompat.install(written_for={era.written_for(self.module) or 8})  # for {why}"
+        arguments = f"written_for={self.module.written_for.major}"
+        orders = [list(order) for finding in causes for order in finding.binding_orders]
+        if orders:
+            arguments += f", binding_order={orders if orders[1:] else orders[0]!a}"
+        return f"trtcompat.install({arguments})  # for {why}"
+
+    def _additions(self) -> Iterator[Edit]:
+        if self.install_line:
+            causes = [finding.node for finding in self.findings if finding.remedy is Remedy.SHIM]
+            yield from placement.install(self.module, self.install_line, causes)
+        for found in self.findings:
+            if found.is_marked and found.remedy is Remedy.REVIEW:
+                said = found.rule.code, found.message, found.help
+                yield placement.marker(self.module, found.node, *said)
 
     def _run_rules(self) -> list[Finding]:
         module = self.module
-        findings = [
-            self._judge(use)
-            for use in module.uses
-            if use.change.kind is not catalog.Kind.CHANGED and use.change.gone_in <= module.target
-        ]
-        for rule in rules.enabled(self._settings.memory):
-            findings += [finding for inspect in rule.inspectors for finding in inspect(module)]
+        enabled = rules.enabled(self._settings.memory)
+        for rule in enabled if module.uses_tensorrt else ():
+            for tell in rule.tellers:
+                tell(module)
+        findings = [self._judge(use) for use in module.uses if module.is_gone(use.change)]
+        findings += [f for rule in enabled for inspect in rule.inspectors for f in inspect(module)]
         return findings
 
     def _judge(self, use: Use) -> Finding:
@@ -102,39 +120,92 @@ class Analysis:
                 module, use.node, change.summary, change.cure, write, Remedy.SHIM
             )
         finding.subject = use.name
-        # Every network of TensorRT 3 and 4 was implicit-batch.
-        finding.holds_file |= change.gone_in < 8 and finding.remedy is Remedy.SHIM
+        is_implicit = change.gone_in < _FIRST_WITH_EXPLICIT_BATCH
+        finding.holds_file |= is_implicit and finding.remedy is Remedy.SHIM
         return finding
 
     def _settle(self, findings: list[Finding]) -> list[Finding]:
         """Take back the fixes that would rob the shim of something it relies on."""
-        causes = [finding for finding in findings if finding.remedy is Remedy.SHIM]
-        holder = next((finding for finding in causes if finding.holds_file), None)
+        facts = self.module.facts
+        for finding in findings:
+            if finding.remedy is Remedy.SHIM:
+                facts.tell(Fact.USES_SHIM, _cause(finding))
+                if finding.holds_file:
+                    facts.tell(Fact.HOLDS, _cause(finding))
+            elif finding.needs_version:
+                facts.tell(Fact.UNDECIDED, _cause(finding))
+        if self.installs:
+            facts.tell(Fact.USES_SHIM, BY_INSTALL)
         # While an old name remains, the file reads as an old one, to the shim and to a second run.
         fixed = {finding.node for finding in findings if finding.fix}
         stays_old = any(_is_old(use) and use.node not in fixed for use in self.module.live_uses)
-        shimmed = self.has_shim or bool(causes) or stays_old or self._settings.shim_nearby
-        settled = []
+        settled = [self._settled(finding, stays_old) for finding in findings]
+        doubted = (finding for finding in settled if finding.fix and finding.fix.doubt)
+        return [*settled, *map(_doubt, doubted)]
+
+    def _settled(self, finding: Finding, stays_old: bool) -> Finding:
+        facts, fix = self.module.facts, finding.fix
+        if fix is None:
+            return finding
+        if finding.rule.about_api and facts[Fact.HOLDS]:
+            return _held(finding, f"It stays, since the shim needs it for {facts[Fact.HOLDS]}.")
+        if fix.yields_to_shim and facts[Fact.USES_SHIM]:
+            return _held(finding, f"The shim does it, being there for {facts[Fact.USES_SHIM]}.")
+        if fix.changes_meaning_under_shim and (stays_old or facts[Fact.USES_SHIM]):
+            finding = _held(finding, "It stays, since the shim reads it.")
+            if not finding.subject:  # No removed name, so it runs as it is.
+                finding.remedy = Remedy.HANDLED
+        return finding
+
+    def _imports_shim(self, causes: list[ast.AST]) -> bool:
+        """Whether another file's `install` is sure to come in time. For an import it may not."""
+        is_early = any(isinstance(node, (ast.alias, ast.Import, ast.ImportFrom)) for node in causes)
+        return bool(causes and not is_early and self.module.facts[Fact.IMPORTS_SHIM])
+
+    def _under_shim(self, findings: list[Finding]) -> list[Finding]:
+        """What the shim sees to: once it is installed, or as soon as it is going to be."""
+        module = self.module
         for finding in findings:
-            if finding.fix and finding.rule.about_api and holder:
-                finding = _held(finding, f"It stays, since the shim needs it for {_cause(holder)}.")
-            elif finding.fix and finding.fix.changes_meaning_under_shim and shimmed:
-                finding = _held(finding, "It stays, since the shim reads it.")
-                if not finding.subject:  # No removed name, so it runs as it is.
-                    finding.remedy = Remedy.HANDLED
-            settled.append(finding)
-        return settled
+            # The shim keeps the old order only in the plans that it builds.
+            is_kept = finding.is_kept_by_shim and (self.installs or module.facts[Fact.BUILDS])
+            if is_kept or (finding.remedy is Remedy.SHIM and self.has_shim):
+                finding.remedy = Remedy.HANDLED
+        cause = next((finding for finding in findings if finding.remedy is Remedy.SHIM), None)
+        may_matter = module.predates_10 is None and any(module.situation.models)
+        if cause and may_matter and module.facts[Fact.PARSES_ONNX]:
+            message = "The shim has to know whether to keep TensorRT 8's output order and types"
+            question = module.written_for.question
+            findings.append(cause.rule.found(cause.node, message, question, Remedy.PERSON))
+            module.facts.tell(Fact.UNDECIDED, _cause(cause))
+        return findings
+
+    def _with_markers(self, findings: list[Finding]) -> list[Finding]:
+        """A marker stands for the findings of its rule, which would otherwise get another."""
+        markers = [
+            Finding(
+                rule,
+                self.module.tree.root,
+                message,
+                f"{help} {_MARKER_HELP}",
+                Remedy.REVIEW,
+                span=span,
+            )
+            for span, code, message, help in comments.markers(self.module.text)
+            for rule in rules.all_rules()
+            if rule.code == code
+        ]
+        marked = {marker.rule for marker in markers}
+        findings = [f for f in findings if not (f.is_marked and f.rule in marked)]
+        return findings + list(filter(self._is_wanted, markers))
 
     def _verdict(self, findings: list[Finding]) -> Verdict | None:
         remedies = {finding.remedy for finding in findings}
-        if Remedy.PERSON in remedies:
+        if remedies & {Remedy.PERSON, Remedy.REVIEW}:
             return Verdict.PERSON
         if Remedy.SHIM in remedies or (self.has_shim and Remedy.HANDLED in remedies):
             return Verdict.SHIM
         if Remedy.PORT in remedies:
             return Verdict.PORTABLE
-        if Remedy.REVIEW in remedies:
-            return Verdict.PERSON
         return Verdict.FINE if self.module.uses_tensorrt else None
 
     def _is_shown(self, finding: Finding) -> bool:
@@ -143,37 +214,23 @@ class Analysis:
         return finding.is_guarded and self._settings.show_guarded
 
     def _is_wanted(self, finding: Finding) -> bool:
-        labels = {finding.rule.code, finding.rule.name}
-        if labels & self._settings.ignore:
-            return False
-        if not self._suppressions:
-            return True
-        statement = self.module.tree.statement(finding.node)
-        lines = {self.module.text.line_number(self.module.name_span(finding.node).start)}
-        if not hasattr(statement, "body"):
-            lines |= {statement.lineno, statement.end_lineno or 0}
-        return not any(self._suppressions.get(line, set()) & {"*", *labels} for line in lines)
-
-    @functools.cached_property
-    def _suppressions(self) -> dict[int, set[str]]:
-        """By line, the codes and rule names that a comment turns off. `*` stands for all."""
-        text = self.module.text
-        found: dict[int, set[str]] = {}
-        if "trtcompat:" in text.code or re.search(r"noqa:.*TRT", text.code):
-            for offset, comment in text.comments:
-                for match in _SUPPRESSION.finditer(comment):
-                    labels = re.findall(r"[\w*-]+", match["some"] or match["noqa"] or "*")
-                    found.setdefault(text.line_number(offset), set()).update(labels)
-        return found
+        return not self.module.is_ignored(finding.node, finding.rule.labels)
 
 
 def _is_old(use: Use) -> bool:
-    return use.change.kind is not catalog.Kind.CHANGED and use.change.gone_in <= 10
+    change = use.change
+    return change.kind is not catalog.Kind.CHANGED and change.gone_in <= FIRST_WITHOUT_BINDINGS
 
 
 def _held(finding: Finding, why: str) -> Finding:
     help = f"{finding.help} {why}"
     return dataclasses.replace(finding, help=help, remedy=Remedy.SHIM, fix=None, is_held=True)
+
+
+def _doubt(finding: Finding) -> Finding:
+    assert finding.fix
+    message, help = finding.fix.doubt.rstrip("."), "Compare the results with the old ones."
+    return Finding(finding.rule, finding.node, message, help, Remedy.REVIEW, is_marked=True)
 
 
 def _cause(finding: Finding) -> str:

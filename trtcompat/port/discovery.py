@@ -9,6 +9,7 @@ from typing import Iterator, NamedTuple, Sequence
 
 from trtcompat.errors import InputError
 from trtcompat.port.settings import Projects, Settings
+from trtcompat.written_for import files
 
 SUFFIXES = (".py", ".pyw", ".ipynb")
 _NEVER_ENTERED = frozenset(
@@ -35,6 +36,8 @@ class Job(NamedTuple):
     settings: Settings
     #: Named on the command line, rather than found in a folder.
     is_named: bool
+    #: The folder on the command line in which it was found.
+    found_in: str = ""
 
 
 class _Patterns:
@@ -68,17 +71,54 @@ def find_jobs(paths: Sequence[str]) -> list[Job]:
             absolute = Path(os.path.abspath(path))
             settings = projects.settings_for(absolute.parent)
             if not _is_excluded(absolute, settings):
-                jobs.setdefault(os.path.realpath(path), Job(path, settings, is_named))
+                job = Job(path, settings, is_named, "" if is_named else given)
+                jobs.setdefault(os.path.realpath(path), job)
     return list(jobs.values())
 
 
-def _walk(folder: str, ignored: list[_Patterns]) -> Iterator[str]:
+def by_project(jobs: Sequence[Job]) -> dict[str, dict[str, Job]]:
+    """The jobs by the folder of their project, and then by their real paths."""
+    paths = [os.path.realpath(job.path) for job in jobs]
+    starts = [job.found_in or os.path.dirname(path) for job, path in zip(jobs, paths)]
+    roots = {start: _root(Path(start).resolve()) for start in set(starts)}
+    # A project inside one that is read anyway is a part of it.
+    whole = {root for root in roots.values() if not files.is_shared(root)}
+    for start, root in roots.items():
+        roots[start] = next((above for above in reversed(root.parents) if above in whole), root)
+    found: dict[str, dict[str, Job]] = {}
+    for job, path, start in zip(jobs, paths, starts):
+        found.setdefault(str(roots[start]), {})[path] = job
+    return found
+
+
+def files_of_project(root: str) -> list[str]:
+    """Of a folder such as the home folder, only the files that are directly in it."""
+    try:
+        if files.is_shared(Path(root)):
+            return [str(path) for path in Path(root).glob("*.py") if path.is_file()]
+        return list(_walk(root, _inherited(Path(root)), is_asked_for=False))
+    except (InputError, OSError):
+        return []
+
+
+def _root(folder: Path) -> Path:
+    root = files.evidence_root(folder)
+    while (root / "__init__.py").exists() and not files.is_project(root):
+        if files.is_shared(root.parent):
+            break
+        root = root.parent
+    return root
+
+
+def _walk(folder: str, ignored: list[_Patterns], *, is_asked_for: bool = True) -> Iterator[str]:
     absolute = Path(os.path.abspath(folder))
     ignored = [*_patterns_in(absolute, ".gitignore"), *ignored]
     try:
         with os.scandir(folder) as listing:
             entries = sorted(listing, key=lambda entry: entry.name)
     except OSError as error:
+        if not is_asked_for:
+            return
         raise InputError(f"Cannot list {folder!r}: {error.strerror}.") from None
     for entry in entries:
         is_folder = entry.is_dir(follow_symlinks=False)
@@ -87,7 +127,7 @@ def _walk(folder: str, ignored: list[_Patterns]) -> Iterator[str]:
             continue
         path = entry.name if folder == os.curdir else entry.path
         if is_folder and not _is_foreign(entry):
-            yield from _walk(path, ignored)
+            yield from _walk(path, ignored, is_asked_for=is_asked_for)
         elif entry.is_file(follow_symlinks=False) and entry.name.lower().endswith(SUFFIXES):
             yield path
 

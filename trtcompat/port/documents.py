@@ -28,7 +28,7 @@ class Document(Protocol):
         """The notebook cell, if any, and the line as the user counts it."""
 
     def sections(self) -> list[tuple[str, str]]:
-        """The labels and texts of the parts that a diff shows."""
+        """The labels and texts of the parts in which lines are counted."""
 
 
 def check_size(code_bytes: int) -> None:

@@ -8,6 +8,7 @@ from enum import Enum
 from typing import Callable, Iterable
 
 from trtcompat.port.reading.module import Module
+from trtcompat.port.reading.text import Span
 from trtcompat.port.reading.uses import Use
 from trtcompat.port.writing.fix import CannotRewriteError, Fix
 
@@ -38,10 +39,21 @@ class Finding:
     is_held: bool = False
     #: The script's own test keeps the target away from it.
     is_guarded: bool = False
+    #: The ported code would no longer show it, so `port` writes it into the code as a marker.
+    is_marked: bool = False
+    #: It is for review only where the shim does not keep the old behaviour.
+    is_kept_by_shim: bool = False
+    #: It can be settled only once the user says which version the project is for.
+    needs_version: bool = False
+    #: The output orders that the shim has to be given.
+    binding_orders: tuple[tuple[str, ...], ...] = ()
+    #: Where it is, if it is about a comment and not about the node.
+    span: Span | None = None
 
 
 Rewriter = Callable[[Use, Fix], None]
 Inspector = Callable[[Module], Iterable[Finding]]
+Teller = Callable[[Module], None]
 
 
 class Rule:
@@ -50,11 +62,13 @@ class Rule:
     def __init__(self, code: str, name: str, summary: str, *, about_api: bool = True) -> None:
         self.code = code
         self.name = name
+        self.labels = frozenset({code, name})
         self.summary = summary
         #: False for a rule whose fixes are right whatever the shim does to TensorRT.
         self.about_api = about_api
         self.rewriters: dict[str, Rewriter] = {}
         self.inspectors: list[Inspector] = []
+        self.tellers: list[Teller] = []
 
     def rewrites(self, *names: str) -> Callable[[Rewriter], Rewriter]:
         """Register a function that fills in the fix for a use, or raises CannotRewriteError."""
@@ -68,6 +82,11 @@ class Rule:
     def inspects(self, inspector: Inspector) -> Inspector:
         self.inspectors.append(inspector)
         return inspector
+
+    def tells(self, teller: Teller) -> Teller:
+        """Register a function that tells a module's facts, before any rule asks for them."""
+        self.tellers.append(teller)
+        return teller
 
     def found(
         self, node: ast.AST, message: str, help: str, remedy: Remedy, *, holds_file: bool = False
@@ -87,6 +106,8 @@ class Rule:
         fix = Fix(module, node)
         try:
             write(fix)
+            if self.about_api:
+                fix.require_on_oldest()
         except CannotRewriteError as reason:
             help = f"{help} {reason}".strip()
             return self.found(node, message, help, otherwise, holds_file=reason.holds_file)

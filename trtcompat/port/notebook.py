@@ -11,7 +11,7 @@ from typing import Any
 
 from trtcompat import catalog
 from trtcompat.port.documents import check_size, describe
-from trtcompat.port.reading.module import is_worth_reading
+from trtcompat.port.reading.module import mentions_tensorrt
 from trtcompat.port.reading.text import UnreadableError, parse, split_lines
 
 _SEPARATOR = "\n# trtcompat: next cell\n"
@@ -113,7 +113,7 @@ def _as_python(number: int, source: str) -> str:
         except SyntaxError as error:
             if _mask_magic(lines, (error.lineno or 1) - 1):
                 continue
-            if is_worth_reading(source) or any(map(catalog.named, re.findall(r"\.(\w+)", source))):
+            if mentions_tensorrt(source) or any(map(catalog.named, re.findall(r"\.(\w+)", source))):
                 raise UnreadableError(
                     f"does not parse in cell {number}: {describe(error)}"
                 ) from None

@@ -21,6 +21,14 @@ def add_shared_options(parser: argparse.ArgumentParser) -> None:
         "--target", type=int, choices=TARGETS, help=f"the TensorRT to move to (default {NEWEST})"
     )
     parser.add_argument(
+        "--oldest", metavar="VERSION", help="keep the code running on this release too, such as 8.6"
+    )
+    parser.add_argument(
+        "--written-for",
+        metavar="VERSION",
+        help="the TensorRT that the code was written for (default: what the project shows)",
+    )
+    parser.add_argument(
         "--memory",
         choices=("keep", "cuda-python"),
         help="also move pycuda's calls to cuda-python (default keep)",
@@ -37,10 +45,15 @@ def add_shared_options(parser: argparse.ArgumentParser) -> None:
 def jobs_from(args: argparse.Namespace, **fixed: Any) -> list[Job]:
     """The files to work on, each with its project's settings under those given here."""
     from trtcompat.port.discovery import find_jobs
-    from trtcompat.port.settings import rule_labels
+    from trtcompat.port.settings import release, rule_labels
+    from trtcompat.written_for import Decision
 
     ignore = rule_labels(" ".join(args.ignore).replace(",", " ").split(), "--ignore")
     given = {key: getattr(args, key) for key in ("target", "memory") if getattr(args, key)}
+    if args.oldest is not None:
+        given["oldest"] = release(args.oldest, "--oldest")
+    if args.written_for is not None:
+        given["written_for"] = str(Decision.parse(args.written_for, "--written-for"))
     jobs = find_jobs(args.paths)
     if not jobs:
         print("warning: there are no Python files or notebooks to read", file=sys.stderr)

@@ -5,25 +5,28 @@ from __future__ import annotations
 import dataclasses
 import difflib
 import functools
-import os
 import zlib
 from enum import Enum
-from pathlib import Path
-from typing import Iterator, Sequence
+from typing import Iterator, NamedTuple, Sequence
 
-from trtcompat.files import write_atomically
-from trtcompat.port.analysis import Analysis
+from trtcompat.port import loading, patch
+from trtcompat.port.analysis import BY_INSTALL, Analysis
 from trtcompat.port.discovery import Job
-from trtcompat.port.documents import Document, Script
-from trtcompat.port.findings import Finding, Remedy
-from trtcompat.port.notebook import Notebook
-from trtcompat.port.reading.module import Module, is_worth_reading
+from trtcompat.port.findings import Finding
+from trtcompat.port.project.graph import Modules
+from trtcompat.port.reading import passing
+from trtcompat.port.reading.flow import Flow
+from trtcompat.port.reading.links import Links, key_of
+from trtcompat.port.reading.module import Module, mentions_tensorrt
+from trtcompat.port.reading.situation import Fact, Goal, Situation
 from trtcompat.port.reading.text import UnreadableError, split_lines
-from trtcompat.port.results import Diagnostic, FileResult, Unsaved
+from trtcompat.port.reading.tree import Tree
+from trtcompat.port.results import Diagnostic, FileResult, Survey, Unsaved
+from trtcompat.port.writing import tidy
+from trtcompat.port.writing.helpers import Helper
 
-MAX_FILE_BYTES = 64 << 20
 #: One fix can bring another to light, such as a branch that a corrected version test now takes.
-_MOST_PASSES = 4
+_MOST_PASSES = 10
 
 
 class Mode(Enum):
@@ -32,87 +35,90 @@ class Mode(Enum):
     WRITE = "write"
 
 
-def process(job: Job, mode: Mode, may_defer: bool = False) -> FileResult:
-    data = b""
+class Task(NamedTuple):
+    job: Job
+    #: None for a file with no bearing on TensorRT, which only has to parse.
+    situation: Situation | None
+    mode: Mode
+
+
+def process(task: Task, modules: Modules) -> FileResult:
+    """Nothing is written yet, since another file may change the result."""
+    job, data = task.job, b""
     try:
-        with open(job.path, "rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
-        if len(data) > MAX_FILE_BYTES:
-            raise UnreadableError(f"is larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
-        reading = _Reading(job, data)
-        if reading.analysis is None:
+        data = loading.read_bytes(job.path)
+        if task.situation is None:
+            loading.document_of(job.path, data).parse()
             return FileResult(job.path)
-        if mode is Mode.CHECK:
-            return reading.result()
-        result = _port(reading, mode)
-        result.is_provisional = may_defer and reading.analysis.depends_on_shim
-        return result if result.is_provisional else save(result)
+        reading = _Reading(job, data, task.situation, modules)
+        module = reading.analysis.module
+        if modules.is_imported(task.situation.path):
+            modules.keep(key_of(task.situation.path), module.types.links, len(data))
+        result = reading.result() if task.mode is Mode.CHECK else _port(reading, task.mode)
+        result.survey.passed = list(dict.fromkeys(passing.passed_on(module.types)))
+        return result
     except OSError as error:
         return FileResult(job.path, problem=f"cannot be opened: {error.strerror}")
     except UnreadableError as error:
         problem = str(error)
     except RecursionError:
         problem = "has a chain of definitions that is too long to follow"
-    related = is_worth_reading(data.replace(b"\0", b"").decode("latin-1"))
+    related = mentions_tensorrt(data.replace(b"\0", b"").decode("latin-1"))
     return FileResult(job.path, problem=problem, is_bystander=not (job.is_named or related))
 
 
-def save(result: FileResult) -> FileResult:
-    """Write what a result has waiting, unless the file has changed since it was read."""
-    unsaved, result.unsaved = result.unsaved, None
-    if unsaved is None:
-        return result
-    try:
-        if zlib.crc32(Path(result.path).read_bytes()) != unsaved.checksum_of_old:
-            return FileResult(result.path, problem="was changed by something else meanwhile")
-        if not os.access(result.path, os.W_OK):
-            return FileResult(result.path, problem="is read-only")
-        write_atomically(result.path, zlib.decompress(unsaved.compressed))
-    except OSError as error:
-        return FileResult(result.path, problem=f"cannot be saved: {error.strerror}")
+def with_change(result: FileResult, old: bytes | None, new: bytes, mode: Mode) -> FileResult:
+    """`old` is None for a file that is not there yet."""
+    if mode is Mode.DIFF:
+        result.hunks = patch.hunks(old or b"", new)
+    else:
+        result.unsaved = Unsaved(None if old is None else zlib.crc32(old), zlib.compress(new, 1))
     return result
 
 
 class _Reading:
     """One state of a file, and what the rules make of it."""
 
-    def __init__(self, job: Job, data: bytes) -> None:
+    def __init__(self, job: Job, data: bytes, situation: Situation, modules: Modules) -> None:
         self.job = job
         self.data = data
-        is_notebook = job.path.lower().endswith(".ipynb")
-        self.document: Document = Notebook(data) if is_notebook else Script(data)
+        self._modules = modules
+        self.document = loading.document_of(job.path, data)
         self.lines = split_lines(self.document.code)
-        root = self.document.parse()
-        self.analysis = None
-        if is_worth_reading(self.document.python):
-            module = Module(self.document.python, root, job.settings.target)
-            self.analysis = Analysis(module, job.settings)
+        links = Links(Flow(Tree(self.document.parse())), situation.path, modules)
+        goal = Goal(job.settings.target, job.settings.oldest, job.settings.ignore)
+        self.analysis = Analysis(Module(self.document.python, links, goal, situation), job.settings)
+        self.shared_helpers: list[Helper] = []
 
-    @property
-    def findings(self) -> list[Finding]:
-        return self.analysis.findings if self.analysis else []
+    @functools.cached_property
+    def blemishes(self) -> set[str]:
+        return tidy.blemishes(self.analysis.module)
 
     def result(self) -> FileResult:
-        result = FileResult(self.job.path, list(map(self.diagnostic, self.findings)))
-        if self.analysis:
-            result.verdict, result.uses_shim = self.analysis.verdict, self.analysis.uses_shim
+        analysis, facts = self.analysis, self.analysis.module.facts
+        result = FileResult(self.job.path, list(map(self.diagnostic, analysis.findings)))
+        result.verdict, result.uses_shim = analysis.verdict, analysis.uses_shim
+        result.survey = Survey(facts.told, facts.asked)
+        if analysis.module.uses_tensorrt:
+            result.written_for = analysis.module.written_for
         return result
 
-    def ported(self) -> _Reading | None:
+    def ported(self, original: _Reading) -> _Reading | None:
         """The next state, or None if there is nothing to rewrite."""
-        code = self.analysis.ported(self.document.code) if self.analysis else self.document.code
+        module = self.analysis.module
+        tidying = [] if self is original else list(tidy.fixes(module, lambda: original.blemishes))
+        code, self.shared_helpers = self.analysis.ported(self.document.code, tidying)
         if code == self.document.code:
             return None
         data = self.document.encode(code)
         try:
-            return _Reading(self.job, data)
+            return _Reading(self.job, data, module.situation, self._modules)
         except UnreadableError as error:
             raise UnreadableError(f"was left as it is, because its port {error}") from None
 
     def diagnostic(self, finding: Finding) -> Diagnostic:
-        assert self.analysis
         module = self.analysis.module
-        start, end = module.name_span(finding.node)
+        start, end = self.analysis.span(finding)
         number, line_start = module.text.line_number(start), module.text.line_start(start)
         source = self.lines[min(number, len(self.lines)) - 1].rstrip("\r\n")
         return Diagnostic(
@@ -133,7 +139,7 @@ class _Reading:
 def _port(original: _Reading, mode: Mode) -> FileResult:
     states = [original]
     for _ in range(_MOST_PASSES):
-        following = states[-1].ported()
+        following = states[-1].ported(original)
         if following is None:
             break
         states.append(following)
@@ -141,33 +147,32 @@ def _port(original: _Reading, mode: Mode) -> FileResult:
     result = final.result()
     if not states:
         return result
-    analyses = [state.analysis for state in states if state.analysis]
+    analyses = [state.analysis for state in states]
+    for facts in (analysis.module.facts for analysis in reversed(analyses)):
+        result.survey.told.update(facts.told)
+        result.survey.asked.update(facts.asked)
+    if result.survey.told.get(Fact.USES_SHIM) == BY_INSTALL and not analyses[0].installs:
+        # An `install` that is here for another file's sake must not outlast that file's need.
+        del result.survey.told[Fact.USES_SHIM]
+    result.written_for = original.analysis.module.written_for
     result.rewritten = sum(bool(f.fix) for analysis in analyses for f in analysis.findings)
-    result.added_line = "".join(analysis.install_line or "" for analysis in analyses)
+    result.added_lines = list(filter(None, (analysis.install_line for analysis in analyses)))
     result.moved_to_names = analyses[0].module.addresses_by_position and not result.uses_shim
     result.notes = list(_notes(original, final, renumber=mode is Mode.WRITE))
-    if mode is Mode.DIFF:
-        result.diff = _diff(original, final)
-    else:
-        result.unsaved = Unsaved(zlib.crc32(original.data), zlib.compress(final.data, 1))
-    return result
+    result.shared_helpers = [helper for state in states for helper in state.shared_helpers]
+    home = original.analysis.module.situation.helper_module
+    result.helper_module = home.path if home else ""
+    result.is_changed = True
+    return with_change(result, original.data, final.data, mode)
 
 
 def _notes(original: _Reading, final: _Reading, *, renumber: bool) -> Iterator[Diagnostic]:
-    """What may now behave differently, of the things that the ported code no longer shows."""
-    remaining = {finding.message for finding in final.findings}
-    holder = next((finding for finding in original.findings if finding.holds_file), None)
-    for finding in original.findings:
+    """What the author should know about the fixes, though it changes no answer."""
+    for finding in original.analysis.findings:
         if finding.fix and finding.fix.caveat:
             note = dataclasses.replace(finding, message=finding.fix.caveat.rstrip("."), help="")
-        elif finding.message not in remaining and (
-            finding.remedy is Remedy.REVIEW or finding is holder
-        ):
-            note = finding
-        else:
-            continue
-        diagnostic = original.diagnostic(note)
-        yield _renumbered(diagnostic, original, final) if renumber else diagnostic
+            diagnostic = original.diagnostic(note)
+            yield _renumbered(diagnostic, original, final) if renumber else diagnostic
 
 
 def _renumbered(diagnostic: Diagnostic, original: _Reading, final: _Reading) -> Diagnostic:
@@ -185,15 +190,3 @@ def _renumbered(diagnostic: Diagnostic, original: _Reading, final: _Reading) -> 
 @functools.lru_cache(maxsize=1)
 def _opcodes(old: str, new: str) -> Sequence[tuple[str, int, int, int, int]]:
     return difflib.SequenceMatcher(None, split_lines(old), split_lines(new)).get_opcodes()
-
-
-def _diff(original: _Reading, final: _Reading) -> str:
-    lines: list[str] = []
-    for (label, old), (_, new) in zip(original.document.sections(), final.document.sections()):
-        name = original.job.path + label
-        lines += difflib.unified_diff(split_lines(old), split_lines(new), name, name)
-    ended = ("\n", "\r")
-    return "".join(
-        line if line.endswith(ended) else f"{line}\n\\ No newline at end of file\n"
-        for line in lines
-    )

@@ -7,6 +7,10 @@ from enum import Enum
 from typing import NamedTuple
 
 from trtcompat.port.findings import Remedy
+from trtcompat.port.reading.passing import Passed
+from trtcompat.port.reading.situation import Fact
+from trtcompat.port.writing.helpers import Helper
+from trtcompat.written_for import Decision
 
 
 class Verdict(Enum):
@@ -49,8 +53,18 @@ class Diagnostic(NamedTuple):
 class Unsaved(NamedTuple):
     """A file's new bytes, kept small since thousands of files may be waiting."""
 
-    checksum_of_old: int
+    #: None for a new file.
+    checksum_of_old: int | None
     compressed: bytes
+
+
+@dataclass
+class Survey:
+    """What a file tells its project, and what it asked of it."""
+
+    told: dict[Fact, str] = field(default_factory=dict)
+    asked: set[Fact] = field(default_factory=set)
+    passed: list[Passed] = field(default_factory=list)
 
 
 @dataclass
@@ -65,17 +79,23 @@ class FileResult:
     #: The problem is in a file that nobody named and that shows no sign of TensorRT.
     is_bystander: bool = False
     uses_shim: bool = False
-    #: It holds only if no other file of the run uses the shim, so nothing is written yet.
-    is_provisional: bool = False
-    unsaved: Unsaved | None = None
+    written_for: Decision | None = None
+    survey: Survey = field(default_factory=Survey)
 
     # The rest is filled in by `port` alone.
+    is_changed: bool = False
     rewritten: int = 0
-    added_line: str = ""
-    #: Differences that the ported code no longer shows, so `check` will not report them again.
+    added_lines: list[str] = field(default_factory=list)
+    #: What the author should know about the fixes, though it changes no answer.
     notes: list[Diagnostic] = field(default_factory=list)
     moved_to_names: bool = False
-    diff: str = ""
+    #: What it imports from the module of helpers, and that module's path.
+    shared_helpers: list[Helper] = field(default_factory=list)
+    helper_module: str = ""
+    #: It is such a module itself.
+    holds_helpers: bool = False
+    unsaved: Unsaved | None = None
+    hunks: bytes = b""
 
     @property
     def failed(self) -> bool:

@@ -3,22 +3,27 @@
 from __future__ import annotations
 
 import difflib
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Collection
 
+from trtcompat.catalog import Version
 from trtcompat.catalog.releases import TARGETS
 from trtcompat.errors import InputError
 from trtcompat.port import rules
+from trtcompat.written_for import Decision, settings_table
 
 MEMORY_CHOICES = ("keep", "cuda-python")
-_KEYS = ("target", "memory", "ignore", "exclude")
+_KEYS = ("target", "oldest", "written-for", "memory", "ignore", "exclude")
 
 
 @dataclass(frozen=True)
 class Settings:
     target: int = TARGETS[-1]
+    #: The ported code has to keep running on this release.
+    oldest: Version | None = None
+    #: The option as given. `trtcompat.written_for` reads the setting itself.
+    written_for: str | None = None
     memory: str = "keep"
     #: Codes and names of rules.
     ignore: frozenset[str] = frozenset()
@@ -28,8 +33,12 @@ class Settings:
     show_handled: bool = False
     #: Of the handled names, show at least those behind the script's own version tests.
     show_guarded: bool = False
-    #: Another file of the same run installs the shim, which then covers this one too.
-    shim_nearby: bool = False
+
+    def __post_init__(self) -> None:
+        if self.oldest and self.oldest[0] > self.target:
+            raise InputError(
+                f"The oldest version to keep, {self.oldest[0]}, is above the target, {self.target}."
+            )
 
 
 class Projects:
@@ -55,37 +64,31 @@ def rule_labels(labels: Collection[str], where: str) -> frozenset[str]:
     return frozenset(labels)
 
 
+def release(given: object, where: str) -> Version:
+    """(8, 6) for "8.6", and (10, 0) for 10."""
+    parsed = Decision.parse(given, where)
+    return parsed.major, int(parsed.release.split(".")[1]) if parsed.release else 0
+
+
 def _read(path: Path) -> Settings | None:
-    table = _load_table(path)
+    table = settings_table(path)
     if table is None:
         return None
     where = f"[tool.trtcompat] in {path}"
-    if not isinstance(table, dict):
-        raise InputError(f"{where} must be a table.")
     for key in table:
         _require_known(key, _KEYS, f"{where} has an unknown key")
     target, memory = str(table.get("target", Settings.target)), table.get("memory", Settings.memory)
     _require_known(target, [str(number) for number in TARGETS], f"{where} has an unknown target")
     _require_known(str(memory), MEMORY_CHOICES, f"{where} has an unknown memory library")
     ignore = rule_labels(_strings(table, "ignore", where), f"`ignore` of {where}")
-    return Settings(int(target), memory, ignore, _strings(table, "exclude", where), path.parent)
-
-
-def _load_table(path: Path) -> Any:
-    try:
-        data = path.read_bytes()
-    except (FileNotFoundError, NotADirectoryError, PermissionError):
-        return None
-    if b"trtcompat" not in data:
-        return None
-    if sys.version_info >= (3, 11):
-        import tomllib
-    else:
-        import tomli as tomllib
-    try:
-        return tomllib.loads(data.decode("utf-8-sig")).get("tool", {}).get("trtcompat")
-    except ValueError as error:
-        raise InputError(f"{path} is not valid TOML in UTF-8: {error}") from None
+    return Settings(
+        target=int(target),
+        oldest=release(table["oldest"], f"`oldest` of {where}") if "oldest" in table else None,
+        memory=memory,
+        ignore=ignore,
+        exclude=_strings(table, "exclude", where),
+        root=path.parent,
+    )
 
 
 def _strings(table: dict[str, Any], key: str, where: str) -> tuple[str, ...]:

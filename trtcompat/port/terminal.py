@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from typing import TextIO
+from typing import Iterable, TextIO
 
 from rich.cells import cell_len
 from rich.console import Console
@@ -12,6 +12,7 @@ from rich.text import Text
 from trtcompat.port.findings import Remedy
 from trtcompat.port.reading.text import split_lines
 from trtcompat.port.results import Diagnostic, FileResult, Verdict
+from trtcompat.written_for import Decision
 
 _MARKS = {
     Remedy.PORT: "[*]",
@@ -27,8 +28,9 @@ _VERDICT_STYLES = {
     Verdict.PERSON: "red",
 }
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029]")
 _MOST_COLUMNS = 160
+_MOST_VERSIONS = 3
 
 
 def count(number: int, noun: str) -> str:
@@ -63,7 +65,8 @@ class Terminal:
         self.line((f"{gutter} |", "blue"))
         self.line((f"{found.line} | ", "blue"), source)
         self.line((f"{gutter} | ", "blue"), " " * offset, ("^" * width, f"bold {colour}"))
-        self.line((f"{gutter} = ", "blue"), ("help: ", "bold"), found.help, "\n")
+        self.line((f"{gutter} = ", "blue"), ("help: ", "bold"), found.help)
+        self.line()
 
     def guarded(self, found: Diagnostic) -> None:
         said = f"note: `{found.name}` is kept from the target by the script's own test"
@@ -77,21 +80,29 @@ class Terminal:
         said = (verdict.value, _VERDICT_STYLES[verdict])
         self.line((f"{result.path}: ", "bold"), said, f" ({details})" if details else "")
 
+    def versions(self, decisions: Iterable[Decision]) -> None:
+        """Say what each project was taken to be written for, and on what evidence."""
+        for major, oldest, newest, _, reason in list(dict.fromkeys(decisions))[:_MOST_VERSIONS]:
+            version = major if oldest == newest else f"{oldest} to {newest}"
+            self.line(f"Taking the code as written for TensorRT {version}, {reason}.")
+
     def problem(self, result: FileResult) -> None:
         if result.is_bystander:
             self.line(f"skipped: {result.path} shows no sign of TensorRT, and {result.problem}")
         else:
             self.line(("error: ", "bold red"), f"{result.path} {result.problem}")
 
-    def diff(self, diff: str) -> None:
-        if not self._coloured:
-            self._stream.write(self._encodable(diff))
-            return
-        for line in split_lines(diff):
-            self.line((line.rstrip("\r\n"), _DIFF_STYLES.get(line[0], "")))
+    def patch(self, patch: bytes) -> None:
+        """Anywhere but on a terminal, the bytes are written as they are."""
+        if self._coloured:
+            for line in split_lines(patch.decode(errors="replace")):
+                self.line((line.rstrip("\r\n"), _DIFF_STYLES.get(line[0], "")))
+        else:
+            self._stream.flush()
+            self._stream.buffer.write(patch)
 
     def _printable(self, text: str) -> str:
-        return self._encodable(_CONTROL.sub(" ", text))
+        return self._encodable(_CONTROL.sub(lambda found: ascii(found[0])[1:-1], text))
 
     def _encodable(self, text: str) -> str:
         encoding = self._console.encoding
@@ -104,7 +115,7 @@ def _excerpt(found: Diagnostic) -> tuple[str, int, int]:
     """The source line, cut to size, with the offset and the width of its underline."""
     start, end = found.column - 1, found.end_column - 1
     before, marked, after = (
-        piece.replace("\t", "    ")
+        _CONTROL.sub(" ", piece).replace("\t", "    ")
         for piece in (found.source[:start], found.source[start:end], found.source[end:])
     )
     if len(before) > _MOST_COLUMNS:

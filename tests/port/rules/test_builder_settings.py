@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.port.support import IMPORTS, PARSED, port, reports, same_results
+from tests.port.support import IMPORTS, PARSED, port, reports, same_results, snippet
 
 SETTINGS = """
     half = len(MODEL) > 0
@@ -31,9 +31,14 @@ def test_config_is_made_inside_the_with():
     ]
 
 
-def test_settings_stay_together_when_one_needs_the_shim():
-    assert {remedy for _, remedy in reports(SETTINGS, PARSED, target=11)} == {"shim"}
-    result = same_results(SETTINGS, PARSED, written_for=7, target=11, shim=True)
+def test_precision_goes_to_the_library_on_11():
+    assert same_results(SETTINGS, PARSED, written_for=7, target=11) == (["x", "y"], True, False)
+
+
+def test_settings_stay_together_when_the_project_needs_the_shim():
+    code = snippet(SETTINGS) + "builder.platform_has_tf32\n"
+    assert {remedy for _, remedy in reports(code, PARSED, target=11)} == {"shim"}
+    result = same_results(code, PARSED, written_for=7, target=11, shim=True)
     assert result == (["x", "y"], True, False)
 
 

@@ -4,7 +4,6 @@ from tests.port.support import (
     IMPORTS,
     LOADED,
     assert_left_alone,
-    notes,
     port,
     reports,
     run_on,
@@ -41,4 +40,4 @@ def test_port_says_so_when_the_buffer_really_is_too_small():
     """
     assert run_on("8.6", snippet(code, IMPORTS))
     assert not run_on("10.16", port(code, IMPORTS))
-    assert "A buffer is int32" in notes(code, IMPORTS)[0]
+    assert "# TODO(trtcompat) TRT204: A buffer is int32" in port(code, IMPORTS)

@@ -12,9 +12,9 @@ def test_explicit_batch_goes_on_11():
 
 
 def test_explicit_batch_stays_where_the_shim_reads_it():
-    code = f"config.set_flag(trt.BuilderFlag.FP16)\nconfig.max_workspace_size = 1 << 28\n{BUILDS}"
+    code = f"builder.platform_has_tf32\nconfig.max_workspace_size = 1 << 28\n{BUILDS}"
     ported = port(code, CONFIG, target=11)
-    assert "trtcompat.install(written_for=8)  # for BuilderFlag.FP16\n" in ported
+    assert "trtcompat.install(written_for=8)  # for Builder.platform_has_tf32\n" in ported
     assert "EXPLICIT_BATCH" in ported
     assert "set_memory_pool_limit" in ported
     assert same_results(code, CONFIG, target=11, shim=True) is True

@@ -50,4 +50,4 @@ def test_real_plugin_factory_needs_a_person():
 def test_quantize_needs_its_type_on_11():
     code = "network.add_quantize(x, scale)\nnetwork.add_quantize(x, scale, trt.int8)"
     assert ("obsolete-member", "shim") not in reports(code, PARSED)
-    assert reports(code, PARSED, target=11).count(("obsolete-member", "shim")) == 1
+    assert reports(code, PARSED, target=11).count(("obsolete-member", "port")) == 1

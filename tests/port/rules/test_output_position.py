@@ -4,7 +4,6 @@ from tests.port.support import (
     IMPORTS,
     LOADED,
     assert_left_alone,
-    notes,
     port,
     reports,
     run_on,
@@ -36,7 +35,7 @@ def test_port_says_so_when_the_answer_really_changes():
     """
     assert run_on("8.5", snippet(code, IMPORTS)) == "difference"
     assert run_on("10.16", port(code, IMPORTS)) == "positive"
-    assert "another order" in notes(code, IMPORTS)[0]
+    assert "# TODO(trtcompat) TRT203" in port(code, IMPORTS)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.port.support import IMPORTS, PARSED, check, port, reports, run_on, same_results
+from tests.port.support import IMPORTS, check, port, reports, run_on
 from trtcompat import catalog
 
 REMOVED = [change for change in catalog.CHANGES if change.kind is catalog.Kind.REMOVED]
@@ -27,16 +27,6 @@ def test_impossible_name_needs_a_person_and_no_shim():
     code = "parser = trt.UffParser()\n"
     assert reports(code, IMPORTS) == [("trt.UffParser", "person")]
     assert port(code, IMPORTS) == IMPORTS + code
-
-
-def test_calibrator_gets_the_shim():
-    code = """
-        class Calibrator(trt.IInt8EntropyCalibrator2):
-            pass
-
-        result = builder.build_engine(network, builder.create_builder_config()).num_bindings
-    """
-    assert same_results(code, PARSED, target=11, shim=True) == 2
 
 
 @pytest.mark.parametrize(

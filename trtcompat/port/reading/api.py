@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from trtcompat import catalog
+from trtcompat.catalog.releases import RELEASES
 
 ENGINE = "ICudaEngine"
 CONTEXT = "IExecutionContext"
@@ -23,6 +24,14 @@ MODULES = frozenset(
 
 FIRST_RELEASE = {(arrival.owner, arrival.name): arrival.first for arrival in catalog.ARRIVALS}
 NEW_NAMES = frozenset(name for _, name in FIRST_RELEASE)
+#: The oldest release whose names the catalog is held to.
+FIRST_SURVEYED = min(tuple(map(int, release.split("."))) for release in RELEASES if "." in release)
+#: By name alone, but for the everyday words that other classes had before.
+ARRIVAL_OF = {
+    name: first
+    for (_, name), first in sorted(FIRST_RELEASE.items(), key=lambda pair: pair[1], reverse=True)
+    if not (name.isalpha() and name.islower()) and not name.endswith("_flag")
+}
 
 
 def _each(names: str, value: str) -> dict[str, str]:
@@ -77,10 +86,14 @@ FACTORIES = {
     "tensorrt.utils.caffe_to_trt_engine": ENGINE,
     "tensorrt.utils.load_engine": ENGINE,
     "tensorrt.utils.uff_to_trt_engine": ENGINE,
+    "trtcompat.precision.build_serialized_network": "IHostMemory",
     "polygraphy.backend.trt.engine_from_bytes": ENGINE,
     "polygraphy.backend.trt.engine_from_network": ENGINE,
     "polygraphy.backend.trt.util.get_bindings_per_profile": INDEX,
 }
+
+#: They take a builder config and call TensorRT's own build.
+BUILDING_LIBRARIES = frozenset({"polygraphy", "torch2trt", "torch_tensorrt", "tensorrt_llm"})
 
 #: Members that no other library has, so they show TensorRT even in a file that never imports it.
 UNMISTAKABLE = {
@@ -96,6 +109,9 @@ LIKELY = frozenset({"get_binding_index", "get_binding_name", "get_profile_shape"
 
 #: Engines and contexts both have this one.
 SHARED_GETTER = "get_binding_shape"
+
+#: The names that show TensorRT wherever they stand.
+SIGNS = frozenset({*UNMISTAKABLE, SHARED_GETTER, ENGINE, CONTEXT})
 
 #: Members that show an object's class once the file is known to use TensorRT.
 TELLING = {
@@ -153,6 +169,7 @@ TELLING_WITH_NAME = {
     CONFIG: {"int8_calibrator"},
     NETWORK: {"add_padding", "add_plugin_ext", "add_shape", "add_input", "get_layer"},
 }
+NEED_A_NAME = frozenset().union(*TELLING_WITH_NAME.values())
 
 
 def class_suggested_by(variable: str) -> str | None:

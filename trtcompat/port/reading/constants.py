@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import ast
+import itertools
 import operator
 import re
 from typing import Any, Callable
 
 from trtcompat import catalog
 from trtcompat.port.reading import api
+from trtcompat.port.reading.imports import aliases_under
 from trtcompat.port.reading.inference import Inference
+from trtcompat.port.reading.links import Definition, Target
 from trtcompat.port.reading.tree import FUNCTIONS, last_name, literal
 
 _OPERATORS: dict[type, Callable[..., Any]] = {
@@ -25,6 +28,7 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.BitOr: operator.or_,
     ast.LShift: lambda value, bits: value << min(bits, 64),
     ast.Mult: lambda left, right: float(left) * float(right),
+    ast.Mod: lambda text, value: text % value if re.fullmatch("[^%]*%s[^%]*", text) else None,
 }
 _CONVERSIONS: dict[str, Callable[..., Any]] = {
     "int": int,
@@ -32,7 +36,12 @@ _CONVERSIONS: dict[str, Callable[..., Any]] = {
     "bool": bool,
     "tuple": tuple,
     "list": list,
+    "str": lambda value: value if isinstance(value, str) else int.__str__(value),
 }
+_TEXT_METHODS = frozenset(
+    {"upper", "lower", "strip", "split", "partition", "replace", "startswith"}
+)
+_METADATA = re.compile(r"(importlib[._]metadata\.(version|distribution)|.*\.get_distribution)")
 _VERSION_PARSERS = frozenset({"parse", "Version", "LooseVersion", "StrictVersion", "parse_version"})
 
 
@@ -58,15 +67,17 @@ class Constants:
     """Values on one release of TensorRT.
 
     With `as_meant`, a test that takes the major version to be one digit long gives the answer
-    that its author wanted.
+    that its author wanted. Without a release, nothing that depends on TensorRT has a value.
     """
 
-    def __init__(self, inference: Inference, release: str, *, as_meant: bool) -> None:
+    def __init__(self, inference: Inference, release: str | None, *, as_meant: bool) -> None:
         self._inference = inference
         self._flow = inference.flow
-        self._release = VersionText(release)
+        self._links = inference.links
+        self._release = release
         self._as_meant = as_meant
         self._known: dict[ast.AST, Any] = {}
+        self._calling: tuple[ast.AST, ...] = ()
 
     def get(self, node: ast.AST) -> Any:
         """The value, or None where the source does not settle it."""
@@ -91,6 +102,10 @@ class Constants:
             return node.value
         if isinstance(node, (ast.Name, ast.Attribute)):
             return self._reference(node)
+        if isinstance(node, ast.JoinedStr):
+            return "".join(map(self._value, node.values))
+        if isinstance(node, ast.FormattedValue) and not node.format_spec and node.conversion < 0:
+            return self._value(node.value)
         if isinstance(node, (ast.Tuple, ast.List)):
             return (tuple if isinstance(node, ast.Tuple) else list)(map(self._value, node.elts))
         if isinstance(node, (ast.ListComp, ast.GeneratorExp)):
@@ -130,16 +145,41 @@ class Constants:
 
     def _reference(self, node: ast.Name | ast.Attribute) -> Any:
         if self._inference.path(node) == "tensorrt.__version__":
-            return self._release
+            return self._version()
+        if isinstance(node, ast.Attribute) and self._asks_metadata(node.value):
+            return {"version": self._version()}[node.attr]
         if isinstance(node, ast.Attribute) and isinstance(self.get(node.value), _ParsedVersion):
             parsed = self._value(node.value)
             return {"major": parsed[0], "minor": parsed[1], "release": parsed[:3]}[node.attr]
-        values = [self._defined(definition) for definition in self._flow.definitions(node)]
+        own = (Definition(self._links, found) for found in self._flow.definitions(node))
+        return self._agreed([*own] or self._inference.targets(node))
+
+    def _agreed(self, targets: list[Target]) -> Any:
+        """The one value that several definitions give, wherever in the project they are."""
+        values = []
+        for target in targets:
+            with self._links.hop() as may:
+                if not (may and isinstance(target, Definition)):
+                    raise NotConstantError
+                if not _stands_in_for_tensorrt(target):
+                    values.append(self._at(target)._defined(target.node))
         if any(value != values[0] for value in values):
             raise NotConstantError
         return values[0]
 
+    def _at(self, target: Definition) -> Constants:
+        if target.links is self._links:
+            return self
+        return target.links.view(
+            (Constants, self._release, self._as_meant),
+            lambda: Constants(Inference.of(target.links), self._release, as_meant=self._as_meant),
+        )
+
     def _defined(self, target: ast.AST) -> Any:
+        if isinstance(target, ast.arg):
+            return self._value(target)
+        if isinstance(target, ast.alias):
+            return self._agreed(self._links.imported(target))
         value = self._flow.assigned(target)
         if value:
             return self._value(value)
@@ -172,30 +212,66 @@ class Constants:
             return self._has(call.args[0], self._value(call.args[1]))
         if name == "map" and last_name(call.args[0]) == "int":
             return [int(part) for part in self._value(call.args[1])]
-        for function in self._flow.definitions(call.func):
-            if isinstance(function, FUNCTIONS) and isinstance(function.body[-1], ast.Return):
-                simple = all(isinstance(s, (ast.Expr, ast.Assign)) for s in function.body[:-1])
-                if simple and function.body[-1].value:
-                    return self._value(function.body[-1].value)
+        if self._asks_metadata(call) and name == "version":
+            return self._version()
+        if name in _VERSION_PARSERS and call.args:
+            return _ParsedVersion.of(self._value(call.args[0]))
+        for function in self._inference.callees(call):
+            return self._result(call, function)
+        if name not in _CONVERSIONS and name not in _TEXT_METHODS:
+            raise NotConstantError
         arguments = [self._value(argument) for argument in call.args]
-        if name in _VERSION_PARSERS:
-            return _ParsedVersion.of(arguments[0])
-        if name == "split" and isinstance(call.func, ast.Attribute):
-            return [VersionText(part) for part in self._version(call.func.value).split(*arguments)]
-        if name == "replace" and isinstance(call.func, ast.Attribute):
-            return VersionText(self._version(call.func.value).replace(*arguments))
-        if name == "startswith" and isinstance(call.func, ast.Attribute):
-            return self._version(call.func.value).startswith(*arguments)
+        if name in _TEXT_METHODS and isinstance(call.func, ast.Attribute):
+            text = self._value(call.func.value)
+            result = getattr(str, name)(text, *arguments)
+            if not isinstance(text, VersionText) or isinstance(result, bool):
+                return result
+            return VersionText(result) if isinstance(result, str) else [*map(VersionText, result)]
         return _CONVERSIONS[name](*arguments)
 
-    def _version(self, node: ast.expr) -> VersionText:
-        value = self._value(node)
-        if not isinstance(value, VersionText):
+    def _result(self, call: ast.Call, callee: Definition) -> Any:
+        """What a function of assignments, `if` and `return` gives for a call's arguments."""
+        function = callee.node
+        if function in self._calling or not isinstance(function, FUNCTIONS):
             raise NotConstantError
-        return value
+        inner = Constants(self._at(callee)._inference, self._release, as_meant=self._as_meant)
+        inner._calling = (*self._calling, function)
+        parameters = function.args.args[callee.links.flow.is_bound(function) :]
+        for parameter, default in zip(reversed(parameters), reversed(function.args.defaults)):
+            if isinstance(default, ast.Constant):
+                inner._known[parameter] = default.value
+        by_name = {given.arg: given.value for given in call.keywords}
+        for parameter, value in itertools.zip_longest(parameters, call.args[: len(parameters)]):
+            given = value or by_name.get(parameter.arg)
+            if given:
+                inner._known[parameter] = self._value(given)
+        with self._links.hop() as may:
+            return inner._returned(function.body if may else [])
+
+    def _returned(self, statements: list[ast.stmt]) -> Any:
+        for index, statement in enumerate(statements):
+            if isinstance(statement, ast.Return) and statement.value:
+                return self._value(statement.value)
+            if isinstance(statement, ast.If):
+                arm = statement.body if self._value(statement.test) else statement.orelse
+                return self._returned(arm + statements[index + 1 :])
+            if not isinstance(statement, (ast.Expr, ast.Assign, ast.Import, ast.ImportFrom)):
+                break
+        raise NotConstantError
+
+    def _version(self) -> VersionText:
+        if self._release is None:
+            raise NotConstantError
+        return VersionText(self._release)
+
+    def _asks_metadata(self, node: ast.AST) -> bool:
+        """Whether a node is like `importlib.metadata.version("tensorrt")`."""
+        if not (isinstance(node, ast.Call) and node.args and literal(node.args[0]) == "tensorrt"):
+            return False
+        return bool(_METADATA.fullmatch(self._inference.path(node.func)))
 
     def _has(self, holder: ast.expr, name: str) -> bool:
-        release = numbers_in(self._release)[:2]
+        release = numbers_in(self._version())[:2]
         path = self._inference.path(holder)
         owners: set[str | None] = {*self._inference.classes(holder)}
         if path.partition(".")[0] == "tensorrt":
@@ -205,9 +281,19 @@ class Constants:
             change = catalog.find(owner, name)
             if change and change.kind is catalog.Kind.REMOVED:
                 return release <= change.last
-            if (owner, name) in api.FIRST_RELEASE and api.FIRST_RELEASE[owner, name] <= release:
-                return True
+            if (owner, name) in api.FIRST_RELEASE:
+                return api.FIRST_RELEASE[owner, name] <= release
         raise NotConstantError
+
+
+def _stands_in_for_tensorrt(target: Definition) -> bool:
+    """Whether a definition is the one for when `import tensorrt` has failed."""
+    tree = target.links.tree
+    return any(
+        isinstance(child, ast.ExceptHandler)
+        and any(tree.parent(tree.parent(a)) is parent for a in aliases_under(tree, "tensorrt"))
+        for child, parent in tree.ancestors(target.node)
+    )
 
 
 def is_text_ordering(op: ast.cmpop, left: object, right: object) -> bool:

@@ -4,17 +4,40 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict
-from typing import Hashable, Iterator
+from typing import AbstractSet, Hashable, Iterator
 
 from trtcompat.port.reading import api
 from trtcompat.port.reading.flow import Flow
 from trtcompat.port.reading.tree import last_name, literal
 
 
-def gather(flow: Flow) -> dict[Hashable, set[str]]:
+class Borrowed:
+    """TensorRT's member names that the project's own classes have too, and that prove nothing."""
+
+    def __init__(self, flow: Flow, elsewhere: AbstractSet[str]) -> None:
+        self._flow, self._tree = flow, flow.tree
+        self.elsewhere = elsewhere
+        methods = flow.tree.all(ast.FunctionDef)
+        self._names = {f.name for f in methods if isinstance(flow.tree.scope(f), ast.ClassDef)}
+        self._names |= elsewhere | {
+            node.attr
+            for node in flow.tree.all(ast.Attribute)
+            if isinstance(node.ctx, ast.Store) and last_name(node.value) == "self"
+        }
+
+    def casts_doubt(self, name: str, holder: ast.expr) -> bool:
+        """Whether the holder may be such a class. A wrapper's own `engine` is what it wraps."""
+        if name not in self._names:
+            return False
+        around = (p for _, p in self._tree.ancestors(holder) if isinstance(p, ast.ClassDef))
+        in_wrapper = any(self._flow.members(wrapper, name) for wrapper in around)
+        return not (in_wrapper and api.class_suggested_by(last_name(holder)))
+
+
+def gather(flow: Flow, borrowed: Borrowed) -> dict[Hashable, set[str]]:
     """Map definitions, and places that have none, to the classes that their uses imply."""
     implied: dict[Hashable, set[str]] = defaultdict(set)
-    pending = [*_from_members(flow), *_from_arguments(flow)]
+    pending = [*_from_members(flow, borrowed), *_from_arguments(flow)]
     while pending:
         node, owner = pending.pop()
         definitions = flow.definitions(node)
@@ -27,31 +50,23 @@ def gather(flow: Flow) -> dict[Hashable, set[str]]:
     return dict(implied)
 
 
-def _from_members(flow: Flow) -> Iterator[tuple[ast.expr, str]]:
-    tree = flow.tree
-    attributes = tree.all(ast.Attribute)
-    # A wrapper class in this module may have borrowed one of TensorRT's names.
-    borrowed = {
-        f.name for f in tree.all(ast.FunctionDef) if isinstance(tree.scope(f), ast.ClassDef)
-    }
-    borrowed |= {
-        node.attr
-        for node in attributes
-        if isinstance(node.ctx, ast.Store) and last_name(node.value) == "self"
-    }
-    with_name = set().union(*api.TELLING_WITH_NAME.values())
-    for node in attributes:
+def _from_members(flow: Flow, borrowed: Borrowed) -> Iterator[tuple[ast.expr, str]]:
+    for node in flow.tree.all(ast.Attribute):
         owner = api.TELLING.get(node.attr)
-        if owner is None and node.attr not in with_name:
+        if owner is None and node.attr not in api.NEED_A_NAME:
+            continue
+        if borrowed.casts_doubt(node.attr, node.value):
             continue
         suggested = api.class_suggested_by(last_name(node.value))
-        if owner and (node.attr not in borrowed or owner == suggested):
+        if owner:
             yield node.value, owner
         elif suggested and node.attr in api.TELLING_WITH_NAME[suggested]:
             yield node.value, suggested
 
 
 def _from_arguments(flow: Flow) -> Iterator[tuple[ast.expr, str]]:
+    for call in flow.calls_named("get_binding_index"):
+        yield from ((name, api.NAME) for name in call.args)
     for call in flow.calls_named("execute", "execute_async", "enqueue"):
         if isinstance(call.func, ast.Attribute) and _passes_bindings(call, call.func.value):
             yield call.func.value, api.CONTEXT

@@ -44,6 +44,10 @@ class Flow:
         first = [*method.args.posonlyargs, *method.args.args][:1]
         return self._bound_to(method) if first and first[0].arg == name.id else None
 
+    def is_bound(self, function: ast.FunctionDef | ast.AsyncFunctionDef) -> bool:
+        """Whether a function's first parameter is passed implicitly."""
+        return self._bound_to(function) is not None
+
     def members(self, owner: ast.ClassDef, name: str) -> list[ast.AST]:
         """The definitions of an attribute in a class, or else in its nearest relative."""
         for relative in self._relatives(owner):

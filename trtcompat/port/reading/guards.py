@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import ast
-from typing import Iterator
+from typing import Iterator, Sequence
 
-from trtcompat.catalog.releases import MAJORS
 from trtcompat.port.reading import api
 from trtcompat.port.reading.constants import Constants, probed_name
 from trtcompat.port.reading.inference import Inference
@@ -15,19 +14,16 @@ _EXITS = (ast.Return, ast.Continue, ast.Break)
 
 
 class Guards:
-    def __init__(self, inference: Inference, target: int, *, as_meant: bool) -> None:
+    def __init__(self, inference: Inference, releases: Sequence[str], *, as_meant: bool) -> None:
+        """A branch is out of reach only if it is so on each of the releases."""
         self._tree = inference.tree
         self._flow = inference.flow
-        # A branch is out of reach on a major version only if it is on its first and last release.
-        releases = MAJORS[target].first, MAJORS[target].last
         self._releases = [Constants(inference, r, as_meant=as_meant) for r in releases]
-        names = (node.attr for node in self._tree.all(ast.Attribute))
-        imported = (alias.name for alias in self._tree.all(ast.alias))
-        probes = self._flow.calls_named("hasattr")
-        self._asks_anything = bool(probes) or "__version__" in names or "__version__" in imported
+        self._without_tensorrt = Constants(inference, None, as_meant=as_meant)
+        self._asks_anything = may_test_version(inference)
         self._exits: dict[ast.AST, list[ast.If]] = {}
         for node in self._tree.all(ast.If):
-            if isinstance(node.body[-1], _EXITS) and self._outcome(node.test) is True:
+            if isinstance(node.body[-1], _EXITS):
                 self._exits.setdefault(self._tree.block(node)[0], []).append(node)
         self._settled: dict[ast.AST, bool] = {}
 
@@ -40,7 +36,8 @@ class Guards:
                 return True
         for child, parent in self._tree.ancestors(node):
             block = self._tree.block(child)
-            if block and any(end(e) < start(child) for e in self._exits.get(block[0], ())):
+            exits = self._exits.get(block[0], ()) if block else ()
+            if any(end(e) < start(child) and self._outcome(e.test) is True for e in exits):
                 return True
             if isinstance(parent, FUNCTIONS) and self._is_never_called(parent):
                 return True
@@ -70,21 +67,18 @@ class Guards:
         """The test's value on the target. One that is constant for other reasons has none."""
         if not self._asks_anything:
             return None
-        first, last = (constants.get(test) for constants in self._releases)
-        settled = isinstance(first, bool) and first is last
-        return first if settled and self._asks_about_tensorrt(test, set()) else None
-
-    def _asks_about_tensorrt(self, test: ast.AST, seen: set[ast.AST]) -> bool:
+        first, *others = (constants.get(test) for constants in self._releases)
+        settled = isinstance(first, bool) and all(first is other for other in others)
         # `DEBUG = False` is one edit away from True, so the code behind it has to be ported.
-        for node in ast.walk(test):
-            if last_name(node) == "__version__" or probed_name(node):
-                return True
-            for definition in set(self._flow.definitions(node)) - seen:
-                seen.add(definition)
-                whole = definition if isinstance(definition, FUNCTIONS) else None
-                if self._asks_about_tensorrt(whole or self._tree.statement(definition), seen):
-                    return True
-        return False
+        return first if settled and self._without_tensorrt.get(test) is None else None
+
+
+def may_test_version(inference: Inference) -> bool:
+    """A quick test that a module which neither asks TensorRT nor can ask another module fails."""
+    tree = inference.tree
+    names = {*(n.attr for n in tree.all(ast.Attribute)), *(a.name for a in tree.all(ast.alias))}
+    asks = names & {"__version__", "version"} or inference.flow.calls_named("hasattr")
+    return bool(asks) or inference.links.imports_project
 
 
 def conditions(tree: Tree, node: ast.AST) -> Iterator[tuple[ast.expr, bool]]:

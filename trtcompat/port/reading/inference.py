@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import ast
-from typing import Callable
+import dataclasses
+from typing import AbstractSet, Callable, Iterable, Mapping, NamedTuple
 
 from trtcompat import catalog
 from trtcompat.port.reading import api, evidence, imports
 from trtcompat.port.reading.declarations import declared_by
-from trtcompat.port.reading.flow import Flow
 from trtcompat.port.reading.kinds import (
     FOREIGN,
     INDEX,
@@ -20,23 +20,40 @@ from trtcompat.port.reading.kinds import (
     Instance,
     Kind,
     Kinds,
+    Own,
     Record,
     field,
+    has_objects,
     instance,
     items,
     one,
     union,
 )
+from trtcompat.port.reading.links import Definition, Links, Target
 from trtcompat.port.reading.tree import FUNCTIONS, last_name, literal
 
 _SAME_ITEMS = frozenset({"list", "tuple", "sorted", "reversed", "set", "iter", "filter"})
 
 
+class Parameter(NamedTuple):
+    function: Own
+    name: str
+
+
 class Inference:
-    def __init__(self, flow: Flow) -> None:
-        self.flow = flow
-        self.tree = flow.tree
-        self._implied = evidence.gather(flow)
+    def __init__(
+        self,
+        links: Links,
+        passed: Mapping[Parameter, Kinds] | None = None,
+        borrowed: AbstractSet[str] = frozenset(),
+    ) -> None:
+        """`passed` is what other modules pass in, and `borrowed` what their classes define."""
+        self.links = links
+        self.flow = links.flow
+        self.tree = links.tree
+        self._passed = passed or {}
+        self.borrowed = evidence.Borrowed(self.flow, borrowed)
+        self._implied = evidence.gather(self.flow, self.borrowed)
         self._known: dict[tuple[ast.AST, object], Kinds] = {}
         self._returns: dict[ast.AST, list[ast.expr]] = {}
         for node in self.tree.all(ast.Return):
@@ -47,8 +64,36 @@ class Inference:
             for alias in self.tree.all(ast.alias)
         )
 
+    @staticmethod
+    def of(links: Links) -> Inference:
+        return links.view(Inference, lambda: Inference(links))
+
     def kinds(self, node: ast.AST) -> Kinds:
         return self._once(node, Inference._of_expression)
+
+    def of_definition(self, definition: ast.AST) -> Kinds:
+        return self._once(definition, Inference._of_definition)
+
+    def targets(self, node: ast.AST) -> list[Target]:
+        """The definitions of a name or an attribute that `Flow` cannot see by itself."""
+        if isinstance(node, ast.Name):
+            return [] if self.tree.home(node.id, node) else self.links.starred(node.id)
+        if not isinstance(node, ast.Attribute):
+            return []
+        if isinstance(node.value, ast.Call) and last_name(node.value.func) == "super":
+            around = (p for _, p in self.tree.ancestors(node) if isinstance(p, ast.ClassDef))
+            return next((self._inherited(subclass, node.attr) for subclass in around), [])
+        holders = (kind for kind in self.kinds(node.value) if isinstance(kind, Own))
+        return [target for own in holders for target in self._members(own, node.attr)]
+
+    def callees(self, call: ast.Call) -> list[Definition]:
+        """The project's functions that a call may run. For a class, that is its `__init__`."""
+        found: list[Target] = []
+        for own in self.kinds(call.func):
+            if isinstance(own, Own) and own.name:
+                special = "__call__" if own.is_instance else "__init__"
+                found += self._members(own, special) or self.links.definitions_of(own)
+        return [t for t in found if isinstance(t, Definition) and isinstance(t.node, FUNCTIONS)]
 
     def classes(self, node: ast.AST) -> set[str]:
         """The TensorRT classes that an expression may be an instance of."""
@@ -112,20 +157,59 @@ class Inference:
         return left | right if all(isinstance(k, Collection) for k in left | right) else UNKNOWN
 
     def _of_reference(self, node: ast.Name | ast.Attribute) -> Kinds:
-        if isinstance(node, ast.Name) and self.flow.class_of_self(node):
-            return FOREIGN
+        owner = self.flow.class_of_self(node) if isinstance(node, ast.Name) else None
+        if owner:
+            return self._instance_of(owner)
         if isinstance(node, ast.Attribute):
             found = union(self._of_member(kind, node.attr) for kind in self.kinds(node.value))
             if found - UNKNOWN:
                 return found
         definitions = self.flow.definitions(node)
         if definitions:
-            return union(self._once(d, Inference._of_definition) for d in definitions)
+            return union(map(self.of_definition, definitions))
+        found = self._of_targets(self.targets(node))
+        if found - UNKNOWN:
+            return self._refined(found, self.flow.place(node))
         if isinstance(node, ast.Name) and node.id == "trt":
             return one(Imported("tensorrt"))
         if isinstance(node, ast.Name) and self._star and node.id[0].isupper():
             return one(Imported(f"tensorrt.{node.id}"))
         return self._refined(UNKNOWN, self.flow.place(node))
+
+    def _of_targets(self, targets: Iterable[Target]) -> Kinds:
+        return union(
+            one(target) if isinstance(target, Own) else self._ask(target, Inference._of_definition)
+            for target in targets
+        )
+
+    def _ask(self, definition: Definition, work: Callable[[Inference, ast.AST], Kinds]) -> Kinds:
+        """Have a definition's own module work something out."""
+        with self.links.hop() as may:
+            return self._at(definition)._once(definition.node, work) if may else UNKNOWN
+
+    def _at(self, definition: Definition) -> Inference:
+        return self if definition.links is self.links else Inference.of(definition.links)
+
+    def _members(self, own: Own, name: str) -> list[Target]:
+        if not own.name:
+            return self.links.in_module(own.module, name)
+        found: list[Target] = []
+        for home in self.links.definitions_of(own):
+            if isinstance(home.node, ast.ClassDef):
+                nodes = home.links.flow.members(home.node, name)
+                found += [Definition(home.links, node) for node in nodes]
+                found += [] if nodes else self._at(home)._inherited(home.node, name)
+        return found
+
+    def _inherited(self, subclass: ast.ClassDef, name: str) -> list[Target]:
+        itself = self.links.name_of(subclass)
+        with self.links.hop() as may:
+            bases = [kind for base in subclass.bases if may for kind in self.kinds(base)]
+            found = (self._members(b, name) for b in bases if isinstance(b, Own) and b != itself)
+            return next(filter(None, found), [])
+
+    def _instance_of(self, made: ast.ClassDef) -> Kinds:
+        return one(dataclasses.replace(self.links.name_of(made), is_instance=True))
 
     def _of_member(self, owner: Kind, member: str) -> Kinds:
         if isinstance(owner, Imported):
@@ -148,18 +232,23 @@ class Inference:
     def _of_entry(self, table: ast.expr, key: object) -> Kinds:
         """TensorRT's objects in a dict. It may hold anything else under other keys."""
         found = union(map(self.kinds, self.flow.entries(table, key)))
-        return found | UNKNOWN if _has_objects(found) else UNKNOWN
+        return found | UNKNOWN if has_objects(found) else UNKNOWN
 
     def _of_call(self, call: ast.Call) -> Kinds:
         if imports.is_dynamic_import(call):
             return one(Imported("tensorrt"))
         name = last_name(call.func)
         definitions = self.flow.definitions(call.func)
-        if isinstance(call.func, ast.Name) and not definitions and not self.path(call.func):
+        is_bare = isinstance(call.func, ast.Name) and not definitions
+        if is_bare and self.kinds(call.func) == UNKNOWN:
             return self._of_builtin(name, [self.kinds(argument) for argument in call.args])
         own = [d for d in definitions if isinstance(d, (*FUNCTIONS, ast.ClassDef))]
         if own:
             return union(self._once(d, Inference._of_result) for d in own)
+        named = (k for k in self.kinds(call.func) if isinstance(k, Own) and not k.is_instance)
+        far = [found for kind in named for found in self.links.definitions_of(kind)]
+        if far:
+            return union(self._ask(found, Inference._of_result) for found in far)
         if name == "enter_context" and call.args:
             return self.kinds(call.args[0])
         if self.path(call.func):
@@ -198,29 +287,42 @@ class Inference:
         return UNKNOWN
 
     def _of_result(self, function: ast.AST) -> Kinds:
-        if not isinstance(function, FUNCTIONS):
+        if isinstance(function, ast.ClassDef):
             # An instance of a class with `__getattr__` may stand in for what it wraps.
-            forwards = self.tree.defined_in(function, "__getattr__")
-            return FOREIGN | UNKNOWN if forwards else FOREIGN
+            forwards = self._members(self.links.name_of(function), "__getattr__")
+            return self._instance_of(function) | (UNKNOWN if forwards else NOTHING)
+        assert isinstance(function, FUNCTIONS)
         returned = union(map(self.kinds, self._returns.get(function, ()))) or UNKNOWN
         return self._annotated(function.returns, returned)
 
     def _of_definition(self, definition: ast.AST) -> Kinds:
         if isinstance(definition, ast.alias):
             path = imports.bound_path(self.tree, definition)
-            # An object imported from a sibling module may be an engine as well as anything else.
+            found = self._of_targets(self.links.imported(definition))
+            if found - UNKNOWN:
+                return self._refined(found, definition)
+            # An object from a module that is out of sight may be an engine, or anything else.
             return self._refined(UNKNOWN, definition) - UNKNOWN or one(Imported(path))
         if isinstance(definition, FUNCTIONS):
             is_property = any("property" in last_name(d) for d in definition.decorator_list)
-            found = self._once(definition, Inference._of_result) if is_property else FOREIGN
+            found = one(self.links.name_of(definition))
+            found = self._once(definition, Inference._of_result) if is_property else found
         elif isinstance(definition, ast.ClassDef):
-            found = FOREIGN
+            found = one(self.links.name_of(definition))
         elif isinstance(definition, ast.arg):
-            passed = union(map(self.kinds, self.flow.passed(definition)))
-            found = self._annotated(definition.annotation, passed | UNKNOWN)
+            found = self._annotated(definition.annotation, self._of_parameter(definition))
         else:
             found = self._of_target(definition)
         return self._refined(found, definition)
+
+    def _of_parameter(self, parameter: ast.arg) -> Kinds:
+        passed = union(map(self.kinds, self.flow.passed(parameter)))
+        if self._passed:
+            function = self.links.name_of(self.tree.scope(parameter))
+            passed |= self._passed.get(Parameter(function, parameter.arg), NOTHING)
+        # What is only ever given the project's own objects is not TensorRT's, whatever its members.
+        is_own = passed and all(isinstance(kind, Own) for kind in passed)
+        return passed if is_own else passed | UNKNOWN
 
     def _of_target(self, target: ast.AST) -> Kinds:
         parent = self.tree.parent(target)
@@ -243,7 +345,11 @@ class Inference:
         declared = declared_by(self.tree, annotation) if annotation else UNKNOWN
         if declared in (INDEX, NAME):  # The old methods took either, so a wrong one did no harm.
             return declared | (inferred & (INDEX | NAME))
-        is_overruled = declared == FOREIGN and _has_objects(inferred)
+        if declared == FOREIGN and annotation and not has_objects(inferred):
+            classes = [kind for kind in self.kinds(annotation) if isinstance(kind, Own)]
+            instances = (one(dataclasses.replace(own, is_instance=True)) for own in classes)
+            return union(instances) or FOREIGN
+        is_overruled = declared == FOREIGN
         return inferred if declared == UNKNOWN or is_overruled else declared
 
     def _refined(self, found: Kinds, key: object) -> Kinds:
@@ -252,10 +358,6 @@ class Inference:
         if implied and (not found or found >= UNKNOWN):
             return (found - UNKNOWN) | union(map(instance, implied))
         return found
-
-
-def _has_objects(found: Kinds) -> bool:
-    return any(isinstance(kind, Instance) for kind in found - INDEX - NAME)
 
 
 def _engine_or_context(found: Kinds, variable: str) -> Kinds:

@@ -24,6 +24,17 @@ class Imported:
 
 
 @dataclass(frozen=True)
+class Own:
+    """A module of the project, a def or a class in one, or an instance of such a class."""
+
+    #: The key of the module.
+    module: str
+    #: Such as `Runner.infer`. Empty for the module itself.
+    name: str = ""
+    is_instance: bool = False
+
+
+@dataclass(frozen=True)
 class Collection:
     items: Kinds
 
@@ -40,7 +51,7 @@ class Other:
     what: str
 
 
-Kind = Union[Instance, Imported, Collection, Record, Other]
+Kind = Union[Instance, Imported, Own, Collection, Record, Other]
 Kinds = FrozenSet[Kind]
 
 NOTHING: Kinds = frozenset()
@@ -64,6 +75,15 @@ def union(several: Iterable[Kinds]) -> Kinds:
 
 INDEX = instance(api.INDEX)
 NAME = instance(api.NAME)
+
+
+def has_objects(kinds: Kinds) -> bool:
+    """Whether a value may be one of TensorRT's objects."""
+    return any(isinstance(kind, Instance) for kind in kinds - INDEX - NAME)
+
+
+def may_be_foreign(kinds: Kinds) -> bool:
+    return kinds >= FOREIGN or any(isinstance(kind, Own) for kind in kinds)
 
 
 def items(kinds: Kinds) -> Kinds:

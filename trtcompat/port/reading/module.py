@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import ast
+import os
 import re
 from functools import cached_property
-from typing import Iterator
+from typing import AbstractSet, Iterator
 
 from trtcompat import catalog
-from trtcompat.catalog.releases import MAJORS
-from trtcompat.port.reading import api, imports
+from trtcompat.catalog.releases import FIRST_WITHOUT_BINDINGS, MAJORS
+from trtcompat.port.reading import api, comments, imports
 from trtcompat.port.reading.constants import Constants
-from trtcompat.port.reading.flow import Flow
 from trtcompat.port.reading.guards import (
     Guards,
     fallbacks,
@@ -20,48 +20,82 @@ from trtcompat.port.reading.guards import (
     is_probed,
 )
 from trtcompat.port.reading.inference import Inference
-from trtcompat.port.reading.kinds import UNKNOWN, instance
+from trtcompat.port.reading.kinds import UNKNOWN, Imported, instance, one
+from trtcompat.port.reading.links import Links
+from trtcompat.port.reading.situation import Exchange, Goal, Situation
 from trtcompat.port.reading.text import Span, Text
-from trtcompat.port.reading.tree import FUNCTIONS, Tree, bound_name, end, last_name, start
+from trtcompat.port.reading.tree import FUNCTIONS, bound_name, end, last_name, start
 from trtcompat.port.reading.uses import Use, find_uses
+from trtcompat.written_for import Decision
 
-_SIGNS = frozenset({*api.UNMISTAKABLE, api.SHARED_GETTER, "ICudaEngine", "IExecutionContext"})
-_WORTH_READING = re.compile("|".join([r"tensorrt|cuda|\btrt\b", *_SIGNS, *api.LIKELY]))
+_USUAL_NAMES = ("trt", "tensorrt")
+_WORTH_READING = re.compile("|".join([r"tensorrt|cuda|\btrt\b", *api.SIGNS, *api.LIKELY]))
 
 
-def is_worth_reading(code: str) -> bool:
-    """A quick test that most code with no bearing on TensorRT fails."""
+def mentions_tensorrt(code: str) -> bool:
+    """For code that does not parse: whether it may have a bearing on TensorRT."""
     return _WORTH_READING.search(code) is not None
 
 
 def _is_sign(node: ast.Attribute) -> bool:
     if node.attr in api.LIKELY:
         return api.class_suggested_by(last_name(node.value)) == api.ENGINE
-    return node.attr in _SIGNS
+    return node.attr in api.SIGNS
 
 
 class Module:
-    def __init__(self, code: str, root: ast.Module, target: int) -> None:
-        self.target = target
+    def __init__(self, code: str, links: Links, goal: Goal, situation: Situation) -> None:
+        self.target, self.oldest, self._ignore = goal
+        self.situation = situation
+        self.facts = Exchange(situation.heard)
         self.text = Text(code)
-        self.tree = Tree(root)
-        self.flow = Flow(self.tree)
-        self.types = Inference(self.flow)
-        self.constants = Constants(self.types, MAJORS[target].last, as_meant=True)
+        self.tree = links.tree
+        self.flow = links.flow
+        self.types = Inference(links, situation.passed, situation.borrowed)
+        self.constants = Constants(self.types, MAJORS[self.target].last, as_meant=True)
         self._located: set[ast.AST] = set()
 
     @cached_property
     def uses_tensorrt(self) -> bool:
-        return bool(
-            imports.aliases_under(self.tree, "tensorrt")
-            or any(map(imports.is_dynamic_import, self.tree.all(ast.Call)))
-            or any(map(_is_sign, self.tree.all(ast.Attribute)))
-        )
+        return self._shows_tensorrt or bool(self.uses) or bool(self._tensorrt_names)
 
     @cached_property
     def uses(self) -> list[Use]:
         """The uses of catalog names, whatever the target."""
-        return list(find_uses(self.types)) if self.uses_tensorrt else []
+        if self._shows_tensorrt or self._tensorrt_names:
+            return list(find_uses(self.types, self.constants))
+        if not (self.types.links.imports_project or self.situation.passed):
+            return []
+        # Here only the other modules show TensorRT, and a variable's name suggests nothing.
+        return [use for use in find_uses(self.types, self.constants) if not use.guessed]
+
+    @property
+    def file_name(self) -> str:
+        return os.path.basename(self.situation.path)
+
+    def is_gone(self, change: catalog.Change) -> bool:
+        """Whether the target lacks a name, or no longer lets it be assigned."""
+        return change.kind is not catalog.Kind.CHANGED and change.gone_in <= self.target
+
+    def lacks(self, owner: str, name: str) -> bool:
+        change = catalog.find(owner, name)
+        return change is not None and change.gone_in <= self.target
+
+    def must_run_before(self, major: int) -> bool:
+        """Whether the ported code has to keep working on something older than a major version."""
+        return self.oldest is not None and self.oldest[0] < major
+
+    def is_ignored(self, node: ast.AST, labels: AbstractSet[str]) -> bool:
+        """Whether the settings or a comment turn off the rule with this code and name."""
+        if labels & self._ignore:
+            return True
+        if not self._suppressions or node is self.tree.root:
+            return False
+        statement = self.tree.statement(node)
+        lines = {self.text.line_number(self.name_span(node).start)}
+        if not hasattr(statement, "body"):
+            lines |= {statement.lineno, statement.end_lineno or 0}
+        return any(self._suppressions.get(line, set()) & {"*", *labels} for line in lines)
 
     @cached_property
     def live_uses(self) -> list[Use]:
@@ -88,33 +122,57 @@ class Module:
     @cached_property
     def newest_possible(self) -> int | None:
         """The last major version that has every name used, or None if the newest does."""
-        removed = (u.change for u in self.live_uses if u.change.kind is not catalog.Kind.CHANGED)
+        spelled = (u.change for u in self.live_uses if not u.is_built)
+        removed = (change for change in spelled if change.kind is not catalog.Kind.CHANGED)
         # Scripts for 5 to 7 went on calling `destroy`, on paths that they seldom took.
         return min((7 if c.name == "destroy" else c.last[0] for c in removed), default=None)
 
     @cached_property
-    def oldest_possible(self) -> catalog.Version:
-        """The first release that has every name used, or (0, 0) if nothing shows one."""
-        found = [(0, 0)]
+    def new_names(self) -> list[tuple[ast.Attribute, str, catalog.Version]]:
+        """Each use of a name that older releases lack, with its owner and its first release."""
+        found = []
         for node in self.tree.all(ast.Attribute):
             if node.attr in api.NEW_NAMES:
                 package, _, owner = self.types.path(node.value).partition(".")
                 owners = {owner} if package == "tensorrt" else self.types.classes(node.value)
-                found += [api.FIRST_RELEASE.get((owner, node.attr), (0, 0)) for owner in owners]
-        return max(found)
+                known = (o for o in sorted(owners) if (o, node.attr) in api.FIRST_RELEASE)
+                found += [(node, o, api.FIRST_RELEASE[o, node.attr]) for o in known]
+        return found
 
     @property
-    def predates_10(self) -> bool:
-        return self.newest_possible is not None and self.newest_possible < 10
+    def oldest_possible(self) -> catalog.Version:
+        """The first release that has every name used, or (0, 0) if nothing shows one."""
+        return max((first for _, _, first in self.new_names), default=(0, 0))
+
+    @property
+    def has_old_names(self) -> bool:
+        """Whether the module itself uses a name that went with the bindings or before them."""
+        return self.newest_possible is not None and self.newest_possible < FIRST_WITHOUT_BINDINGS
+
+    @cached_property
+    def written_for(self) -> Decision:
+        """The project's version, unless that lacks a name which this module uses."""
+        decided, newest = self.situation.written_for, self.newest_possible
+        if newest is None or decided.major <= newest:
+            return decided
+        newest -= MAJORS[newest].limited
+        return Decision(newest, newest, newest, reason="by the names in this file")
+
+    @property
+    def predates_10(self) -> bool | None:
+        """None if the project could be for an earlier version or for a later one."""
+        return self.written_for.predates(FIRST_WITHOUT_BINDINGS)
 
     @cached_property
     def addresses_by_position(self) -> bool:
         """Whether the module runs engines the way that TensorRT 8 and earlier did."""
         running = [u for u in self.live_uses if u.change.owner in (api.ENGINE, api.CONTEXT)]
         removed = (u for u in running if u.change.kind is catalog.Kind.REMOVED)
-        if any(use.change.gone_in <= 10 for use in removed):
+        if any(use.change.gone_in <= FIRST_WITHOUT_BINDINGS for use in removed):
             return True
-        return bool(self.uses_of("IExecutionContext.execute_v2")) and self.oldest_possible < (8, 5)
+        knows_names = self.oldest_possible >= api.FIRST_RELEASE[api.ENGINE, "get_tensor_name"]
+        runs = self.uses_of("IExecutionContext.execute_v2")
+        return bool(runs) and not knows_names and self.predates_10 is not False
 
     @cached_property
     def engine_subscripts(self) -> list[ast.Subscript]:
@@ -129,7 +187,8 @@ class Module:
         return [
             node
             for node in self.tree.all(ast.Subscript)
-            if last_name(node) in names or "engine" in last_name(node).lower()
+            for name in [last_name(node)]
+            if name in names or "engine" in name.lower()
             if self.types.kinds(node.value) - UNKNOWN == instance(api.ENGINE)
         ]
 
@@ -183,11 +242,23 @@ class Module:
 
     @cached_property
     def guards(self) -> Guards:
-        return Guards(self.types, self.target, as_meant=True)
+        return Guards(self.types, MAJORS[self.target][:2], as_meant=True)
 
     @cached_property
     def _literal_guards(self) -> Guards:
-        return Guards(self.types, self.target, as_meant=False)
+        return Guards(self.types, MAJORS[self.target][:2], as_meant=False)
+
+    @cached_property
+    def _suppressions(self) -> dict[int, set[str]]:
+        return comments.suppressions(self.text)
+
+    @cached_property
+    def _shows_tensorrt(self) -> bool:
+        return bool(
+            imports.aliases_under(self.tree, "tensorrt")
+            or any(map(imports.is_dynamic_import, self.tree.all(ast.Call)))
+            or any(map(_is_sign, self.tree.all(ast.Attribute)))
+        )
 
     @cached_property
     def _live_by_name(self) -> dict[str, list[Use]]:
@@ -205,24 +276,37 @@ class Module:
         return found
 
     @cached_property
-    def _tensorrt_names(self) -> set[tuple[str, ast.AST]]:
+    def _tensorrt_names(self) -> set[tuple[str, ast.AST | None]]:
         tree = self.tree
-        found = {
+        found: set[tuple[str, ast.AST | None]] = {
             (bound_name(alias), tree.scope(alias))
             for alias in tree.all(ast.alias)
-            if imports.bound_path(tree, alias) == "tensorrt"
-            and not is_for_type_checking(tree, alias)
+            if self._brings_tensorrt(alias) and not is_for_type_checking(tree, alias)
         }
+        if any(alias.name == "*" for alias in tree.all(ast.alias)):
+            starred = {name.id: name for name in tree.all(ast.Name) if name.id in _USUAL_NAMES}
+            found |= {
+                (name, None)
+                for name, node in starred.items()
+                if self.types.targets(node) and self.types.path(node) == "tensorrt"
+            }
         for call in filter(imports.is_dynamic_import, tree.all(ast.Call)):
             targets = getattr(tree.parent(call), "targets", ())
             found |= {(t.id, tree.scope(t)) for t in targets if isinstance(t, ast.Name)}
         return found
 
+    def _brings_tensorrt(self, alias: ast.alias) -> bool:
+        if alias.name in _USUAL_NAMES and self.types.links.source_of(alias):
+            return self.types.of_definition(alias) >= one(Imported("tensorrt"))
+        is_passed_on = imports.imported_path(self.tree, alias) != "tensorrt"
+        is_ours = imports.bound_path(self.tree, alias) == "tensorrt"
+        return is_ours and (self._shows_tensorrt or not is_passed_on)
+
     def _works_on_target(self, block: list[ast.stmt]) -> bool:
         return not any(
             start(block[0]) <= start(self.tree.statement(use.node)) < end(block[-1])
             for use in self.uses
-            if use.change.kind is not catalog.Kind.CHANGED and use.change.gone_in <= self.target
+            if self.is_gone(use.change)
         )
 
     def _locate_f_string_around(self, node: ast.AST) -> None:

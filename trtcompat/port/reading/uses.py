@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import ast
+import re
 from dataclasses import dataclass
 from typing import Iterator
 
 from trtcompat import catalog
 from trtcompat.port.reading import api, imports
+from trtcompat.port.reading.constants import Constants
 from trtcompat.port.reading.inference import Inference
-from trtcompat.port.reading.kinds import FOREIGN, UNKNOWN
-from trtcompat.port.reading.tree import FUNCTIONS, last_name, literal
+from trtcompat.port.reading.kinds import UNKNOWN, may_be_foreign
+from trtcompat.port.reading.tree import FUNCTIONS, last_name
+
+_MOST_STEPS = 6
 
 
 @dataclass(frozen=True)
@@ -24,18 +28,29 @@ class Use:
     mixed: bool = False
 
     @property
+    def is_built(self) -> bool:
+        """Whether the name is put together as the program runs, and so may be another."""
+        if isinstance(self.node, ast.Call) and last_name(self.node.func).endswith("etattr"):
+            return not isinstance(self.node.args[1], ast.Constant)
+        return isinstance(self.node, ast.Subscript)
+
+    @property
     def name(self) -> str:
         return self.change.qualified_name
 
 
-def find_uses(inference: Inference) -> Iterator[Use]:
+def find_uses(inference: Inference, constants: Constants) -> Iterator[Use]:
     tree = inference.tree
     for node in tree.all(ast.Attribute):
         if catalog.named(node.attr):
             yield from _of_member(inference, node, node.value, node.attr)
     for call in inference.flow.calls_named("getattr", "setattr"):
-        if len(call.args) > 1 and isinstance(literal(call.args[1]), str):
-            yield from _of_member(inference, call, call.args[0], literal(call.args[1]))
+        for name in _names_built(inference, constants, *call.args[:2]) if call.args[1:] else ():
+            yield from _of_member(inference, call, call.args[0], name)
+    for entry in tree.all(ast.Subscript):
+        if isinstance(entry.value, ast.Attribute) and entry.value.attr == "__members__":
+            for name in _names_built(inference, constants, entry.value.value, entry.slice):
+                yield from _of_member(inference, entry, entry.value.value, name)
     for call in inference.flow.calls_named("len", "reversed"):
         if call.args and inference.classes(call.args[0]):
             yield from _of_member(inference, call, call.args[0], "__len__")
@@ -44,6 +59,54 @@ def find_uses(inference: Inference) -> Iterator[Use]:
             yield from _of_member(inference, item.context_expr, item.context_expr, "__enter__")
     yield from _of_imports(inference)
     yield from _of_overrides(inference)
+
+
+def _names_built(
+    inference: Inference, constants: Constants, holder: ast.expr, name: ast.expr
+) -> list[str]:
+    """What a name that is given as text may be, as far as that is in the catalog."""
+    known = constants.get(name)
+    if isinstance(known, str):
+        return [known]
+    package, _, enum = inference.path(holder).partition(".")
+    owners = {enum} if package == "tensorrt" else inference.classes(holder)
+    patterns = "|".join(_patterns(inference, constants, name)) if owners else ""
+    # Any member of an enum may be meant, but hardly any name of the module or of an object.
+    if not patterns or (".*" in patterns.split("|") and not (package == "tensorrt" and enum)):
+        return []
+    changes = (change for change in catalog.CHANGES if change.owner in owners)
+    fitting = [change for change in changes if re.fullmatch(patterns, change.name, re.IGNORECASE)]
+    # One for each version that took any away, since they all have the same remedy.
+    likeliest = sorted(fitting, key=lambda change: change.name == "FP16")
+    return list({change.gone_in: change.name for change in likeliest}.values())
+
+
+def _patterns(
+    inference: Inference, constants: Constants, text: ast.expr, depth: int = 0
+) -> Iterator[str]:
+    """Regular expressions for the strings that an expression may give, in whatever case."""
+
+    def one_of(part: ast.expr) -> str:
+        return f"(?:{'|'.join(_patterns(inference, constants, part, depth + 1))})"
+
+    for node in inference.flow.origins(text) if depth < _MOST_STEPS else ():
+        parents = [inference.tree.parent(target) for target in inference.flow.definitions(node)]
+        listed = [getattr(getattr(parent, "iter", None), "elts", None) for parent in parents]
+        method = last_name(node.func) if isinstance(node, ast.Call) else ""
+        if isinstance(constants.get(node), str):
+            yield re.escape(constants.get(node))
+        elif isinstance(node, ast.JoinedStr):
+            yield "".join(
+                one_of(p.value if isinstance(p, ast.FormattedValue) else p) for p in node.values
+            )
+        elif isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add):
+            yield one_of(node.left) + one_of(node.right)
+        elif isinstance(node, ast.Call) and method in ("upper", "lower"):
+            yield from _patterns(inference, constants, getattr(node.func, "value", node), depth + 1)
+        elif listed and all(listed):
+            yield from (one_of(item) for items in listed for item in items or ())
+        else:
+            yield ".*"
 
 
 def _of_member(inference: Inference, node: ast.AST, holder: ast.expr, name: str) -> Iterator[Use]:
@@ -61,8 +124,9 @@ def _of_member(inference: Inference, node: ast.AST, holder: ast.expr, name: str)
     changes = [change for change in found if change and _applies(change, node)]
     if changes:
         # Layers of different classes share their renames, but an engine is not a context.
-        mixed = kinds >= FOREIGN or {api.ENGINE, api.CONTEXT} <= owners
-        yield Use(node, changes[0], guessed and name != api.SHARED_GETTER, mixed)
+        mixed = may_be_foreign(kinds) or {api.ENGINE, api.CONTEXT} <= owners
+        is_telling = name == api.SHARED_GETTER and not inference.borrowed.casts_doubt(name, holder)
+        yield Use(node, changes[0], guessed and not is_telling, mixed)
 
 
 def _guess(node: ast.AST, holder: ast.expr, name: str) -> set[str]:

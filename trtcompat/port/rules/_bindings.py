@@ -43,12 +43,9 @@ def tensor_name(fix: Fix, holder: ast.expr, binding: ast.expr) -> str:
     kind = fix.module.types.kinds(binding)
     if kind == kinds.NAME:
         return fix.quote(binding)
-    name = _looked_up(fix, binding)
-    if name:
-        return fix.quote(name)
-    variable = _variable_with_name(fix.module, holder, binding)
-    if variable:
-        return variable
+    known = name_looked_up(fix, binding) or _variable_with_name(fix.module, holder, binding)
+    if known:
+        return known
     if kind == kinds.INDEX:
         return f"{engine_of(fix, holder)}.get_tensor_name({fix.quote(binding)})"
     return f"{fix.helper(TENSOR_NAME)}({engine_of(fix, holder)}, {fix.quote(binding)})"
@@ -73,11 +70,48 @@ def is_per_profile(module: Module, node: ast.BinOp) -> bool:
     )
 
 
-def _looked_up(fix: Fix, index: ast.expr) -> ast.expr | None:
-    """`name`, if the index is `engine.get_binding_index(name)`."""
-    if isinstance(index, ast.Call) and _engine_asked(fix.module, index, "get_binding_index"):
+def name_looked_up(fix: Fix, index: ast.expr) -> str | None:
+    """Code for `name`, if an index is `engine.get_binding_index(name)` or a variable with that."""
+    module = fix.module
+    name = _argument_of_lookup(module, index)
+    if name:
+        return fix.quote(name)
+    definitions = module.flow.definitions(index) if isinstance(index, ast.Name) else []
+    value = module.flow.assigned(definitions[0]) if len(definitions) == 1 else None
+    name = _argument_of_lookup(module, value) if value else None
+    if name is None:
+        return None
+    is_same = isinstance(name, ast.Constant) or _is_unchanged(module, name, index)
+    return fix.copy(name) if is_same else None
+
+
+def _is_unchanged(module: Module, variable: ast.expr, later: ast.expr) -> bool:
+    """Whether a variable is sure to have the same value at a later place in its scope."""
+    tree = module.tree
+    if not isinstance(variable, ast.Name) or tree.scope(variable) is not tree.scope(later):
+        return False
+    there = tree.definitions(variable.id, later)
+    is_set_between = any(start(variable) < start(tree.statement(d)) < start(later) for d in there)
+    return set(module.flow.definitions(variable)) == set(there) and not is_set_between
+
+
+def _argument_of_lookup(module: Module, index: ast.expr) -> ast.expr | None:
+    if isinstance(index, ast.Call) and _engine_asked(module, index, "get_binding_index"):
         return syntax.argument(index, 0, "name")
     return None
+
+
+def index_named(fix: Fix, engine: ast.expr, name: ast.expr) -> str | None:
+    """Code for `i`, if a name is `engine.get_binding_name(i)` or a variable with that."""
+    module = fix.module
+    definitions = module.flow.definitions(name) if isinstance(name, ast.Name) else []
+    call = module.flow.assigned(definitions[0]) if len(definitions) == 1 else name
+    if not isinstance(call, ast.Call) or len(call.args) != 1:
+        return None
+    asked = _engine_asked(module, call, "get_binding_name")
+    index = call.args[0]
+    is_same = asked and _is_same_variable(module, asked, engine)
+    return last_name(index) if is_same and _is_unchanged(module, index, name) else None
 
 
 def _variable_with_name(module: Module, holder: ast.expr, index: ast.expr) -> str | None:

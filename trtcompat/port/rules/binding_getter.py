@@ -6,6 +6,8 @@ import ast
 
 from trtcompat import catalog
 from trtcompat.port.findings import Rule
+from trtcompat.port.reading import kinds
+from trtcompat.port.reading.tree import last_name
 from trtcompat.port.reading.uses import Use
 from trtcompat.port.rules._bindings import KEYWORDS, TENSOR_NAME, engine_of, pass_name, tensor_name
 from trtcompat.port.writing import syntax
@@ -22,6 +24,8 @@ _COMPARED = {
     "ICudaEngine.binding_is_input": ("get_tensor_mode", "TensorIOMode.INPUT"),
     "ICudaEngine.is_execution_binding": ("get_tensor_location", "TensorLocation.DEVICE"),
 }
+_MAPS = ("filter", "map")
+BY_FIRST_ARGUMENT = (*_RENAMED, *_COMPARED)
 
 
 @rule.rewrites(*_RENAMED)
@@ -75,7 +79,12 @@ def _call_by_name(use: Use, fix: Fix, new: str, comparison: str = "") -> ast.Cal
     holder = syntax.captured(fix, method)
     binding = "binding_" if "binding" in holder else "binding"
     shape = ", shape" if new == "set_input_shape" else ""
-    name = f"{fix.helper(TENSOR_NAME)}({engine_of(fix, method.value)}, {binding})"
+    user = fix.module.tree.parent(method)
+    items = user.args[1:] if isinstance(user, ast.Call) and last_name(user.func) in _MAPS else []
+    if items and kinds.items(fix.module.types.kinds(items[0])) == kinds.NAME:
+        name = binding
+    else:
+        name = f"{fix.helper(TENSOR_NAME)}({engine_of(fix, method.value)}, {binding})"
     body = f"{holder}.{new}({name}{shape}){comparison}"
     fix.replace_loosely(method, f"lambda {binding}{shape}: {body}")
     return None

@@ -12,7 +12,8 @@ from trtcompat.port.reading import api, kinds
 from trtcompat.port.reading.module import Module
 from trtcompat.port.reading.tree import last_name
 from trtcompat.port.reading.uses import Use
-from trtcompat.port.rules._bindings import TENSOR_INDEX, is_per_profile
+from trtcompat.port.rules import binding_getter
+from trtcompat.port.rules._bindings import TENSOR_INDEX, index_named, is_per_profile, name_looked_up
 from trtcompat.port.writing import syntax
 from trtcompat.port.writing.fix import CannotRewriteError, Fix
 from trtcompat.port.writing.helpers import Helper
@@ -51,7 +52,13 @@ def length(use: Use, fix: Fix) -> None:
 
 @rule.rewrites("ICudaEngine.get_binding_name")
 def name(use: Use, fix: Fix) -> None:
-    fix.rename(syntax.member(use, fix), "get_tensor_name")
+    method = syntax.member(use, fix)
+    call = fix.module.tree.call_of(method)
+    known = name_looked_up(fix, call.args[0]) if call and call.args else None
+    if call and known:
+        fix.replace(call, known)
+    else:
+        fix.rename(method, "get_tensor_name")
 
 
 @rule.rewrites("ICudaEngine.get_binding_index")
@@ -63,9 +70,38 @@ def index(use: Use, fix: Fix) -> None:
         parameter = "name_" if "name" in engine else "name"
         lookup = f"{fix.helper(TENSOR_INDEX)}({engine}, {parameter})"
         fix.replace_loosely(method, f"lambda {parameter}: {lookup}")
-    else:
-        arguments = f"{fix.quote(method.value)}, {fix.quote(syntax.required(call, 0, 'name'))}"
-        fix.replace(call, f"{fix.helper(TENSOR_INDEX)}({arguments})")
+        return
+    tensor = syntax.required(call, 0, "name")
+    if _only_stands_for_name(fix, call):
+        fix.remove(fix.module.tree.statement(call))
+        return
+    known = index_named(fix, method.value, tensor)
+    arguments = f"{fix.quote(method.value)}, {fix.quote(tensor)}"
+    fix.replace(call, known or f"{fix.helper(TENSOR_INDEX)}({arguments})")
+
+
+def _only_stands_for_name(fix: Fix, lookup: ast.Call) -> bool:
+    """Whether an index goes into a local variable that only calls which now take the name read."""
+    module, tree = fix.module, fix.module.tree
+    statement = tree.parent(lookup)
+    targets = statement.targets if isinstance(statement, ast.Assign) else []
+    if len(targets) != 1 or not isinstance(targets[0], ast.Name):
+        return False
+    reads = [
+        node
+        for node in tree.all(ast.Name)
+        if node.id == targets[0].id and node is not targets[0]
+        if targets[0] in module.flow.definitions(node)
+        if isinstance(node.ctx, ast.Load) or not isinstance(tree.parent(node), ast.Assign)
+    ]
+    rewritten = {
+        call.args[0]
+        for use in module.uses_of(*binding_getter.BY_FIRST_ARGUMENT)
+        for call in [tree.call_of(use.node)]
+        if call and call.args and not use.mixed
+        if not module.is_ignored(use.node, binding_getter.rule.labels)
+    }
+    return bool(reads) and all(node in rewritten and name_looked_up(fix, node) for node in reads)
 
 
 @rule.inspects

@@ -11,8 +11,7 @@ import ast
 from trtcompat.port.findings import Rule
 from trtcompat.port.reading.tree import FUNCTIONS, literal
 from trtcompat.port.reading.uses import Use
-from trtcompat.port.rules import workspace
-from trtcompat.port.rules.build_engine import BUILD_ENGINE
+from trtcompat.port.rules import _builds, _precision, workspace
 from trtcompat.port.writing import syntax
 from trtcompat.port.writing.fix import CannotRewriteError, Fix
 
@@ -29,7 +28,13 @@ _PROPERTIES = {
     "int8_calibrator": "int8_calibrator",
     "average_find_iterations": "avg_timing_iterations",
 }
-_GONE_WITH_WEAK_TYPING = {"fp16_mode", "int8_mode", "int8_calibrator", "strict_type_constraints"}
+#: With the name of each in `trtcompat.precision`, which always keeps to a layer's type.
+_WEAK_TYPING = {
+    "fp16_mode": "fp16",
+    "int8_mode": "int8",
+    "int8_calibrator": "int8_calibrator",
+    "strict_type_constraints": None,
+}
 _BUILD = "build_cuda_engine"
 _NAMES = [
     f"Builder.{name}"
@@ -41,22 +46,21 @@ _NAMES = [
 def rewrite(use: Use, fix: Fix) -> None:
     family = fix.module.uses_of(*_NAMES)
     for relative in family:
-        _move(relative, fix if relative is use else Fix(fix.module, relative.node), family)
+        moved = fix if relative is use else Fix(fix.module, relative.node)
+        _move(relative, moved, family)
+        moved.require_on_oldest()
+        fix.yields_to_shim |= moved.yields_to_shim
 
 
 def _move(use: Use, fix: Fix, family: list[Use]) -> None:
     name = use.change.name
-    if name in _GONE_WITH_WEAK_TYPING and fix.module.target >= 11:
-        raise CannotRewriteError(
-            f"The builder's settings stay together, and `{name}` needs the shim."
-        )
     config = _config_for(use, fix, family)
     if name == _BUILD:
         method, call = syntax.called(use, fix)
-        network = fix.quote(syntax.required(call, 0, "network"))
-        fix.replace(
-            call, f"{fix.helper(BUILD_ENGINE)}({fix.copy(method.value)}, {network}, {config})"
-        )
+        network = syntax.required(call, 0, "network")
+        _builds.write(fix, _builds.Build(call, method.value, network, None, True), config)
+    elif name in _WEAK_TYPING and fix.module.lacks("BuilderFlag", "FP16"):
+        _move_precision(use, fix, config)
     elif name in _PROPERTIES:
         fix.replace(use.node, f"{config}.{_PROPERTIES[name]}")
     elif name == "min_find_iterations":
@@ -66,6 +70,14 @@ def _move(use: Use, fix: Fix, family: list[Use]) -> None:
         fix.replace(statement, workspace.set_limit(fix, config, statement.value))
     else:
         _move_flag(use, fix, config, f"{fix.tensorrt()}.BuilderFlag.{_FLAGS[name]}")
+
+
+def _move_precision(use: Use, fix: Fix, config: str) -> None:
+    request = _WEAK_TYPING[use.change.name]
+    if request:
+        fix.replace(use.node, f"{_precision.of(fix, config)}.{request}")
+    else:
+        syntax.drop_assignment(use, fix)
 
 
 def _move_flag(use: Use, fix: Fix, config: str, flag: str) -> None:

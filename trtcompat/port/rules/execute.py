@@ -12,7 +12,8 @@ from trtcompat.port.writing.helpers import Helper
 
 rule = Rule("TRT103", "execute", "An execute call that TensorRT 10 removed")
 
-_EXECUTE_ASYNC = Helper('''
+EXECUTE_ASYNC = Helper(
+    '''
     def _execute_async(context, bindings, stream_handle, input_consumed=None):
         """Bind one address to each I/O tensor, in the engine's order, and enqueue the work."""
         for name, address in zip(context.engine, bindings):
@@ -20,7 +21,9 @@ _EXECUTE_ASYNC = Helper('''
         if input_consumed is not None:
             context.set_input_consumed_event(input_consumed)
         return context.execute_async_v3(stream_handle)
-''')
+    ''',
+    public="bind_and_enqueue",
+)
 
 _BATCH_CAVEAT = (
     "The batch size is no longer passed. An explicit-batch engine always ignored it; an "
@@ -34,7 +37,7 @@ def execute_async_v2(use: Use, fix: Fix) -> None:
     call = fix.module.tree.call_of(method)
     if call is None:
         context = syntax.captured(fix, method, takes_keywords=True)
-        forwarded = f"{fix.helper(_EXECUTE_ASYNC)}({context}, *args, **kwargs)"
+        forwarded = f"{fix.helper(EXECUTE_ASYNC)}({context}, *args, **kwargs)"
         fix.replace_loosely(method, f"lambda *args, **kwargs: {forwarded}")
     elif syntax.unpacks(call):
         _through_helper(fix, method, call, syntax.all_arguments(fix, call))
@@ -96,4 +99,4 @@ def _enqueue(fix: Fix, method: ast.Attribute, call: ast.Call, first: int) -> Non
 
 def _through_helper(fix: Fix, method: ast.Attribute, call: ast.Call, arguments: list[str]) -> None:
     listed = ", ".join([fix.quote(method.value), *arguments])
-    fix.replace(call, f"{fix.helper(_EXECUTE_ASYNC)}({listed})")
+    fix.replace(call, f"{fix.helper(EXECUTE_ASYNC)}({listed})")

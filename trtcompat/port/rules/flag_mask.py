@@ -6,6 +6,7 @@ import ast
 import functools
 from typing import Iterator
 
+from trtcompat.catalog.releases import FIRST_WITHOUT_BINDINGS
 from trtcompat.port.findings import Finding, Remedy, Rule
 from trtcompat.port.reading import api
 from trtcompat.port.reading.module import Module
@@ -81,7 +82,10 @@ def _clear_network_flags(number: ast.expr, is_whole_mask: bool, fix: Fix) -> Non
     if value != _EXPLICIT_BATCH or not is_whole_mask:
         raise CannotRewriteError(_WHOSE_BITS)
     fix.changes_meaning_under_shim = True
-    fix.replace(number, "0")
+    if module.must_run_before(FIRST_WITHOUT_BINDINGS):
+        fix.replace(number, fix.by_version(FIRST_WITHOUT_BINDINGS, "0", str(_EXPLICIT_BATCH)))
+    else:
+        fix.replace(number, "0")
 
 
 def _name_builder_flags(number: ast.expr, fix: Fix) -> None:

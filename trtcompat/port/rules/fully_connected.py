@@ -10,7 +10,8 @@ from trtcompat.port.writing.helpers import Helper
 
 rule = Rule("TRT109", "fully-connected", "`add_fully_connected`")
 
-_FULLY_CONNECTED = Helper('''
+_FULLY_CONNECTED = Helper(
+    '''
     def _add_fully_connected(network, input, num_outputs, kernel, bias=None):
         """Flatten the last three axes and apply a linear map, giving (..., num_outputs, 1, 1)."""
         kept = (0,) * (len(input.shape) - 3)
@@ -33,7 +34,9 @@ _FULLY_CONNECTED = Helper('''
         result = network.add_shuffle(layer.get_output(0))
         result.reshape_dims = kept + (num_outputs, 1, 1)
         return result
-''')
+    ''',
+    public="fully_connected",
+)
 
 #: What the helper's last layer can stand in for.
 _HARMLESS_MEMBERS = frozenset({"get_output", "name", "num_outputs"})

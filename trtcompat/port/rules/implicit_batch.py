@@ -5,10 +5,10 @@ from __future__ import annotations
 import ast
 from typing import Iterator
 
-from trtcompat.port.era import network_flags
 from trtcompat.port.findings import Finding, Remedy, Rule
 from trtcompat.port.reading import guards
 from trtcompat.port.reading.module import Module
+from trtcompat.port.reading.situation import Fact
 from trtcompat.port.reading.tree import last_name
 from trtcompat.port.writing import syntax
 
@@ -19,33 +19,58 @@ _NO_FLAGS = "`create_network()` without flags meant implicit batch before Tensor
 _ADD_AN_AXIS = "Give each input a batch axis, and shift the axis numbers of the layers by one."
 
 
+def network_flags(module: Module, call: ast.Call) -> object:
+    """What a `create_network` call is given, as far as the source shows it."""
+    flags = syntax.argument(call, 0, "flags")
+    if flags is None:
+        return None if syntax.unpacks(call) else 0
+    return module.constants.get(flags)
+
+
+@rule.tells
+def tell(module: Module) -> None:
+    if any(network_flags(module, call) != 0 for call in module.calls_of(_CREATE)):
+        module.facts.tell(Fact.MAKES_EXPLICIT_BATCH, "create_network")
+
+
 @rule.inspects
 def networks(module: Module) -> Iterator[Finding]:
+    if module.uses_of("trt.UffParser", "trt.CaffeParser") and not _adds_inputs(module):
+        return  # No shim has those parsers, and the ONNX model that replaces theirs has the axis.
     for call in module.calls_of(_CREATE):
         if network_flags(module, call) != 0:
-            if module.predates_10 and _may_have_no_flags(module, call):
-                help = f"These flags can be 0. For that case: {_ADD_AN_AXIS}"
-                yield rule.found(call.func, _NO_FLAGS, help, Remedy.REVIEW)
+            if module.has_old_names and _may_have_no_flags(module, call):
+                yield _doubt(call, f"These flags can be 0. For that case: {_ADD_AN_AXIS}")
+            continue
+        # A 0 that is spelled out may be from `port`, in a project that still pins the old version.
+        is_bare = not (call.args or call.keywords)
+        is_old = module.has_old_names or (is_bare and module.predates_10)
+        if not (is_old or is_bare):
             continue
         # From 7.0 the ONNX parser refused implicit batch, so its users are for 5, 6 or 10.
-        parsed = bool(module.flow.calls_named("OnnxParser")) and not _reads_other_formats(module)
-        if module.predates_10 and (not parsed or _is_for_early_parser(module)):
+        parsed = not _adds_inputs(module) and bool(module.facts[Fact.PARSES_ONNX])
+        if is_old and (not parsed or _is_for_early_parser(module)):
             yield rule.found(call.func, _NO_FLAGS, _ADD_AN_AXIS, Remedy.SHIM, holds_file=True)
-        elif module.predates_10:
-            help = "The ONNX parser refused such a network then, and takes it now."
-            yield rule.found(call.func, _NO_FLAGS, help, Remedy.REVIEW)
-        elif not (parsed or call.args or call.keywords or _is_for_10(module)):
+        elif module.has_old_names:
+            yield _doubt(call, "The ONNX parser refused such a network then, and takes it now.")
+        elif not parsed and module.predates_10 is None:
             help = f"If this is for 10 or later, pass 0 to say so. If not: {_ADD_AN_AXIS}"
             yield rule.found(call.func, _NO_FLAGS, help, Remedy.REVIEW)
 
 
+def _doubt(call: ast.Call, help: str) -> Finding:
+    finding = rule.found(call.func, _NO_FLAGS, help, Remedy.REVIEW)
+    finding.is_marked = finding.is_kept_by_shim = True
+    return finding
+
+
 @rule.inspects
 def batch_sizes(module: Module) -> Iterator[Finding]:
-    if any(network_flags(module, call) != 0 for call in module.calls_of(_CREATE)):
-        return  # It builds its own explicit-batch engine, which ignored the batch size.
     for call in module.calls_of("IExecutionContext.execute", "IExecutionContext.execute_async"):
         size = syntax.argument(call, 0, "batch_size")
         if size and _may_exceed_one(module, size) and not _is_for_implicit_only(module, call):
+            if module.facts[Fact.MAKES_EXPLICIT_BATCH]:
+                return  # The project builds an explicit-batch engine, which ignored the size.
             message = "A batch size is passed, which only an implicit-batch engine heeds"
             help = "Rebuild the engine with a batch axis, and give the size to `set_input_shape`."
             yield rule.found(size, message, help, Remedy.SHIM, holds_file=True)
@@ -57,16 +82,12 @@ def _may_have_no_flags(module: Module, call: ast.Call) -> bool:
     return any(module.constants.get(node) == 0 and not module.is_guarded(node) for node in origins)
 
 
-def _reads_other_formats(module: Module) -> bool:
-    return bool(module.uses_of("trt.UffParser", "trt.CaffeParser"))
+def _adds_inputs(module: Module) -> bool:
+    return bool(module.flow.calls_named("add_input"))
 
 
 def _is_for_early_parser(module: Module) -> bool:
-    return (module.newest_possible or 10) < 8
-
-
-def _is_for_10(module: Module) -> bool:
-    return module.oldest_possible >= (10, 0)
+    return module.written_for.major < 8
 
 
 def _may_exceed_one(module: Module, size: ast.expr) -> bool:

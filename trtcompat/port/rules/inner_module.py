@@ -11,7 +11,7 @@ from trtcompat.port.reading.module import Module
 from trtcompat.port.reading.text import Span
 from trtcompat.port.writing.fix import Fix
 
-rule = Rule("TRT112", "inner-module", "An import from `tensorrt.tensorrt`", about_api=False)
+rule = Rule("TRT112", "inner-module", "A use of `tensorrt.tensorrt`", about_api=False)
 
 _INNER = "tensorrt.tensorrt"
 
@@ -23,6 +23,20 @@ def inspect(module: Module) -> Iterator[Finding]:
             message = f"`{_INNER}` cannot be imported from in TensorRT's pip packages"
             write = functools.partial(_shorten, node)
             yield rule.fixable(module, node, message, "Import from `tensorrt`.", write)
+
+
+@rule.inspects
+def attributes(module: Module) -> Iterator[Finding]:
+    for node in module.tree.all(ast.Attribute):
+        is_inner = node.attr == "tensorrt" and module.types.path(node.value) == "tensorrt"
+        if is_inner and not module.is_guarded(node):
+            message = f"`{_INNER}` is not in every package of TensorRT"
+            write = functools.partial(_skip, node)
+            yield rule.fixable(module, node, message, "Use `tensorrt` itself.", write)
+
+
+def _skip(node: ast.Attribute, fix: Fix) -> None:
+    fix.replace(node, fix.quote(node.value))
 
 
 def _shorten(node: ast.ImportFrom, fix: Fix) -> None:

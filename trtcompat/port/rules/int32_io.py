@@ -3,11 +3,21 @@
 from __future__ import annotations
 
 import ast
+import functools
+import re
 from typing import Iterator
 
+from trtcompat.catalog.releases import FIRST_WITH_INT64
 from trtcompat.port.findings import Finding, Remedy, Rule
+from trtcompat.port.reading.links import Definition
 from trtcompat.port.reading.module import Module
+from trtcompat.port.reading.situation import Fact
 from trtcompat.port.reading.tree import last_name, literal, start
+from trtcompat.port.reading.uses import Use
+from trtcompat.port.rules import _builds, _running
+from trtcompat.port.writing import syntax
+from trtcompat.port.writing.fix import Fix
+from trtcompat.port.writing.helpers import Helper
 
 rule = Rule("TRT204", "int32-io", "An int32 buffer or dtype table where a tensor may be int64")
 
@@ -18,34 +28,82 @@ _BUFFER_CALLS = (
     *("cudaMalloc", "cudaMemcpy", "cudaMemcpyAsync", "cuMemAlloc", "cuMemcpyHtoD", "cuMemcpyDtoH"),
     *("cuMemcpyHtoDAsync", "cuMemcpyDtoHAsync", "data_ptr"),
 )
+_SPELLINGS = frozenset({"int32", "intc", "i4", "<i4", "inttensor"})
+_INT32 = re.compile(r"[iI][nN][tT]32|intc|i4|IntTensor|\.int\b")
+_RUNS = re.compile(r"execute|do_inference")
 _MOST_STEPS = 200
+
+_SHAPE_OF = Helper('''
+    def _int32_shape(network, input):
+        """Add the layers that give a tensor's shape as int32, as `add_shape` did by itself."""
+        return network.add_cast(network.add_shape(input).get_output(0), trt.int32)
+''')
 
 
 @rule.inspects
 def buffers(module: Module) -> Iterator[Finding]:
-    if not module.addresses_by_position or "int32" not in module.text.code:
+    if module.written_for.predates(FIRST_WITH_INT64) is False:
         return
-    found = {_int32_behind(module, call) for call in module.flow.calls_named(*_BUFFER_CALLS)}
-    for node in sorted(filter(None, found), key=start):
-        help = "Take the dtype from `engine.get_tensor_dtype`, or make the model's I/O int32."
-        yield rule.found(node, f"A buffer is int32, but {_WHY}", help, Remedy.REVIEW)
+    is_unknown = module.situation.models.unknown
+    if is_unknown and _INT32.search(module.text.code):
+        _tell_feeds(module)
+    if not module.uses_tensorrt or not _running.expects_old_engines(module):
+        return
+    yield from _running.unkept(rule, module, _builds.model_changes(module).int32_io)
+    doubts = list(_doubts(module)) if is_unknown else []
+    if doubts and not _builds.is_by_hand(module):
+        yield from (_running.doubt(rule, module, *doubt) for doubt in doubts)
 
 
-@rule.inspects
-def tables(module: Module) -> Iterator[Finding]:
-    if not module.addresses_by_position or _names_int64(module):
-        return
+def _doubts(module: Module) -> Iterator[tuple[ast.AST, str, str]]:
+    help = "Take the dtype from `engine.get_tensor_dtype`, or make the model's I/O int32."
+    calls = module.flow.calls_named(*_BUFFER_CALLS) if _INT32.search(module.text.code) else []
+    found = sorted(filter(None, {_int32_behind(module, call) for call in calls}), key=start)
+    for node in found:
+        yield node, f"A buffer is int32, but {_WHY}", help
+    for call in _running.runs(module)[: not found]:
+        if module.facts[Fact.FEEDS_INT32]:
+            yield call.func, f"{module.facts[Fact.FEEDS_INT32]} passes int32, but {_WHY}", help
     for node in module.tree.all(ast.Attribute):
         is_choice = isinstance(module.tree.parent(node), (ast.Dict, ast.Compare))
-        if is_choice and _is_dtype(module, node, "int32"):
-            message = f"This choice of dtypes has no int64, and {_WHY}"
-            yield rule.found(node, message, "Add `trt.int64`.", Remedy.REVIEW)
+        if is_choice and _is_dtype(module, node, "int32") and not _names_int64(module):
+            yield node, f"This choice of dtypes has no int64, and {_WHY}", "Add `trt.int64`."
+
+
+def _tell_feeds(module: Module) -> None:
+    """Whether int32 is passed to one of the project's functions that feeds an engine."""
+    for call in module.tree.all(ast.Call):
+        callees = module.types.callees(call) if call.args or call.keywords else []
+        if any(map(_copies_or_runs, callees)) and _int32_behind(module, call):
+            module.facts.tell(Fact.FEEDS_INT32, module.file_name)
+            return
+
+
+def _copies_or_runs(callee: Definition) -> bool:
+    """By the names in the function, or in the class that it belongs to."""
+    around = callee.links.tree.scope(callee.node)
+    nodes = ast.walk(around if isinstance(around, ast.ClassDef) else callee.node)
+    return any(name in _BUFFER_CALLS or _RUNS.match(name) for name in map(last_name, nodes))
 
 
 @rule.inspects
 def shapes(module: Module) -> Iterator[Finding]:
-    for use in module.uses_of("INetworkDefinition.add_shape") if module.predates_10 else ():
-        yield rule.found(use.node, use.change.summary, use.change.cure, Remedy.REVIEW)
+    uses = module.uses_of("INetworkDefinition.add_shape")
+    if uses and module.written_for.predates(FIRST_WITH_INT64) and not _names_int64(module):
+        for use in uses:
+            if not _SHAPE_OF.holds(module, use.node):
+                write = functools.partial(_narrow_shape, use)
+                change = use.change
+                yield rule.fixable(
+                    module, use.node, change.summary, change.cure, write, Remedy.SHIM
+                )
+
+
+def _narrow_shape(use: Use, fix: Fix) -> None:
+    method, call = syntax.called(use, fix)
+    arguments = ", ".join([fix.quote(method.value), *syntax.all_arguments(fix, call)])
+    fix.replace(call, f"{fix.helper(_SHAPE_OF)}({arguments})")
+    fix.yields_to_shim = True
 
 
 def _is_dtype(module: Module, node: ast.Attribute, name: str) -> bool:
@@ -65,10 +123,17 @@ def _int32_behind(module: Module, call: ast.Call) -> ast.expr | None:
         if node in seen:
             continue
         seen.add(node)
-        if isinstance(node, ast.expr) and "int32" in (last_name(node).lower(), literal(node)):
+        if isinstance(node, ast.expr) and _is_int32(module, node):
             return node
         pending += _ingredients(module, node)
     return None
+
+
+def _is_int32(module: Module, node: ast.expr) -> bool:
+    """torch's `int` is 32 bits wide, and NumPy's was 64."""
+    if isinstance(node, ast.Attribute) and node.attr == "int":
+        return module.types.path(node.value) != "numpy"
+    return last_name(node).lower() in _SPELLINGS or literal(node) in _SPELLINGS
 
 
 def _ingredients(module: Module, node: ast.AST) -> list[ast.AST]:

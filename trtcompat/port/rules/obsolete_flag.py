@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import ast
 
+from trtcompat.catalog.releases import FIRST_WITHOUT_BINDINGS
 from trtcompat.port.findings import Rule
-from trtcompat.port.reading.tree import last_name, literal
+from trtcompat.port.reading.tree import last_name
 from trtcompat.port.reading.uses import Use
 from trtcompat.port.writing import syntax
 from trtcompat.port.writing.fix import CannotRewriteError, Fix
@@ -33,7 +34,7 @@ _SWITCHES = frozenset({"set_flag", "clear_flag", "set_preview_feature", "append"
 
 @rule.rewrites("BuilderFlag.STRICT_TYPES")
 def strict_types(use: Use, fix: Fix) -> None:
-    if fix.module.target >= 11:
+    if fix.module.lacks("BuilderFlag", "PREFER_PRECISION_CONSTRAINTS"):
         drop(use, fix)
     else:
         fix.rename(syntax.attribute(use), "PREFER_PRECISION_CONSTRAINTS")
@@ -45,40 +46,26 @@ def drop(use: Use, fix: Fix) -> None:
     tree = fix.module.tree
     member = syntax.attribute(use)
     parent = tree.parent(member)
+    moot_from = FIRST_WITHOUT_BINDINGS if use.name == _EXPLICIT_BATCH else use.change.gone_in
     # The shim tells an old script's networks apart by this bit, and precision by the others.
     fix.changes_meaning_under_shim = (
         use.name == _EXPLICIT_BATCH or use.change.owner == "BuilderFlag"
     )
-    bit = _bit_of(member, fix)
+    bit = syntax.bit_of(member, fix)
     if bit and use.name == _EXPLICIT_BATCH and _is_tested(bit, fix):
         raise CannotRewriteError("The script tests this mask, and 0 would turn the answer round.")
-    if bit:
-        _drop_bit(bit, fix)
+    if bit and use.change.owner != "BuilderFlag" and fix.module.must_run_before(moot_from):
+        fix.replace_loosely(bit, fix.by_version(moot_from, "0", fix.quote(bit)))
+    elif bit:
+        fix.replace_with_atom(bit, "0")
+    elif use.name == _EXPLICIT_BATCH and fix.module.must_run_before(moot_from):
+        raise CannotRewriteError("The oldest version needs it.")
     elif isinstance(parent, ast.Call) and last_name(parent.func) in _SWITCHES:
-        statement = tree.parent(parent)
-        if not isinstance(statement, ast.Expr):
-            raise CannotRewriteError("The call is part of a larger expression.")
-        fix.remove(statement)
+        fix.remove(syntax.statement_of(parent, fix))
     elif isinstance(parent, ast.List) and len(parent.elts) == 1:
         fix.replace(parent, "[]")
     else:
         raise CannotRewriteError("`port` drops it only from a mask or a `set_flag` call.")
-
-
-def _bit_of(member: ast.expr, fix: Fix) -> ast.BinOp | None:
-    """The expression `1 << int(member)`, if the member is in one."""
-    tree = fix.module.tree
-    number = tree.parent(member)
-    if last_name(getattr(number, "func", None)) != "int" and last_name(number) != "value":
-        return None
-    shift = tree.parent(number)
-    if (
-        isinstance(shift, ast.BinOp)
-        and isinstance(shift.op, ast.LShift)
-        and literal(shift.left) == 1
-    ):
-        return shift
-    return None
 
 
 def _is_tested(bit: ast.BinOp, fix: Fix) -> bool:
@@ -91,24 +78,3 @@ def _is_tested(bit: ast.BinOp, fix: Fix) -> bool:
     for node in tree.all(ast.BinOp):
         tested += [node.left, node.right] if isinstance(node.op, ast.BitAnd) else []
     return any(bit in flow.origins(node) for node in tested)
-
-
-def _drop_bit(bit: ast.BinOp, fix: Fix) -> None:
-    mask = fix.module.tree.parent(bit)
-    if isinstance(mask, ast.BinOp) and isinstance(mask.op, ast.BitOr):
-        other = mask.left if mask.right is bit else mask.right
-        # Of two obsolete neighbours, the right one takes the `|` with it and the left becomes 0.
-        if mask.right is bit or not _is_obsolete(other, fix):
-            tight = not isinstance(other, (ast.IfExp, ast.BoolOp, ast.Compare, ast.NamedExpr))
-            fix.replace(mask, fix.quote(other) if tight else f"({fix.quote(other)})")
-            return
-    fix.replace(bit, "0")
-
-
-def _is_obsolete(operand: ast.expr, fix: Fix) -> bool:
-    uses = fix.module.uses_of(*_OBSOLETE, "BuilderFlag.STRICT_TYPES")
-    return any(
-        _bit_of(use.node, fix) is operand
-        for use in uses
-        if isinstance(use.node, ast.expr) and use.change.gone_in <= fix.module.target
-    )

@@ -7,8 +7,10 @@ import functools
 from typing import Iterator
 
 from trtcompat import catalog
+from trtcompat.catalog.releases import FIRST_WITHOUT_BINDINGS
 from trtcompat.port.findings import Finding, Remedy, Rule
 from trtcompat.port.reading.module import Module
+from trtcompat.port.reading.tree import last_name
 from trtcompat.port.reading.uses import Use
 from trtcompat.port.writing import syntax
 from trtcompat.port.writing.fix import CannotRewriteError, Fix
@@ -29,10 +31,7 @@ def constant(use: Use, fix: Fix) -> None:
 
 @rule.rewrites(*(change.qualified_name for change in catalog.named("destroy")))
 def destroy(use: Use, fix: Fix) -> None:
-    statement = fix.module.tree.parent(syntax.called(use, fix)[1])
-    if not isinstance(statement, ast.Expr):
-        raise CannotRewriteError("The call is part of a larger expression.")
-    fix.remove(statement)
+    fix.remove(syntax.statement_of(syntax.called(use, fix)[1], fix))
 
 
 @rule.rewrites("IBuilderConfig.min_timing_iterations")
@@ -79,11 +78,24 @@ def plugin_factory(module: Module) -> Iterator[Finding]:
 @rule.inspects
 def quantized_type(module: Module) -> Iterator[Finding]:
     names = ("INetworkDefinition.add_quantize", "INetworkDefinition.add_dequantize")
-    for call in module.calls_of(*names) if module.target >= 11 else ():
+    for call in (
+        module.calls_of(*names) if module.lacks("INetworkDefinition", "add_quantize") else ()
+    ):
         if not syntax.unpacks(call) and not syntax.argument(call, 2, "output_type"):
             message = "Quantizing layers need an `output_type` from TensorRT 11"
             help = "Pass `trt.int8` to quantize, or the type of the scale to dequantize."
-            yield rule.found(call.func, message, help, Remedy.SHIM)
+            write = functools.partial(_add_output_type, call)
+            yield rule.fixable(module, call.func, message, help, write, Remedy.SHIM)
+
+
+def _add_output_type(call: ast.Call, fix: Fix) -> None:
+    if fix.module.must_run_before(FIRST_WITHOUT_BINDINGS):
+        raise CannotRewriteError("The oldest version does not take that argument.")
+    dtype = f"{fix.tensorrt()}.{'int8' if last_name(call.func) == 'add_quantize' else 'float32'}"
+    fix.set_arguments(
+        call, [*syntax.all_arguments(fix, call), "output_type=" * bool(call.keywords) + dtype]
+    )
+    fix.yields_to_shim = True
 
 
 def _drop_factory(call: ast.Call, factory: ast.expr, fix: Fix) -> None:

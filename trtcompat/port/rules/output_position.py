@@ -4,22 +4,26 @@ from __future__ import annotations
 
 import ast
 import re
-from typing import Iterator
+from typing import Hashable, Iterator
 
 from trtcompat import catalog
-from trtcompat.port.findings import Finding, Remedy, Rule
+from trtcompat.port.findings import Finding, Rule
 from trtcompat.port.reading import api
+from trtcompat.port.reading.guards import conditions
 from trtcompat.port.reading.module import Module
-from trtcompat.port.reading.tree import last_name, literal, start
+from trtcompat.port.reading.situation import Fact
+from trtcompat.port.reading.tree import Position, last_name, literal, start
+from trtcompat.port.rules import _builds, _running
 from trtcompat.port.rules._bindings import KEYWORDS
 from trtcompat.port.writing import syntax
 
 rule = Rule("TRT203", "output-position", "An output that is picked by its position")
 
 _MESSAGE = "An output is picked by position, and TensorRT 10 may list outputs in another order"
-_HELP = "With a single output this is safe. Otherwise look each one up by name."
+_HELP = "Unless the model has one output, look each up by name."
 _OUTPUTS = re.compile(r"(?i)(outputs|_outs)$")
-_EXECUTES = ("execute_v2", "execute_async_v2", "execute", "execute_async")
+_SAME_ORDER = ("enumerate", "filter", "len", "list", "range")
+_COUNTS = ("num_bindings", "num_io_tensors")
 _GETTERS = (
     *(
         f"{owner}.{name}"
@@ -31,16 +35,171 @@ _GETTERS = (
 )
 
 
+@rule.tells
+def tell(module: Module) -> None:
+    if not _marks_in_order(module):
+        module.facts.tell(Fact.MARKS_OUT_OF_ORDER, "mark_output")
+    if _running.expects_old_engines(module) and _order_shows(module) and not _several(module):
+        module.facts.tell(Fact.READS_BY_POSITION, module.file_name)
+
+
 @rule.inspects
 def inspect(module: Module) -> Iterator[Finding]:
-    """Report the first place in each function, since the rest share its cure."""
-    if not module.addresses_by_position:
+    if not module.uses_tensorrt or not _running.expects_old_engines(module):
         return
-    first: dict[ast.AST, ast.expr] = {}
-    for node in sorted((*_indices(module), *_lists(module), *_picks(module)), key=start):
-        if not module.is_guarded(node):
-            first.setdefault(module.tree.scope(node), node)
-    yield from (rule.found(node, _MESSAGE, _HELP, Remedy.REVIEW) for node in first.values())
+    several = _several(module)
+    place = next(iter(several), None) or _order_shows(module)
+    if place is None or _asserts_one_pair(module) or _builds.is_by_hand(module):
+        return
+    yield from _running.unkept(rule, module, _builds.model_changes(module).old_output_order)
+    if not module.situation.models.unknown:
+        return
+    # Where nothing shows a second output, the program's own build is made to keep the order.
+    if several or (module.predates_10 and not _builds_from_onnx(module)):
+        yield _running.doubt(rule, module, place, _MESSAGE, _HELP)
+
+
+def _builds_from_onnx(module: Module) -> bool:
+    return bool(module.facts[Fact.BUILDS] and module.facts[Fact.PARSES_ONNX])
+
+
+def _several(module: Module) -> list[ast.expr]:
+    """The places that pick among outputs by position."""
+    found = (*_indices(module), *_lists(module), *_picks(module))
+    return sorted((node for node in found if not module.is_guarded(node)), key=start)
+
+
+def _order_shows(module: Module) -> ast.expr | None:
+    """A place where the engine's order may become the program's, if there is one."""
+    addresses = [_addresses(call) for call in _running.executes(module)]
+    origins = [o for given in addresses if given for o in module.flow.origins(given)]
+    lists = {module.flow.place(given) for given in addresses if given}
+    if origins and all(_is_one_pair(module, origin) for origin in origins):
+        return None
+    tree = module.tree
+    loops: list[ast.For | ast.comprehension] = [*tree.all(ast.For), *tree.all(ast.comprehension)]
+    for loop in loops:
+        if _goes_over_tensors(module, loop.iter) and _keeps_positions(module, loop, lists):
+            return loop.iter
+    # A list that is not made here, tensor by tensor, has the order that its maker assumed.
+    if not module.situation.is_imported:
+        origins = [o for o in origins if not isinstance(o, (ast.Name, ast.Attribute))]
+    return next((o for o in origins if not _is_filled_by_name(module, o)), None)
+
+
+def _asserts_one_pair(module: Module) -> bool:
+    """Whether the script makes sure that its engine has just an input and an output."""
+    for use in module.uses_of("ICudaEngine.num_bindings", "ICudaEngine.__len__"):
+        test = module.tree.parent(use.node)
+        if isinstance(test, ast.Compare) and isinstance(module.tree.statement(test), ast.Assert):
+            return isinstance(test.ops[0], ast.Eq) and literal(test.comparators[0]) == 2
+    return False
+
+
+def _is_one_pair(module: Module, addresses: ast.expr) -> bool:
+    if not isinstance(addresses, (ast.List, ast.Tuple)) or len(addresses.elts) != 2:
+        return False
+    return not any(isinstance(element, ast.Starred) for element in addresses.elts)
+
+
+def _goes_over_tensors(module: Module, items: ast.expr) -> bool:
+    while isinstance(items, ast.Call) and last_name(items.func) in _SAME_ORDER and items.args:
+        items = items.args[-1]
+    if any(last_name(origin) in _COUNTS for origin in module.flow.origins(items)):
+        return True
+    return api.ENGINE in module.types.classes(items)
+
+
+def _keeps_positions(module: Module, loop: ast.AST, addresses: set[Hashable]) -> bool:
+    """Whether a loop fills a list, other than one of addresses or of inputs."""
+    if isinstance(loop, ast.comprehension):
+        made = module.tree.parent(loop)
+        targets = getattr(module.tree.parent(made), "targets", ())
+        is_addresses = any(module.flow.place(target) in addresses for target in targets)
+        return not isinstance(made, (ast.DictComp, ast.SetComp)) and not (
+            is_addresses or any(map(_asks_for_input, loop.ifs))
+        )
+    return any(
+        isinstance(node, ast.Attribute)
+        and node.attr in ("append", "extend", "insert")
+        and module.flow.place(node.value) not in addresses
+        and not any(taken and _asks_for_input(t) for t, taken in conditions(module.tree, node))
+        for node in ast.walk(loop)
+    )
+
+
+def _asks_for_input(test: ast.expr) -> bool:
+    return isinstance(test, ast.Call) and last_name(test.func) == "binding_is_input"
+
+
+def _is_filled_by_name(module: Module, addresses: ast.expr) -> bool:
+    if any(last_name(node) == "values" for node in ast.walk(addresses)):
+        return True
+    if isinstance(addresses, ast.ListComp):
+        return _goes_over_tensors(module, addresses.generators[0].iter)
+    targets = getattr(module.tree.parent(addresses), "targets", ())
+    added = [value for target in targets for value in module.flow.put_into(target)]
+    return bool(added) and all(_is_looked_up(module, value) for value in added)
+
+
+def _is_looked_up(module: Module, address: ast.expr) -> bool:
+    """Whether an address is added in a loop over the tensors, or at an index found by name."""
+    for _, parent in module.tree.ancestors(address):
+        if isinstance(parent, ast.For) and _goes_over_tensors(module, parent.iter):
+            return True
+    slots = getattr(module.tree.statement(address), "targets", ())
+    indices = [
+        i for s in slots if isinstance(s, ast.Subscript) for i in module.flow.origins(s.slice)
+    ]
+    return bool(indices) and all(
+        last_name(getattr(index, "func", None)) == "get_binding_index"
+        or index in module.engine_subscripts
+        for index in indices
+    )
+
+
+def _marks_in_order(module: Module) -> bool:
+    """Whether the outputs are plainly marked in the order in which their layers are added."""
+    tree, calls = module.tree, module.flow.calls_named("mark_output")
+    calls = [c for c in calls if not _builds.IN_OLD_ORDER.holds(module, c)]
+    if not calls:
+        return True
+    # Beside a parser's outputs, a new one is in order only if its layer is new too.
+    is_extra = bool(module.flow.calls_named("OnnxParser"))
+    by_scope: dict[ast.AST, list[tuple[Position, int] | None]] = {}
+    for call in sorted(calls, key=start):
+        made = _made_at(module, call)
+        in_loop = any(isinstance(parent, ast.For) for _, parent in tree.ancestors(call))
+        if made is None and (in_loop or is_extra):
+            return False
+        by_scope.setdefault(tree.scope(call), []).append(made)
+    return all(
+        len(marks) == 1 or (None not in marks and marks == sorted(filter(None, marks)))
+        for marks in by_scope.values()
+    )
+
+
+def _made_at(module: Module, mark: ast.Call) -> tuple[Position, int] | None:
+    """Where the layer of a marked tensor is added, and which of its outputs that is."""
+    tensors = module.flow.origins(mark.args[0]) if mark.args else []
+    tensor = tensors[0] if len(tensors) == 1 else None
+    if not (
+        isinstance(tensor, ast.Call) and isinstance(tensor.func, ast.Attribute) and tensor.args
+    ):
+        return None
+    layers = module.flow.origins(tensor.func.value)
+    if len(layers) != 1 or not last_name(getattr(layers[0], "func", None)).startswith("add_"):
+        return None
+    slot = literal(tensor.args[0])
+    counts_up = any(
+        last_name(getattr(getattr(module.tree.parent(d), "iter", None), "func", None)) == "range"
+        for d in module.flow.definitions(tensor.args[0])
+    )
+    return (start(layers[0]), slot or 0) if isinstance(slot, int) or counts_up else None
+
+
+def _addresses(call: ast.Call) -> ast.expr | None:
+    return syntax.argument(call, 0 if last_name(call.func).endswith("v2") else 1, "bindings")
 
 
 def _is_past_first(module: Module, index: ast.expr) -> bool:
@@ -52,7 +211,7 @@ def _is_past_first(module: Module, index: ast.expr) -> bool:
 
 
 def _indices(module: Module) -> Iterator[ast.expr]:
-    for call in module.calls_of(*_GETTERS):
+    for call in (*module.calls_of(*_GETTERS), *module.flow.calls_named("get_tensor_name")):
         index = syntax.argument(call, 0, *KEYWORDS)
         if index and _is_past_first(module, index):
             yield index
@@ -60,12 +219,10 @@ def _indices(module: Module) -> Iterator[ast.expr]:
 
 def _lists(module: Module) -> Iterator[ast.expr]:
     """Addresses written out for more than one input and one output."""
-    for name in _EXECUTES:
-        for call in module.calls_of(f"{api.CONTEXT}.{name}"):
-            bindings = syntax.argument(call, 0 if name.endswith("v2") else 1, "bindings")
-            for origin in module.flow.origins(bindings) if bindings else ():
-                if isinstance(origin, (ast.List, ast.Tuple)) and len(origin.elts) > 2:
-                    yield origin
+    for bindings in filter(None, map(_addresses, _running.executes(module))):
+        for origin in module.flow.origins(bindings):
+            if isinstance(origin, (ast.List, ast.Tuple)) and len(origin.elts) > 2:
+                yield origin
 
 
 def _picks(module: Module) -> Iterator[ast.expr]:
@@ -92,8 +249,7 @@ def _lists_outputs(module: Module, call: ast.Call) -> bool:
     if last_name(call.func).startswith("do_inference"):
         return True
     tree, flow = module.tree, module.flow
-    executes = module.calls_of(*(f"{api.CONTEXT}.{name}" for name in _EXECUTES))
-    runners = set(map(tree.scope, executes)).intersection(flow.definitions(call.func))
+    runners = set(map(tree.scope, _running.runs(module))).intersection(flow.definitions(call.func))
     return bool(runners) and any(
         isinstance(origin, ast.ListComp) or (isinstance(origin, ast.List) and not origin.elts)
         for node in tree.all(ast.Return)

@@ -1,4 +1,4 @@
-"""With `--memory cuda-python`: pycuda's usual calls. A file moves over whole or not at all."""
+"""With `--memory cuda-python`: pycuda's usual calls. Joined files move together or not at all."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from typing import Iterator
 from trtcompat.port.findings import Finding, Remedy, Rule
 from trtcompat.port.reading import imports
 from trtcompat.port.reading.module import Module
+from trtcompat.port.reading.situation import Fact
 from trtcompat.port.reading.tree import bound_name, last_name
 from trtcompat.port.rules import _cuda_helpers as helpers
 from trtcompat.port.writing.fix import CannotRewriteError, Fix
@@ -41,7 +42,6 @@ _KEPT_MEMBERS = {
 }
 #: Only pycuda's objects have these, so it does not matter how one got there.
 _TELLING_MEMBERS = frozenset({"wait_for_event", "get_device_pointer", "as_buffer"})
-_CAVEAT = "Files that share buffers or streams with this one have to move to cuda-python too."
 
 
 @rule.inspects
@@ -50,6 +50,8 @@ def inspect(module: Module) -> Iterator[Finding]:
     statements = list(dict.fromkeys(map(module.tree.statement, aliases)))
     references = list(_references(module, aliases))
     if not references:
+        if any(node.attr in _TELLING_MEMBERS for node in module.tree.all(ast.Attribute)):
+            module.facts.tell(Fact.STAYS_ON_PYCUDA, module.file_name)
         return  # An import of `pycuda.autoinit` alone makes a context for some other file.
     findings = [
         rule.fixable(module, node, message, "Use cuda-python.", functools.partial(write, node))
@@ -65,8 +67,17 @@ def inspect(module: Module) -> Iterator[Finding]:
         if _is_lost(module, node)
     ]
     for finding in stuck:
-        finding.help += " Until then the whole file stays on pycuda."
-    yield from stuck or findings
+        finding.help += " Until then this file, and those that imports join to it, stay on pycuda."
+    if stuck or not module.situation.is_given:
+        module.facts.tell(Fact.STAYS_ON_PYCUDA, module.file_name)
+        yield from stuck
+    elif module.facts[Fact.STAYS_ON_PYCUDA]:
+        other = module.facts[Fact.STAYS_ON_PYCUDA]
+        message = f"This file stays on pycuda with {other}, since they may share buffers or streams"
+        yield rule.found(statements[0], message, "Move both in one run.", Remedy.PERSON)
+    else:
+        module.facts.tell(Fact.LEAVES_PYCUDA, module.file_name)
+        yield from findings
 
 
 def _references(module: Module, aliases: list[ast.alias]) -> Iterator[ast.expr]:
@@ -108,8 +119,6 @@ def _drop_import(statement: ast.AST, fix: Fix) -> None:
     if "cudart" in module.identifiers and not helpers.CHECK.is_in(module):
         raise CannotRewriteError("The name `cudart` is taken.")
     fix.remove(statement)
-    if statement is module.tree.statement(imports.aliases_under(module.tree, "pycuda")[0]):
-        fix.caveat = _CAVEAT
 
 
 def _replace(node: ast.AST, fix: Fix) -> None:

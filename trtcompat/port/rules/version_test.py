@@ -1,4 +1,4 @@
-"""Version tests that take the major version to be one digit long, and so misread 10."""
+"""Version tests that a newer version turns round: by text, by one digit, or by the minor number."""
 
 from __future__ import annotations
 
@@ -8,7 +8,8 @@ import re
 from typing import Iterator
 
 from trtcompat.port.findings import Finding, Remedy, Rule
-from trtcompat.port.reading.constants import VersionText, is_text_ordering, numbers_in
+from trtcompat.port.reading import guards
+from trtcompat.port.reading.constants import Constants, VersionText, is_text_ordering, numbers_in
 from trtcompat.port.reading.module import Module
 from trtcompat.port.reading.tree import last_name, literal
 from trtcompat.port.writing.fix import CannotRewriteError, Fix
@@ -18,19 +19,27 @@ rule = Rule(
 )
 
 _HELP = "Compare numbers, as in `int(trt.__version__.split('.')[0]) >= 8`."
+_PAIR_HELP = "Compare both numbers at once, as in `(major, minor) >= (8, 5)`."
+#: By the tests of the major number and the minor one, and what joins them.
+_PAIRED: dict[tuple[type, type, type], str] = {
+    (ast.GtE, ast.And, ast.GtE): ">=",
+    (ast.GtE, ast.And, ast.Gt): ">",
+    (ast.Lt, ast.Or, ast.Lt): "<",
+    (ast.Lt, ast.Or, ast.LtE): "<=",
+}
 #: The characters that used to be the major and the minor version, and the part each meant.
 _PARTS = {0: 0, 2: 1}
 
 
 @rule.inspects
 def inspect(module: Module) -> Iterator[Finding]:
-    if not module.uses_tensorrt or "__version__" not in module.text.code:
+    if not guards.may_test_version(module.types):
         return
     for node in module.tree.all(ast.Subscript):
-        if _is_whole_version(module, node.value) and _character(node) in _PARTS:
+        if _character(node) in _PARTS and _is_whole_version(module, node.value):
             message = "One character of the version is read, which is wrong from TensorRT 10"
             yield rule.fixable(module, node, message, _HELP, functools.partial(_split, node))
-        elif _cuts_digits(module, node):
+        elif isinstance(node.slice, ast.Slice) and _cuts_digits(module, node):
             message = "The version is cut at a fixed length, which is wrong from TensorRT 10"
             yield rule.found(node, message, _HELP, Remedy.REVIEW)
     for comparison in module.tree.all(ast.Compare):
@@ -42,9 +51,56 @@ def inspect(module: Module) -> Iterator[Finding]:
 
 
 @rule.inspects
+def minor_numbers(module: Module) -> Iterator[Finding]:
+    """A test such as `major >= 8 and minor >= 5`, which starts over with each major version."""
+    if not guards.may_test_version(module.types):
+        return
+    # On a version that nobody has in mind, no sound test can depend on the minor number.
+    early, late = (Constants(module.types, f"99.{minor}.0", as_meant=True) for minor in (0, 99))
+    for comparison in module.tree.all(ast.Compare):
+        minors = [n for n in (comparison.left, *comparison.comparators) if _number(late, n) == 99]
+        if not any(_number(early, node) == 0 for node in minors):
+            continue
+        test: ast.AST = comparison
+        while isinstance(module.tree.parent(test), (ast.BoolOp, ast.UnaryOp)):
+            test = module.tree.parent(test)
+        is_avoided = any(
+            early.get(outer) is late.get(outer) is (not taken)
+            for outer, taken in guards.conditions(module.tree, comparison)
+        )
+        outcomes = early.get(test), late.get(test)
+        if not is_avoided and not (outcomes[0] is outcomes[1] is not None):
+            message = "The minor version is tested by itself, and it starts again with each major"
+            write = functools.partial(_compare_pairs, comparison, early)
+            yield rule.fixable(module, comparison, message, _PAIR_HELP, write)
+
+
+def _number(constants: Constants, node: ast.expr) -> int | None:
+    value = constants.get(node)
+    is_number = type(value) is int or (isinstance(value, VersionText) and value.isdigit())
+    return int(value) if is_number else None
+
+
+def _compare_pairs(minor: ast.Compare, early: Constants, fix: Fix) -> None:
+    """`major >= 8 and minor >= 5`, or its opposite, `major < 8 or minor < 5`."""
+    both = fix.module.tree.parent(minor)
+    major = both.values[0] if isinstance(both, ast.BoolOp) and both.values[1:] == [minor] else None
+    if not isinstance(major, ast.Compare) or early.get(major.left) != 99:
+        raise CannotRewriteError("`port` cannot tell which major version it is meant for.")
+    operator = _PAIRED.get(
+        (type(major.ops[0]), type(getattr(both, "op", None)), type(minor.ops[0]))
+    )
+    bounds = [literal(node) for node in (*major.comparators, *minor.comparators)]
+    if operator is None or list(map(type, bounds)) != [int, int]:
+        raise CannotRewriteError("`port` cannot tell which versions it is meant to include.")
+    pair = f"({fix.quote(major.left)}, {fix.quote(minor.left)})"
+    fix.replace(both, f"{pair} {operator} {tuple(bounds)}")
+
+
+@rule.inspects
 def refusals(module: Module) -> Iterator[Finding]:
     """Whatever `port` rewrites, a script that turns the target away is not going to run on it."""
-    if not module.uses_tensorrt:
+    if not guards.may_test_version(module.types):
         return
     statements: list[ast.If | ast.Assert] = [*module.tree.all(ast.If), *module.tree.all(ast.Assert)]
     for statement in statements:
@@ -81,7 +137,7 @@ def _character(node: ast.Subscript) -> int | None:
 
 def _split(node: ast.Subscript, fix: Fix) -> None:
     part = _PARTS[_character(node) or 0]
-    fix.replace(node, f"{fix.quote(node.value)}.split({_dot(fix, node)})[{part}]")
+    fix.replace(node, f"{fix.quote(node.value)}.split({fix.text_literal('.')})[{part}]")
 
 
 def _compare_numbers(comparison: ast.Compare, fix: Fix) -> None:
@@ -104,17 +160,7 @@ def _compare_numbers(comparison: ast.Compare, fix: Fix) -> None:
     if not _is_whole_version(fix.module, version):
         raise CannotRewriteError("It is a slice of the version, whose length has changed.")
     # As with text, "8.6.1" is above "8.6", so a tuple of three keeps what `>` and `<=` meant.
-    parts = f"{fix.quote(version)}.split({_dot(fix, version)})[:{max(longest, 3)}]"
+    parts = f"{fix.quote(version)}.split({fix.text_literal('.')})[:{max(longest, 3)}]"
     fix.replace(version, f"tuple(map(int, {parts}))")
     for bound, value in numbers.items():
         fix.replace(bound, repr(value))
-
-
-def _dot(fix: Fix, at: ast.expr) -> str:
-    """The literal ".", in the module's favourite quotes or in those that an f-string allows."""
-    module = fix.module
-    single = module.text.code.count("'") > module.text.code.count('"')
-    for _, parent in module.tree.ancestors(at):
-        if isinstance(parent, ast.JoinedStr):
-            single = module.text.of(parent).endswith('"')
-    return "'.'" if single else '"."'

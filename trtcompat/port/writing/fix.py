@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import ast
+import re
 from typing import Sequence
 
-from trtcompat.port.reading import imports
+from trtcompat.port.reading import api, imports
 from trtcompat.port.reading.module import Module
 from trtcompat.port.reading.text import Span
 from trtcompat.port.reading.tree import FUNCTIONS, literal
@@ -13,6 +14,8 @@ from trtcompat.port.writing.edits import Edit, quotations, quote
 from trtcompat.port.writing.helpers import Helper
 
 _SHARES_LINE = "Put the statement on a line of its own first."
+_OPENING = re.compile(r"[=|&+\-,(] ?(\(\s*)\Z")
+_CLOSING = re.compile(r"\s*\)")
 _LOOSE_SETTINGS = (
     *(ast.stmt, ast.keyword, ast.List, ast.Tuple, ast.Set, ast.Dict),
     *(ast.BoolOp, ast.IfExp, ast.comprehension, ast.ListComp, ast.GeneratorExp, ast.Lambda),
@@ -37,8 +40,14 @@ class Fix:
         self.helpers: list[Helper] = []
         #: What the author should know about the result, in full sentences.
         self.caveat = ""
+        #: How the result may give other answers, as a sentence. It is left in the code as a marker.
+        self.doubt = ""
+        self.needs_library = False
+        #: Where the project needs the shim anyway, the shim does this job too.
+        self.yields_to_shim = False
         #: The result is right for plain TensorRT, but the shim would read it another way.
         self.changes_meaning_under_shim = False
+        self._chooses_by_version = False
 
     def quote(self, node: ast.AST) -> str:
         """A node's text, for use in a replacement. Other fixes inside it still apply."""
@@ -57,17 +66,28 @@ class Fix:
     def replace(self, node: ast.AST, text: str) -> None:
         self.replace_span(self._span(node), text)
 
+    def replace_with_atom(self, node: ast.expr, text: str) -> None:
+        """Replace an expression with a name or a number, which needs no parentheses."""
+        code, (start, end) = self.module.text.code, self._span(node)
+        opening = _OPENING.search(
+            code, self.module.text.span(self.module.tree.statement(node)).start, start
+        )
+        closing = _CLOSING.match(code, end)
+        if opening and closing:
+            start, end = opening.start(1), closing.end()
+        self.replace_span(Span(start, end), text)
+
     def replace_loosely(self, node: ast.expr, text: str) -> None:
         """Replace an operand with a comparison or the like, in parentheses where it needs them."""
         parent = self.module.tree.parent(node)
         is_argument = isinstance(parent, ast.Call) and node is not parent.func
         fits = is_argument or isinstance(parent, _LOOSE_SETTINGS)
-        if text.startswith("lambda"):
+        if text.startswith("lambda") or " else " in text:
             fits = is_argument or isinstance(parent, (ast.stmt, ast.keyword))
         self.replace(node, text if fits else f"({text})")
 
     def replace_span(self, span: Span, text: str) -> None:
-        self._rescue_comments(span, quotations(text))
+        self.rescue_comments(span, quotations(text))
         self.edits.append(Edit(span, text))
 
     def rename(self, node: ast.AST, name: str) -> None:
@@ -80,7 +100,7 @@ class Fix:
         self.replace_span(Span(after_function, self._span(call).end), f"({', '.join(arguments)})")
 
     def remove(self, statement: ast.stmt) -> None:
-        self._rescue_comments(self._span(statement), [])
+        self.rescue_comments(self._span(statement), [])
         self.removals.append(statement)
 
     def owns_line(self, statement: ast.stmt) -> bool:
@@ -105,12 +125,49 @@ class Fix:
         """Have a helper added to the module, and return its name there."""
         tree = self.module.tree
         hidden = [name for name in helper.builtins if tree.defined_in(tree.root, name)]
-        if hidden:
+        if hidden and not helper.is_shared_by(self.module):
             raise CannotRewriteError(f"The script hides Python's `{min(hidden)}`: rename it first.")
         for needed in helper.needs:
             self.helper(needed)
         self.helpers.append(helper)
         return helper.name_in(self.module)
+
+    def library(self) -> str:
+        """The name that trtcompat has here. It is imported if it has none."""
+        definitions = self.module.tree.definitions("trtcompat", self.at)
+        if not all(isinstance(definition, ast.alias) for definition in definitions):
+            raise CannotRewriteError("The name `trtcompat` is taken.")
+        self.needs_library = self.yields_to_shim = True
+        return "trtcompat"
+
+    def by_version(self, major: int, new: str, old: str) -> str:
+        """An expression that gives `new` from a major version on, and `old` before it."""
+        self._chooses_by_version = True
+        dot = self.text_literal(".")
+        return f"{new} if int({self.tensorrt()}.__version__.split({dot})[0]) >= {major} else {old}"
+
+    def text_literal(self, text: str) -> str:
+        """A string in the module's favourite quotes, or in those that an f-string allows."""
+        module = self.module
+        single = module.text.code.count("'") > module.text.code.count('"')
+        for _, parent in module.tree.ancestors(self.at):
+            if isinstance(parent, ast.JoinedStr):
+                single = module.text.of(parent).endswith('"')
+        return f"'{text}'" if single else f'"{text}"'
+
+    def require_on_oldest(self) -> None:
+        """Refuse a result that the oldest version to be kept could not run."""
+        oldest = self.module.oldest
+        if oldest is None or self._chooses_by_version:
+            return
+        if oldest < api.FIRST_SURVEYED:
+            first = ".".join(map(str, api.FIRST_SURVEYED))
+            raise CannotRewriteError(f"`port` knows the names of no TensorRT before {first}.")
+        texts = [*(edit.text for edit in self.edits), *(helper.source for helper in self.helpers)]
+        for name in re.findall(r"\w+", " ".join(texts)):
+            if api.ARRIVAL_OF.get(name, oldest) > oldest:
+                first = ".".join(map(str, api.ARRIVAL_OF[name]))
+                raise CannotRewriteError(f"`{name}` needs TensorRT {first}, so this stays.")
 
     def hides(self, builtin: str) -> bool:
         """Whether the script has its own meaning for one of Python's names here."""
@@ -155,7 +212,7 @@ class Fix:
             raise CannotRewriteError("Move the expression out of the f-string first.")
         return span
 
-    def _rescue_comments(self, span: Span, kept: list[Span]) -> None:
+    def rescue_comments(self, span: Span, kept: list[Span]) -> None:
         """Move the comments in text that is about to go to just above their statement."""
         if "#" not in self.module.text.code[span.start : span.end]:
             return

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from trtcompat.port.reading.tree import last_name
+from trtcompat.port.reading.tree import last_name, literal
 from trtcompat.port.reading.uses import Use
 from trtcompat.port.writing.fix import CannotRewriteError, Fix
 
@@ -98,6 +98,25 @@ def assignment(use: Use, fix: Fix) -> ast.Assign:
     if not isinstance(statement, ast.Assign) or statement.targets != [use.node]:
         raise CannotRewriteError("`port` rewrites it only in a plain assignment.")
     return statement
+
+
+def statement_of(call: ast.Call, fix: Fix) -> ast.Expr:
+    """The statement, which has to be the call and nothing else."""
+    statement = fix.module.tree.parent(call)
+    if not isinstance(statement, ast.Expr):
+        raise CannotRewriteError("The call is part of a larger expression.")
+    return statement
+
+
+def bit_of(member: ast.expr, fix: Fix) -> ast.BinOp | None:
+    """The expression `1 << int(member)`, if the member is in one."""
+    tree = fix.module.tree
+    number = tree.parent(member)
+    if last_name(getattr(number, "func", None)) != "int" and last_name(number) != "value":
+        return None
+    shift = tree.parent(number)
+    is_shift = isinstance(shift, ast.BinOp) and isinstance(shift.op, ast.LShift)
+    return shift if isinstance(shift, ast.BinOp) and is_shift and literal(shift.left) == 1 else None
 
 
 def is_assigned(use: Use) -> bool:

@@ -1,0 +1,102 @@
+"""What a maintainer would not merge is not written, and the patch is one that git takes."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.port.projects import command
+from tests.port.support import LOADED, port, snippet
+
+EXPLICIT = "1 << int(trt.NetworkDefinitionCreationFlag.EXPLICIT_BATCH)"
+PRELUDE = LOADED + "builder = trt.Builder(logger)\n"
+OLD = "import tensorrt as trt  # é\ndef f(engine):\n    return engine.get_binding_index('x')"
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (f"flags = ({EXPLICIT})\n", "flags = 0\n"),
+        (f"flags |= {EXPLICIT}\nflags = flags | {EXPLICIT}\n", ""),
+        ("size = size * engine.max_batch_size\nsize *= engine.max_batch_size\n", ""),
+        (
+            "mine = mine\nif False:\n    engine.num_bindings\n",
+            "mine = mine\nif False:\n    engine.num_io_tensors\n",
+        ),
+        ("if fast:\n    engine.destroy()\n", ""),
+        ("if f():\n    engine.destroy()\n", "if f():\n    pass\n"),
+        ("if fast:\n    a()\nelse:\n    engine.destroy()\n", "if fast:\n    a()\n"),
+        (
+            "if new:  # why\n    context.execute_v2(b)\nelse:\n    context.execute(1, b)\n",
+            "# why\ncontext.execute_v2(b)\n",
+        ),
+        (
+            "if engine.has_implicit_batch_dimension:\n    a()\nelif x:\n    b()\nelse:\n    c()\n",
+            "if x:\n    b()\nelse:\n    c()\n",
+        ),
+        ("half = half and builder.platform_has_fast_fp16 and x\n", "half = half and x\n"),
+        ("assert builder.platform_has_fast_int8, 'slow'\n", ""),
+        (
+            "i = engine.get_binding_index(name)\nshape = engine.get_binding_shape(i)\n",
+            "shape = engine.get_tensor_shape(name)\n",
+        ),
+        (
+            "def f(i):\n    n = engine.get_binding_name(i)\n    g(engine.get_binding_index(n))\n",
+            "def f(i):\n    n = engine.get_tensor_name(i)\n    g(i)\n",
+        ),
+    ],
+)
+def test_nothing_idle_is_left(old, new):
+    assert port(old, PRELUDE, target=11) == PRELUDE + new
+
+
+def test_index_is_kept_where_the_name_has_changed():
+    code = "i = engine.get_binding_index(name)\nname = 'y'\nshape = engine.get_binding_shape(i)\n"
+    assert port(code, LOADED).endswith("engine.get_tensor_shape(engine.get_tensor_name(i))\n")
+
+
+@pytest.mark.parametrize(
+    ("handler", "added"),
+    [
+        ("trt = None", "else:\n    import trtcompat\n"),
+        ("raise SystemExit('no TensorRT')", "import trtcompat\n"),
+        ("install()\n    import tensorrt as trt", "import trtcompat\n"),
+    ],
+)
+def test_import_stays_out_of_the_scripts_own_try(handler, added):
+    attempt = f"try:\n    import tensorrt as trt\nexcept ImportError:\n    {handler}\n"
+    ported = port(attempt + "def f():\n    class C(trt.IInt8Calibrator): ...\n", target=11)
+    assert ported.startswith(attempt + added + "def f")
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="needs git")
+@pytest.mark.parametrize("folder", ["", "sub/"])
+def test_git_applies_the_patch(project, folder):
+    notebook = {"cells": [{"cell_type": "code", "source": snippet(OLD).splitlines(True)}]}
+    files = {
+        "bom.py": OLD.encode("utf-8-sig"),
+        "latin 1.py": f"# coding: latin-1\n{OLD}".encode("latin-1"),
+        "deep/crlf.py": OLD.replace("\n", "\r\n").encode(),
+        'odd\n"é.py': OLD.encode(),
+        "n.ipynb": json.dumps(notebook, indent=1).encode(),
+    }
+    files = {folder + name: data for name, data in files.items()}
+    project(files)
+    subprocess.run(["git", "init", "-q"], check=True)
+    diff = [sys.executable, "-m", "trtcompat", "port", "--diff", "."]
+    patch = subprocess.run(diff, capture_output=True, check=True).stdout
+    subprocess.run(["git", "apply"], input=patch, capture_output=True, check=True)
+    names = [*files, f"{folder}trt_helpers.py"]
+    patched = [Path(name).read_bytes() for name in names]
+    Path(names[-1]).unlink()
+    project(files)
+    assert command("port .")[0] == 0
+    assert [Path(name).read_bytes() for name in names] == patched
+
+
+def test_line_break_in_a_name_stays_on_one_line(project):
+    project({"a\nb.py": OLD})
+    assert "\na\\nb.py: portable" in command("check .")[1]

@@ -1,0 +1,115 @@
+"""Output order and int32: nothing is said, the old behaviour is kept, or a marker is left."""
+
+from pathlib import Path
+
+import pytest
+from onnx import TensorProto, helper
+
+from tests.port.projects import BUILDER, RUNNER, command
+from tests.support import models
+
+MARKER = "TODO(trtcompat)"
+REORDERED = models.onnx_model(
+    [helper.make_node("Neg", ["x"], ["a"]), helper.make_node("Relu", ["a"], ["b"])],
+    [("x", TensorProto.FLOAT, (2,))],
+    [("b", TensorProto.FLOAT, (2,)), ("a", TensorProto.FLOAT, (2,))],
+)
+CHANGED = {
+    "order": (REORDERED, "np.float32", [[-7, -1], [0, 0]]),
+    "int32": (models.cast(TensorProto.INT64, TensorProto.FLOAT, (2,)), "np.int32", [[7, 1]]),
+}
+MAIN = (
+    "import numpy as np\nimport runner\n{}\nresult = runner.infer(engine, np.array([7, 1], {}))\n"
+)
+BUILDS = "import build\nengine = build.build()"
+LOADS = """import tensorrt as trt
+from tests.port.support import make_plan
+from pathlib import Path
+plan = make_plan(Path("model.onnx").read_bytes(), ())
+engine = trt.Runtime(trt.Logger()).deserialize_cuda_engine(plan)"""
+
+
+def files_for(model, dtype, source=BUILDS):
+    builder = {"build.py": BUILDER} if source is BUILDS else {}
+    return {
+        **builder,
+        "runner.py": RUNNER,
+        "model.onnx": model,
+        "main.py": MAIN.format(source, dtype),
+    }
+
+
+@pytest.mark.parametrize("source", [BUILDS, LOADS], ids=["builds", "loads"])
+def test_nothing_is_said_where_nothing_changes(project, source):
+    made = project(
+        files_for(models.cast(TensorProto.INT32, TensorProto.FLOAT, (2,)), "np.int32", source)
+    )
+    assert made.keeps_result() == [[7, 1]]
+    assert made.count("trtcompat.") == made.count("old_order") == 0
+
+
+@pytest.mark.parametrize(("target", "new"), [(10, "10.16"), (11, "11.4")])
+@pytest.mark.parametrize("change", CHANGED)
+def test_build_keeps_the_old_behaviour(project, change, target, new):
+    model, dtype, expected = CHANGED[change]
+    made = project(files_for(model, dtype))
+    assert made.keeps_result(f"--target {target} .", new=new) == expected
+    assert made.count("trtcompat.install") == 0
+
+
+@pytest.mark.parametrize("change", ["order"])
+def test_shim_keeps_it_for_a_plan_built_elsewhere(project, change):
+    model, dtype, expected = CHANGED[change]
+    assert project(files_for(model, dtype, LOADS)).keeps_result() == expected
+
+
+@pytest.mark.parametrize("model", [None, b"version https://git-lfs.github.com/spec/v1"])
+@pytest.mark.parametrize("pin", [{}, {"requirements.txt": "tensorrt==8.6.1"}])
+def test_marker_is_reported_until_it_is_removed(project, model, pin):
+    made = project({**files_for(model or b"", "np.int32", LOADS), **pin})
+    if model is None:
+        Path("model.onnx").unlink()
+    assert made.port() == 1
+    assert made.findings() == [("runner.py", "TRT203", "review"), ("runner.py", "TRT204", "review")]
+    assert made["runner.py"].count(MARKER) == 2
+    made.remove_markers()
+    assert made.port() == made.count(MARKER) == 0
+
+
+def test_own_build_keeps_the_order_of_a_model_that_is_out_of_sight(project):
+    made = project(files_for(REORDERED, "np.float32"))
+    Path("model.onnx").rename("hidden")
+    assert made.port("--target 10 .") == 0
+    Path("hidden").rename("model.onnx")
+    assert made.run("10.16") == CHANGED["order"][2]
+
+
+@pytest.mark.parametrize(("marks", "is_kept"), [("first, second", False), ("second, first", True)])
+def test_outputs_marked_by_hand(project, marks, is_kept):
+    one, other = marks.split(", ")
+    main = f"""
+        import tensorrt as trt
+        builder = trt.Builder(trt.Logger())
+        network = builder.create_network(1 << int(trt.NetworkDefinitionCreationFlag.EXPLICIT_BATCH))
+        x = network.add_input("x", trt.float32, (2,))
+        first = network.add_unary(x, trt.UnaryOperation.NEG)
+        second = network.add_unary(x, trt.UnaryOperation.ABS)
+        first.get_output(0).name, second.get_output(0).name = "first", "second"
+        network.mark_output({one}.get_output(0))
+        network.mark_output({other}.get_output(0))
+        result = builder.build_engine(network, builder.create_builder_config()).get_binding_name(1)
+    """
+    made = project({"main.py": main})
+    assert made.keeps_result() == "first"
+    assert ("_in_old_order" in made["main.py"]) == is_kept
+
+
+def test_version_that_matters_is_asked_for(project):
+    builder = BUILDER.replace("build_engine", "build_serialized_network")
+    made = project({"build.py": builder.replace("config.max_", "max_"), "model.onnx": REORDERED})
+    before = made.code
+    status, out = command("port .")
+    assert (status, made.code) == (1, before)
+    assert "--written-for" in out
+    assert made.port("--written-for 8 .") == 0
+    assert "_in_old_order" in made["build.py"]

@@ -1,0 +1,191 @@
+"""Work out each file's situation, and revise it as the files tell each other what they found."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+from collections import Counter, defaultdict
+from pathlib import Path
+from typing import Iterable, Iterator, Mapping, Sequence
+
+from trtcompat import written_for
+from trtcompat.catalog.releases import FIRST_WITHOUT_BINDINGS
+from trtcompat.port.discovery import Job
+from trtcompat.port.project.graph import Graph, folders_above
+from trtcompat.port.project.homes import helper_modules
+from trtcompat.port.project.models import ModelFiles
+from trtcompat.port.reading.inference import Parameter
+from trtcompat.port.reading.kinds import NOTHING, Kinds
+from trtcompat.port.reading.situation import CARRIED_BY_PLANS, Fact, Models, Situation
+from trtcompat.port.results import Survey
+from trtcompat.written_for import Decision, files
+
+
+class Project:
+    """A *group* is the files that imports join. They may share engines, so they share facts.
+
+    A group that makes no network gets its plans from its *suppliers*: the groups that make one and
+    write a file, in the nearest folder around it that has any.
+    """
+
+    def __init__(self, graph: Graph, jobs: Mapping[str, Job]) -> None:
+        self._graph = graph
+        self._jobs = jobs
+        self._groups = graph.groups()
+        self._group_of = {path: at for at, group in enumerate(self._groups) for path in group}
+        self._suppliers_in: dict[str, list[int]] = defaultdict(list)
+        self._source_of: dict[int, str] = {}
+        self._find_suppliers()
+        self._versions = written_for.Projects()
+        self._model_files = ModelFiles(graph.modules.root)
+        self._supplied_models: dict[str, list[tuple[str, str]]] = {}
+        strong = [path for path in self._group_of if graph.outlines[path].shows_tensorrt]
+        self._homes = helper_modules(graph, strong)
+        #: For each file that has to be read.
+        self.situations: dict[str, Situation] = {}
+        self._shared: dict[int, Situation] = {}
+        for at in self._groups_to_read():
+            self._shared[at] = self._situation_of_group(at)
+            for path in filter(graph.is_worth_reading, self._groups[at]):
+                self._admit(path, at)
+
+    def revise(self, surveys: Mapping[str, Survey]) -> list[str]:
+        """Pass on what the files have found, and return those that have to be read again."""
+        stale = self._pass_arguments(surveys)
+        told: dict[int, dict[Fact, str]] = defaultdict(dict)
+        for path in sorted(surveys):
+            for fact, cause in surveys[path].told.items():
+                told[self._group_of[path]].setdefault(fact, cause)
+        carried = {
+            folder: {
+                fact: cause
+                for at in self._suppliers_in[folder]
+                for fact, cause in told[at].items()
+                if fact in CARRIED_BY_PLANS
+            }
+            for folder in set(self._source_of.values())
+        }
+        alone = self._alone_at_home(surveys)
+        covered = self._covered(path for path in surveys if Fact.INSTALLS in surveys[path].told)
+        for path, survey in surveys.items():
+            at, before = self._group_of[path], self.situations[path]
+            heard = {**carried.get(self._source_of.get(at, ""), {}), **told[at]}
+            if path in alone:
+                heard[Fact.ALONE_NEEDS_HELPERS] = path
+            if path in covered:
+                heard[Fact.IMPORTS_SHIM] = path
+            if path in stale or any((f in heard) != (f in before.heard) for f in survey.asked):
+                self.situations[path] = dataclasses.replace(before, heard=heard)
+                stale.add(path)
+        return sorted(stale)
+
+    def _pass_arguments(self, surveys: Mapping[str, Survey]) -> set[str]:
+        passed: dict[str, dict[Parameter, Kinds]] = defaultdict(dict)
+        news: dict[str, int] = {}
+        for sender, survey in surveys.items():
+            for parameter, kinds, is_news in survey.passed:
+                path = self._graph.modules.file_of(parameter.function.module) or ""
+                passed[path][parameter] = passed[path].get(parameter, NOTHING) | kinds
+                if is_news and not self._graph.outlines[path].holds_helpers:
+                    news.setdefault(path, self._group_of[sender])
+        stale = set()
+        for path, at in news.items():
+            if path not in self.situations:
+                self._admit(path, self._group_of.setdefault(path, at))
+            if self.situations[path].passed != passed[path]:
+                self.situations[path] = dataclasses.replace(
+                    self.situations[path], passed=passed[path]
+                )
+                stale.add(path)
+        return stale
+
+    def _alone_at_home(self, surveys: Mapping[str, Survey]) -> set[str]:
+        """The files for which a module of helpers would serve nobody else, now or later."""
+        asking = [
+            path for path, found in surveys.items() if Fact.ALONE_NEEDS_HELPERS in found.asked
+        ]
+        users = Counter(self._homes[path].path for path in asking)
+        if files.is_project(Path(self._graph.modules.root)):
+            users.update(home.path for path, home in self._homes.items() if path not in surveys)
+        homes = ((path, self._homes[path].path) for path in asking)
+        return {path for path, home in homes if users[home] == 1 and not os.path.exists(home)}
+
+    def _covered(self, installers: Iterable[str]) -> set[str]:
+        """The files that need no `install` of their own. In a cycle of imports, one keeps its."""
+        covered: set[str] = set()
+        for installer in sorted(installers):
+            reach = str(written_for.project_around(Path(installer).parent)) + os.sep
+            pending = [] if installer in covered else [installer]
+            for path in pending:
+                for importer in self._graph.sure_importers(path):
+                    if (
+                        importer not in covered
+                        and importer != installer
+                        and importer.startswith(reach)
+                    ):
+                        covered.add(importer)
+                        pending.append(importer)
+        return covered
+
+    def _admit(self, path: str, at: int) -> None:
+        self.situations[path] = dataclasses.replace(
+            self._shared[at],
+            path=path,
+            is_given=path in self._jobs,
+            is_imported=bool(self._graph.importers.get(path)),
+            helper_module=self._homes.get(path),
+        )
+
+    def _find_suppliers(self) -> None:
+        root, loaders = self._graph.modules.root, []
+        for at, group in enumerate(self._groups):
+            outlines = [self._graph.outlines[path] for path in group]
+            makers = [
+                p for p, outline in zip(group, outlines) if Fact.MAKES_NETWORK in outline.hints
+            ]
+            if not makers:
+                loaders.append(at)
+            elif any(outline.writes_files for outline in outlines):
+                for folder in folders_above(makers[0], root):
+                    self._suppliers_in[folder].append(at)
+        for at in loaders:
+            around = folders_above(self._groups[at][0], root)
+            nearest = next((folder for folder in around if folder in self._suppliers_in), None)
+            if nearest:
+                self._source_of[at] = nearest
+
+    def _groups_to_read(self) -> list[int]:
+        given = {self._group_of[path] for path in self._jobs if path in self._group_of}
+        folders = {self._source_of[at] for at in given if at in self._source_of}
+        return sorted(given.union(*(self._suppliers_in[folder] for folder in folders)))
+
+    def _situation_of_group(self, at: int) -> Situation:
+        outlines = {path: self._graph.outlines[path] for path in self._groups[at]}
+        version = min(self._decisions(self._groups[at]), key=lambda found: found.major)
+        is_modern = version.predates(FIRST_WITHOUT_BINDINGS) is False
+        return Situation(
+            path="",
+            written_for=version,
+            models=Models() if is_modern else self._model_files.named(self._models_named(at)),
+            heard={fact: fact.name for outline in outlines.values() for fact in outline.hints},
+            borrowed=frozenset().union(*(outline.borrowed for outline in outlines.values())),
+        )
+
+    def _decisions(self, group: Sequence[str]) -> Iterator[Decision]:
+        """They differ only in a project that contradicts itself."""
+        jobs = (self._jobs[path] for path in (*group, next(iter(self._jobs))) if path in self._jobs)
+        given = next(jobs).settings.written_for
+        for path in group:
+            if self._graph.outlines[path].shows_tensorrt:
+                yield self._versions.decide(path, given)
+
+    def _models_named(self, at: int) -> list[tuple[str, str]]:
+        folder = self._source_of.get(at, "")
+        if folder not in self._supplied_models:
+            names = (name for g in self._suppliers_in.get(folder, ()) for name in self._names(g))
+            self._supplied_models[folder] = list(names)
+        return self._names(at) + self._supplied_models[folder]
+
+    def _names(self, at: int) -> list[tuple[str, str]]:
+        outlines = self._graph.outlines
+        return [(path, name) for path in self._groups[at] for name in outlines[path].file_names]

@@ -1,0 +1,135 @@
+"""What a build has to do for the engine to be the one that the old TensorRT made."""
+
+from __future__ import annotations
+
+import ast
+from typing import NamedTuple
+
+from trtcompat.catalog.releases import FIRST_WITH_INT64
+from trtcompat.port.reading import api
+from trtcompat.port.reading.module import Module
+from trtcompat.port.reading.situation import Fact
+from trtcompat.port.reading.tree import last_name
+from trtcompat.port.writing.fix import CannotRewriteError, Fix
+from trtcompat.port.writing.helpers import Helper
+
+LIBRARY_BUILD = "trtcompat.precision.build_serialized_network"
+
+BUILD_ENGINE = Helper(
+    '''
+    def _build_engine(builder, network, config):
+        """Build an engine and load it. Return None if the build fails."""
+        plan = builder.build_serialized_network(network, config)
+        if plan is None:
+            return None
+        return trt.Runtime(builder.logger).deserialize_cuda_engine(plan)
+    ''',
+    public="build_and_load",
+)
+
+LOAD_PLAN = Helper('''
+    def _load_plan(builder, plan):
+        """Load what a build returned, which is None if it failed."""
+        if plan is None:
+            return None
+        return trt.Runtime(builder.logger).deserialize_cuda_engine(plan)
+''')
+
+IN_OLD_ORDER = Helper('''
+    def _in_old_order(network):
+        """Mark the outputs in the order of their layers, which is how TensorRT 8 listed them."""
+        layers = [network.get_layer(i) for i in range(network.num_layers)]
+        made = [layer.get_output(i).name for layer in layers for i in range(layer.num_outputs)]
+        outputs = [network.get_output(i) for i in range(network.num_outputs)]
+        ordered = sorted(outputs, key=lambda tensor: made.index(tensor.name))
+        if [tensor.name for tensor in ordered] != [tensor.name for tensor in outputs]:
+            for tensor in outputs:
+                network.unmark_output(tensor)
+            for tensor in ordered:
+                network.mark_output(tensor)
+        return network
+''')
+
+
+class Needs(NamedTuple):
+    """Each is the reason for it, or empty."""
+
+    precision: str = ""
+    int32_io: str = ""
+    old_output_order: str = ""
+
+
+class Build(NamedTuple):
+    call: ast.Call
+    builder: ast.expr
+    network: ast.expr | None
+    config: ast.expr | None
+    gives_engine: bool
+
+
+def is_by_hand(module: Module) -> bool:
+    """Whether the program builds its engines layer by layer, with no ONNX model."""
+    facts = module.facts
+    return bool(facts[Fact.BUILDS] and facts[Fact.MAKES_NETWORK] and not facts[Fact.PARSES_ONNX])
+
+
+def model_changes(module: Module) -> Needs:
+    """What the project's models need, unless the project is sure to be too new for that."""
+    models = module.situation.models
+    if module.predates_10 is False or not (models.reordered or models.widened):
+        return Needs()
+    if is_by_hand(module):
+        return Needs()
+    narrowed = models.widened and module.written_for.predates(FIRST_WITH_INT64) is not False
+    return Needs(
+        int32_io=f"TensorRT 8 made the int64 tensors of {models.widened} int32" if narrowed else "",
+        old_output_order=models.reordered
+        and f"TensorRT 8 listed the outputs of {models.reordered} in another order",
+    )
+
+
+def needs_of(module: Module) -> Needs:
+    facts = module.facts
+    needs = model_changes(module) if module.predates_10 else Needs()
+    if module.predates_10 and not needs.old_output_order:
+        is_unknown = module.situation.models.unknown and facts[Fact.PARSES_ONNX]
+        if facts[Fact.MARKS_OUT_OF_ORDER] or (is_unknown and facts[Fact.READS_BY_POSITION]):
+            reason = "TensorRT 8 listed outputs as they are computed, and not as they are marked"
+            needs = needs._replace(old_output_order=reason)
+    if module.lacks("BuilderFlag", "FP16") and facts[Fact.ASKS_FOR_PRECISION]:
+        reason = f"A plain build does not heed {facts[Fact.ASKS_FOR_PRECISION]}"
+        needs = needs._replace(precision=reason)
+    return needs
+
+
+def write(fix: Fix, build: Build, config: str = "") -> None:
+    """Replace a build with one that does what is needed. `config` stands in for a missing one."""
+    module, needs = fix.module, needs_of(fix.module)
+    if build.network is None or not (config or build.config):
+        raise CannotRewriteError("Spell out the arguments first.")
+    network, config = fix.quote(build.network), config or fix.quote(build.config or build.call)
+    is_dynamic = module.situation.models.has_dynamic_int64_input
+    if needs.int32_io and is_dynamic and module.lacks(api.TENSOR, "dtype"):
+        raise CannotRewriteError("Only the shim can narrow an input with a dynamic shape.")
+    if needs.precision or needs.int32_io or module.types.path(build.call.func) == LIBRARY_BUILD:
+        builder = fix.copy(build.builder) if build.gives_engine else fix.quote(build.builder)
+        kept = {given.arg for given in build.call.keywords}
+        keywords = [
+            f"{key}=True" for key in Needs._fields[1:] if getattr(needs, key) or key in kept
+        ]
+        arguments = ", ".join([builder, network, config, *keywords])
+        plan = f"{fix.library()}.precision.build_serialized_network({arguments})"
+        code = f"{fix.helper(LOAD_PLAN)}({builder}, {plan})" if build.gives_engine else plan
+    else:
+        if needs.old_output_order and not keeps_order(module, build):
+            network = f"{fix.helper(IN_OLD_ORDER)}({network})"
+        if build.gives_engine:
+            code = f"{fix.helper(BUILD_ENGINE)}({fix.quote(build.builder)}, {network}, {config})"
+        else:
+            code = f"{fix.quote(build.builder)}.{last_name(build.call.func)}({network}, {config})"
+    fix.replace(build.call, code)
+
+
+def keeps_order(module: Module, build: Build) -> bool:
+    keywords = {given.arg for given in build.call.keywords}
+    return "old_output_order" in keywords or build.network in IN_OLD_ORDER.calls_in(module)

@@ -1,0 +1,106 @@
+"""A build that still exists, but no longer makes the engine that it did."""
+
+from __future__ import annotations
+
+import ast
+import functools
+from typing import Iterator
+
+from trtcompat.port.findings import Finding, Remedy, Rule
+from trtcompat.port.reading import api
+from trtcompat.port.reading.module import Module
+from trtcompat.port.reading.situation import Fact
+from trtcompat.port.rules import _builds, _precision
+from trtcompat.port.rules._builds import BUILD_ENGINE, LIBRARY_BUILD, Build
+from trtcompat.port.writing import syntax
+
+rule = Rule("TRT207", "plain-build", "A build that has to keep a precision, a type or an order")
+
+_OLD_BUILDS = ("Builder.build_engine", "Builder.build_cuda_engine")
+_HELP = f"Build with `{LIBRARY_BUILD}`."
+_ORDER_HELP = "Mark them in that order before the build."
+
+
+@rule.tells
+def tell(module: Module) -> None:
+    facts = module.facts
+    if module.uses_of("Builder.create_network"):
+        facts.tell(Fact.MAKES_NETWORK, "create_network")
+    if module.flow.calls_named("OnnxParser"):
+        facts.tell(Fact.PARSES_ONNX, "OnnxParser")
+    if module.uses_of(*_OLD_BUILDS) or any(_builds_in(module)):
+        facts.tell(Fact.BUILDS, "a build")
+        if any(_builds.model_changes(module)):
+            facts.tell(Fact.KEEPS_MODELS, "a build")
+    request = _precision.request_in(module)
+    if request:
+        facts.tell(Fact.ASKS_FOR_PRECISION, f"`{request}`")
+
+
+@rule.inspects
+def builds(module: Module) -> Iterator[Finding]:
+    if not module.uses_tensorrt:
+        return
+    old = [call.func for call in module.calls_of(*_OLD_BUILDS)]
+    pending = bool(old)
+    for build in _builds_in(module):
+        reason = next(_unmet(module, build, _builds.needs_of(module)), "")
+        if reason:
+            is_order = reason == _builds.needs_of(module).old_output_order
+            write = functools.partial(_builds.write, build=build)
+            help = _ORDER_HELP if is_order else _HELP
+            finding = rule.fixable(module, build.call.func, reason, help, write, Remedy.SHIM)
+            finding.subject = "" if finding.fix else "the build"
+            pending = True
+            yield finding
+        elif module.predates_10 is None:
+            yield from _ask(
+                module, build.call.func, _unmet(module, build, _builds.model_changes(module))
+            )
+    if pending and not module.situation.is_given:
+        module.facts.tell(Fact.BUILD_IS_LEFT_OUT, module.file_name)
+
+
+@rule.inspects
+def waiting_requests(module: Module) -> Iterator[Finding]:
+    requests = _precision.ported_requests(module)
+    if requests and module.facts[Fact.BUILD_IS_LEFT_OUT]:
+        message = f"The build in {module.facts[Fact.BUILD_IS_LEFT_OUT]} does not heed this yet"
+        yield rule.found(requests[0], message, "Port that file too.", Remedy.REVIEW)
+
+
+def _ask(module: Module, node: ast.expr, reasons: Iterator[str]) -> Iterator[Finding]:
+    reason = next(reasons, "")
+    if reason:
+        finding = rule.found(node, reason, module.written_for.question, Remedy.REVIEW)
+        finding.needs_version = True
+        yield finding
+
+
+def _unmet(module: Module, build: Build, needs: _builds.Needs) -> Iterator[str]:
+    if needs.precision and module.types.path(build.call.func) != LIBRARY_BUILD:
+        yield needs.precision
+    if needs.int32_io and "int32_io" not in {given.arg for given in build.call.keywords}:
+        yield needs.int32_io
+    if needs.old_output_order and not _builds.keeps_order(module, build):
+        yield needs.old_output_order
+
+
+def _builds_in(module: Module) -> Iterator[Build]:
+    """The builds that the target can run, those that an earlier `port` wrote among them."""
+    flow, types = module.flow, module.types
+    through_helper = BUILD_ENGINE.calls_in(module)
+    calls = flow.calls_named("build_serialized_network", "build_engine_with_config")
+    for call in (*calls, *through_helper):
+        if module.is_guarded(call) or BUILD_ENGINE.holds(module, call):
+            continue
+        if call in through_helper or types.path(call.func) == LIBRARY_BUILD:
+            builder, first = syntax.argument(call, 0, "builder"), 1
+        else:
+            builder, first = getattr(call.func, "value", None), 0
+            builder = builder if builder and api.BUILDER in types.classes(builder) else None
+        if builder:
+            network = syntax.argument(call, first, "network")
+            config = syntax.argument(call, first + 1, "config")
+            gives_plan = getattr(call.func, "attr", "") == "build_serialized_network"
+            yield Build(call, builder, network, config, gives_engine=not gives_plan)
