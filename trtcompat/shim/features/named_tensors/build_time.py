@@ -17,7 +17,7 @@ from trtcompat.builder.profiles import add_profiles
 from trtcompat.errors import InputError
 from trtcompat.shim import eras
 from trtcompat.shim.core import Shim
-from trtcompat.shim.features.building import builder, flags
+from trtcompat.shim.features.building import flags
 
 
 def apply(shim: Shim) -> None:
@@ -42,8 +42,6 @@ def apply(shim: Shim) -> None:
         if shim.lacks(owner, method.__name__):
             shim.override(owner, method.__name__, method)
 
-    if not shim.builds_for_older_code:  # else the building feature has
-        builder.override_create_network(shim)
     for name in ("build_serialized_network", "build_engine_with_config"):
         _add_missing_profile(shim, name)
 
