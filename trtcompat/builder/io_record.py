@@ -35,6 +35,14 @@ def attach(editor: NetworkEditor, *, narrows: bool, old_order: Sequence[str] = (
 
     `old_order` is for a network whose layers do not show it, as where an input was added late.
     """
+    record = describe(editor, narrows=narrows, old_order=old_order)
+    if editor.network.num_outputs > 1 or record.old != record.declared or record.narrowed:
+        name = write(editor.network.name, record)
+        if len(name.encode()) <= _MAX_NAME_BYTES:
+            editor.assign(editor.network, "name", name)
+
+
+def describe(editor: NetworkEditor, *, narrows: bool, old_order: Sequence[str] = ()) -> IoRecord:
     inputs, outputs = editor.inputs(), editor.outputs()
 
     def names(tensors: Iterable[Any]) -> tuple[str, ...]:
@@ -44,10 +52,7 @@ def attach(editor: NetworkEditor, *, narrows: bool, old_order: Sequence[str] = (
     old = tuple(old_order) or names(inputs + outputs_in_old_order(editor))
     old += tuple(name for name in declared if name not in old)  # those marked only for shapes
     narrowed = names(t for t in inputs + outputs if narrows and _was_int64(editor, t))
-    if len(outputs) > 1 or old != declared or narrowed:
-        name = write(editor.network.name, IoRecord(old, declared, narrowed))
-        if len(name.encode()) <= _MAX_NAME_BYTES:
-            editor.assign(editor.network, "name", name)
+    return IoRecord(old, declared, narrowed)
 
 
 def _was_int64(editor: NetworkEditor, tensor: Any) -> bool:

@@ -10,7 +10,7 @@ from pathlib import Path
 from types import FrameType, ModuleType
 from typing import Callable, Iterable, NamedTuple
 
-from trtcompat.written_for import Decision, mentions_tensorrt, project_around
+from trtcompat.written_for import Decision, project_around, source_of
 
 _SHIM = __name__.rpartition(".")[0]
 _GO_BETWEENS = (_SHIM, "trtcompat.startup", "importlib", "importlib_metadata", "pkg_resources")
@@ -89,7 +89,7 @@ class Scope:
             return None
         package = package_folder(Code(code.name, str(path)))
         # Reading all of a package such as torch takes seconds, so this file has to give a reason.
-        found = self._decide_library(package) if mentions_tensorrt(path) else None
+        found = self._decide_library(package) if source_of(path) else None
         if found is not None:
             self._packages[package.stem] = found
             self.written_for_of.cache_clear()

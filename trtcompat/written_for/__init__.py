@@ -4,7 +4,7 @@ In order, it follows the caller's option, `written-for` in `[tool.trtcompat]`, w
 pins, and the code of the whole project. Nothing here runs or imports the user's code.
 """
 
-from trtcompat.written_for.clues import mentions_tensorrt
+from trtcompat.written_for.clues import source_of
 from trtcompat.written_for.decision import DEFAULT, Decision, widely_released
 from trtcompat.written_for.files import find_source, project_around, settings_table
 from trtcompat.written_for.projects import Projects, decide, decide_library
@@ -16,8 +16,8 @@ __all__ = [
     "decide",
     "decide_library",
     "find_source",
-    "mentions_tensorrt",
     "project_around",
     "settings_table",
+    "source_of",
     "widely_released",
 ]

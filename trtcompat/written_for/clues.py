@@ -84,8 +84,10 @@ def is_worth_reading(data: bytes) -> bool:
     return _WORTH_READING.search(data) is not None
 
 
-def mentions_tensorrt(path: Path) -> bool:
-    return is_worth_reading(files.read_bytes(path))
+def source_of(path: Path) -> bytes:
+    """The text of a file that has to do with TensorRT. Nothing for any other."""
+    data = files.read_bytes(path)
+    return data if is_worth_reading(data) else b""
 
 
 def names_mentioned(data: bytes) -> set[bytes]:

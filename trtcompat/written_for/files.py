@@ -62,8 +62,7 @@ def walk(root: Path) -> Iterator[Path]:
                 entries = sorted(listing, key=lambda entry: entry.name)
         except OSError:
             continue
-        marks = {entry.name for entry in entries} & {*_PROJECT_MARKS, *_ENVIRONMENT_MARKS}
-        if marks and folder != root:
+        if folder != root and any(_marks_another_project(entry.name) for entry in entries):
             continue
         room -= len(entries)
         for entry in entries:
@@ -71,6 +70,10 @@ def walk(root: Path) -> Iterator[Path]:
                 yield Path(entry.path)
             elif deep and _may_be_the_users(entry.name):
                 folders.append(Path(entry.path))
+
+
+def _marks_another_project(name: str) -> bool:
+    return name in _PROJECT_MARKS or name in _ENVIRONMENT_MARKS or name.endswith(".dist-info")
 
 
 def _may_be_the_users(folder: str) -> bool:

@@ -1,0 +1,100 @@
+"""Stopping a program whose version is not known, where the version would change its answer."""
+
+from __future__ import annotations
+
+import re
+
+from trtcompat.backends.native import Network
+from trtcompat.builder import io_record
+from trtcompat.builder.editor import NetworkEditor
+from trtcompat.catalog.releases import FIRST_WITH_INT64, FIRST_WITHOUT_BINDINGS
+from trtcompat.errors import SetupError
+from trtcompat.shim import eras
+from trtcompat.shim.core import Shim
+from trtcompat.shim.features.bindings.plan_facts import PlanFacts
+from trtcompat.written_for import Decision, source_of
+
+_KEYS_BY_NAME = re.compile(
+    rb"\[\w*(name|binding|tensor)\w*\]\s*=[^=]|\{\s*\w*name\w*\s*:|dict\(zip"
+)
+
+
+def is_open(written_for: Decision | None) -> bool:
+    """Whether the program may be from before or after TensorRT changed widths and order."""
+    return written_for is not None and written_for.predates(FIRST_WITHOUT_BINDINGS) is None
+
+
+def check_build(shim: Shim, network: Network) -> None:
+    """A program that only builds has the plan for its answer. Others are checked as they run it."""
+    written_for = shim.state.scope.caller_written_for()
+    if written_for is None or not is_open(written_for) or not eras.has_bindings(written_for.major):
+        return
+    with NetworkEditor(shim.library, network) as editor:
+        record = io_record.describe(editor, narrows=True)
+    differences = [_widths(list(record.narrowed))] if record.narrowed else []
+    differences += [_orders(record)] if record.old != record.declared else []
+    if differences and b"create_execution_context" not in _source(shim):
+        raise SetupError(
+            f"The engine was not built. {' '.join(differences)} {written_for.question}"
+        )
+
+
+def check_call(shim: Shim, facts: PlanFacts, *, takes_list: bool) -> None:
+    written_for = facts.written_for
+    if facts.suits_every_version or written_for is None or not is_open(written_for):
+        return
+    source = _source(shim)
+    doubts = [_doubt_about_order(shim, facts, source, takes_list)]
+    if written_for.predates(FIRST_WITH_INT64) is None:
+        doubts.append(_doubt_about_widths(facts, source, eras.lacks_int64(written_for.major)))
+    if any(doubts):
+        said = " ".join(filter(None, doubts))
+        raise SetupError(f"The engine did not run. {said} {written_for.question}")
+    facts.suits_every_version = True
+
+
+def _doubt_about_widths(facts: PlanFacts, source: bytes, acts_as_old: bool) -> str:
+    narrowed = list(facts.record.narrowed) if facts.record else []
+    tensors = facts.int64 + narrowed
+    shown, other = (b"int32", b"int64") if acts_as_old or narrowed else (b"int64", b"int32")
+    # Some scripts ask for a type only to print it.
+    is_set_on_other = other in source and shown not in source
+    blind = [tensor for tensor in tensors if tensor not in facts.typed or is_set_on_other]
+    if not blind:
+        return ""
+    again = " This plan was built with int32, so for 10 build it again." if narrowed else ""
+    return f"{_widths(blind)} The script does not follow get_tensor_dtype.{again}"
+
+
+def _doubt_about_order(shim: Shim, facts: PlanFacts, source: bytes, takes_list: bool) -> str:
+    record = facts.record
+    if shim.state.binding_orders:
+        return ""
+    if record is None:
+        is_blind = takes_list and facts.old_order is None and facts.unplaced_outputs
+        said = f"The script binds {facts.outputs} by position, and TensorRT 10 changed their order."
+        return said if is_blind else ""
+    if record.old == record.declared:
+        return ""
+    unnamed = [name for name in facts.outputs if not _quotes(source, name)]
+    goes_by_name = len(unnamed) < 2 or _KEYS_BY_NAME.search(source)
+    is_listed = not facts.placed.isdisjoint(facts.outputs)
+    if (takes_list and facts.unplaced_outputs) or (is_listed and not goes_by_name):
+        return f"{_orders(record)} The script takes them by position."
+    return ""
+
+
+def _widths(tensors: list[str]) -> str:
+    return f"The tensors {tensors} are int32 on TensorRT 8, and int64 on later versions."
+
+
+def _orders(record: io_record.IoRecord) -> str:
+    return f"TensorRT 8 lists the tensors as {list(record.old)}, and 10 as {list(record.declared)}."
+
+
+def _quotes(source: bytes, name: str) -> bool:
+    return any(f"{quote}{name}{quote}".encode() in source for quote in "\"'")
+
+
+def _source(shim: Shim) -> bytes:
+    return b"\n".join(map(source_of, shim.state.scope.covered_files()))

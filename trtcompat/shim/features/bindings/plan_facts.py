@@ -1,0 +1,46 @@
+"""What a loaded plan says of its tensors, and what the program has asked about them."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+from trtcompat.backends.library import Library
+from trtcompat.backends.native import Engine
+from trtcompat.builder import io_record, marker
+from trtcompat.written_for import Decision
+
+
+class PlanFacts:
+    def __init__(self, library: Library, engine: Engine, written_for: Decision | None) -> None:
+        own = library.own(engine)
+        #: Of the code that loaded the plan. None if that was not covered.
+        self.written_for = written_for
+        self._name = own.name
+        self.tensors = tuple(map(own.get_tensor_name, range(own.num_io_tensors)))
+        self.outputs = [t for t in self.tensors if own.get_tensor_mode(t).name == "OUTPUT"]
+        #: Shape tensors, whose values live in host memory.
+        self.on_host = {t for t in self.tensors if own.get_tensor_location(t).name == "HOST"}
+        self.int64 = [t for t in self.tensors if own.get_tensor_dtype(t).name == "INT64"]
+        #: The tensors whose place in the list, and whose type, the program has asked for.
+        self.placed: set[str] = set()
+        self.typed: set[str] = set()
+        #: Whether a call has shown that the program's version makes no difference to this plan.
+        self.suits_every_version = False
+
+    @cached_property
+    def record(self) -> io_record.IoRecord | None:
+        return io_record.read(self._name, self.tensors)
+
+    @cached_property
+    def old_order(self) -> tuple[str, ...] | None:
+        """The tensors as TensorRT 8 would list them. None if the plan does not show that."""
+        if self.record is not None:
+            return self.record.old
+        # Only the shim builds plans with the implicit-batch marker, and in the old order.
+        return self.tensors if len(self.outputs) < 2 or marker.read(self._name) else None
+
+    @property
+    def unplaced_outputs(self) -> list[str]:
+        """Those that the program cannot tell apart. It can tell one by elimination."""
+        unplaced = [tensor for tensor in self.outputs if tensor not in self.placed]
+        return unplaced if len(unplaced) > 1 else []
