@@ -18,7 +18,6 @@ from trtcompat.shim import eras, messages
 from trtcompat.shim.core import Shim
 from trtcompat.shim.features.bindings import binding_order, plans
 from trtcompat.shim.features.implicit_batch import marking
-from trtcompat.shim.features.layers import old_meaning
 from trtcompat.shim.features.weak_typing import calibration, reparsing
 from trtcompat.shim.records import NetworkRecord
 
@@ -101,7 +100,6 @@ def _translate_and_build(
     old_order = binding_order.as_created(net) if may_reorder else None
     with contextlib.ExitStack() as undo:
         undo.callback(_hide_layers_from, net, net.own.num_layers)
-        undo.enter_context(old_meaning.applied(net))
         translation = dataclasses.replace(
             calibration.translation_of(net, builder, target, config, precisions),
             int32_io=net.narrows_int64,
