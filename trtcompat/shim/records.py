@@ -28,7 +28,9 @@ from trtcompat.shim.side_table import SideTable
 if TYPE_CHECKING:
     from trtcompat.builder.model import OnnxModel
     from trtcompat.shim.features.bindings.context_state import ContextState
+    from trtcompat.shim.features.bindings.int32 import Int32Buffers
     from trtcompat.shim.features.bindings.numbering import Bindings
+    from trtcompat.shim.features.bindings.plan_facts import PlanFacts
     from trtcompat.shim.features.implicit_batch.marked_plans import BatchLimits
 
 Tagged = TypeVar("Tagged")
@@ -204,6 +206,7 @@ class EngineRecord:
     era: int | None = None
     #: Whether it came from a plan that nothing is known about.
     ready_made: bool = False
+    facts: PlanFacts | None = None
     bindings: Bindings | None = None
 
 
@@ -214,6 +217,7 @@ class ContextRecord:
     #: By tensor name, where TensorRT has no named tensors.
     addresses: dict[str, int] = field(default_factory=dict)
     implicit_batch: BatchLimits | None = None
+    int32: Int32Buffers | None = None
 
 
 class Records:

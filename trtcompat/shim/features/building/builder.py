@@ -123,7 +123,3 @@ def _config_from_settings(shim: Shim, builder: Builder) -> Config:
         config.int8_calibrator = settings.int8_calibrator
     config.avg_timing_iterations = settings.average_find_iterations
     return config
-
-
-def override_create_network(shim: Shim) -> None:
-    """Done by `network_flags`."""
