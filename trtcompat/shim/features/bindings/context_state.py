@@ -4,17 +4,14 @@ from __future__ import annotations
 
 import math
 
-import numpy as np
-
 from trtcompat.backends.native import (
     Context,
 )
 from trtcompat.backends.protocol import Range
 from trtcompat.dtypes import Array, numpy_dtype
 from trtcompat.shim.core import Shim
+from trtcompat.shim.features.bindings.int32 import aligned_zeros
 from trtcompat.shim.features.bindings.numbering import bindings_of
-
-_ALIGNMENT = 256
 
 
 class ContextState:
@@ -23,6 +20,8 @@ class ContextState:
         self.bindings = bindings_of(shim, engine)
         #: Inputs whose shape is left over from another profile. TensorRT 8 forgot those.
         self.stale: set[str] = set()
+        #: Whether a list of bindings can go to TensorRT as it is. The first call finds out.
+        self.is_plain = False
         #: The values of shape tensors, by name.
         self.host_values: dict[str, Array] = {}
         self.select(max(0, shim.own(context).active_optimization_profile))
@@ -48,10 +47,8 @@ class ContextState:
         if tensor not in self.host_values:
             engine = shim.own(own.engine)
             dtype = numpy_dtype(engine.get_tensor_dtype(tensor))
-            size = math.prod(engine.get_tensor_shape(tensor)) * dtype.itemsize
-            memory = np.zeros(size + _ALIGNMENT, np.uint8)
-            start = -memory.ctypes.data % _ALIGNMENT
-            self.host_values[tensor] = memory[start : start + size].view(dtype)
+            count = math.prod(engine.get_tensor_shape(tensor))
+            self.host_values[tensor] = aligned_zeros(count, dtype)
         own.set_tensor_address(tensor, self.host_values[tensor].ctypes.data)
         return self.host_values[tensor]
 

@@ -30,24 +30,22 @@ def apply(shim: Shim) -> None:
     _restore_descriptions(shim)
     _restore_profile_queries(shim)
     _override_subscript(shim)
-    if shim.state.binding_orders:
-        _follow_pinned_order(shim)
 
 
 def _restore_lookups(shim: Shim) -> None:
     def count(self: Engine) -> int:
-        # Not `bindings_of`, which warns: `list(engine)` in modern code asks for the length too.
+        # Not `bindings_of`: `list(engine)` in modern code asks for the length too.
         own = shim.own(self)
         return int(own.num_io_tensors * max(1, own.num_optimization_profiles))
 
     def get_binding_index(self: Engine, name: str) -> int:
         if not isinstance(name, str):
             raise TypeError(f"get_binding_index() takes a name, not {name!r}")
-        return bindings_of(shim, self).indices.get(name, -1)
+        return bindings_of(shim, self).index_of(name)
 
     def get_binding_name(self: Engine, index: int) -> str | None:
         bindings = bindings_of(shim, self)
-        return None if bindings.find(index) is UNKNOWN else bindings.names[index]
+        return None if bindings.ask(index) is UNKNOWN else bindings.names[index]
 
     shim.restore(OWNER, "num_bindings", property(count))
     shim.restore(OWNER, "__len__", count)
@@ -59,6 +57,8 @@ def _restore_descriptions(shim: Shim) -> None:
     trt = shim.library.trt
 
     def restore(name: str, describe: Callable[[Engine, Binding], object]) -> None:
+        tells_apart = name in ("get_binding_shape", "get_binding_dtype")
+
         def method(
             self: Engine,
             index: int | str | None = None,
@@ -69,7 +69,8 @@ def _restore_descriptions(shim: Shim) -> None:
             given = [key for key in (index, name, binding) if key is not None]
             if len(given) != 1:
                 raise TypeError(f"{method.__name__}() takes one binding, as an index or a name")
-            return describe(self, bindings_of(shim, self).find(given[0]))
+            bindings = bindings_of(shim, self)
+            return describe(self, (bindings.ask if tells_apart else bindings.find)(given[0]))
 
         method.__name__ = name
         shim.restore(OWNER, name, method)
@@ -81,8 +82,10 @@ def _restore_descriptions(shim: Shim) -> None:
         return lambda engine, binding: native(engine, *binding)
 
     def dtype(engine: Engine, binding: Binding) -> object:
+        bindings = bindings_of(shim, engine)
+        bindings.facts.typed.add(binding.tensor)
         # The shim holds a shape tensor's values itself, in whichever width TensorRT wants.
-        if binding.tensor in bindings_of(shim, engine).on_host:
+        if binding.tensor in bindings.on_host or binding.tensor in bindings.narrowed:
             return trt.int32
         return shim.own(engine).get_tensor_dtype(binding.tensor)
 
@@ -120,23 +123,12 @@ def _override_subscript(shim: Shim) -> None:
     def subscript(self: Engine, key: int | str) -> object:
         if isinstance(key, str):
             report.hit(OWNER, "__getitem__")
-            return bindings_of(shim, self).indices.get(key, -1)
+            return bindings_of(shim, self).index_of(key)
         if not shim.records.is_old(self):
             return native(self, key)
-        return bindings_of(shim, self).names[operator.index(key)]
+        bindings = bindings_of(shim, self)
+        name = bindings.names[operator.index(key)]
+        bindings.ask(operator.index(key) % len(bindings.names))
+        return name
 
     shim.override(OWNER, "__getitem__", subscript)
-
-
-def _follow_pinned_order(shim: Shim) -> None:
-    """Scripts for 8.5 fill a list of bindings in the order of `get_tensor_name`."""
-    native = shim.own(shim.library.trt.ICudaEngine).get_tensor_name
-
-    def get_tensor_name(self: Engine, index: int) -> object:
-        if shim.records.is_old(self):
-            tensors = bindings_of(shim, self).tensors
-            if 0 <= index < len(tensors):
-                return tensors[index]
-        return native(self, index)
-
-    shim.override(OWNER, "get_tensor_name", get_tensor_name)

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Sequence
+from typing import Callable, Sequence
 
 from trtcompat.backends.native import (
     Address,
     Context,
 )
-from trtcompat.shim import report
+from trtcompat.shim import eras, report
 from trtcompat.shim.core import Shim
 from trtcompat.shim.features.bindings.context_state import ContextState, goes_by_binding, state_of
+from trtcompat.shim.features.bindings.loaded import int32_buffers_of
 from trtcompat.shim.features.bindings.shapes import OWNER, unset_inputs
 from trtcompat.shim.messages import say_once
 
@@ -40,6 +41,8 @@ def _restore_asynchronous(shim: Shim) -> None:
         state = (record and record.by_binding) or state_of(shim, self)
         if state.stale or len(bindings) < state.length_needed:
             return _fail(shim, self, bindings)
+        if not state.is_plain:
+            return _enqueue_with_care(shim, self, bindings, stream_handle)
         for tensor, index in state.slots:
             if not set_address(self, tensor, bindings[index]):
                 return _fail(shim, self, bindings)
@@ -78,13 +81,17 @@ def _restore_blocking(shim: Shim) -> None:
         state = state_of(shim, context)
         if state.stale or len(bindings) < state.length_needed:
             return _fail(shim, context, bindings)
-        addresses: dict[str, Address] = {tensor: bindings[index] for tensor, index in state.slots}
-        for tensor in state.bindings.on_host:
-            addresses[tensor] = native.get_tensor_address(context, tensor)
-        in_native_order = [addresses[tensor] for tensor in state.bindings.native]
-        # TensorRT-RTX 1.4 still reads the active profile's run of slots, past a shorter list's end.
-        for_any_profile = in_native_order * len(state.bindings.profiles)
-        return execute_natively(context, for_any_profile) or _fail(shim, context, bindings)
+
+        def execute(addresses: dict[str, Address]) -> bool:
+            if state.bindings.narrowed:  # TensorRT runs this call on a stream of its own
+                int32_buffers_of(shim, context).wait(0)
+            for tensor in state.bindings.on_host:
+                addresses[tensor] = native.get_tensor_address(context, tensor)
+            in_native_order = [addresses[tensor] for tensor in state.bindings.facts.tensors]
+            # TensorRT-RTX 1.4 still reads the active profile's run of slots, past a list's end.
+            return execute_natively(context, in_native_order * len(state.bindings.profiles))
+
+        return _run_with_care(shim, context, bindings, 0, execute)
 
     def execute(self: Context, batch_size: int = 1, bindings: Addresses | None = None) -> bool:
         if bindings is None:
@@ -94,7 +101,7 @@ def _restore_blocking(shim: Shim) -> None:
         return run(self, bindings)
 
     def execute_v2(self: Context, bindings: Addresses) -> bool:
-        if not goes_by_binding(shim, self):
+        if not (goes_by_binding(shim, self) or _is_old_code_on_a_librarys_engine(shim, self)):
             return execute_natively(self, bindings)
         if report.is_recording() and state_of(shim, self).profile:
             report.hit(OWNER, "execute_v2")
@@ -102,6 +109,42 @@ def _restore_blocking(shim: Shim) -> None:
 
     shim.restore_all(OWNER, execute)
     shim.override_all(OWNER, execute_v2)
+
+
+def _enqueue_with_care(shim: Shim, context: Context, bindings: Addresses, stream: Address) -> bool:
+    own = shim.own(context)
+
+    def execute(addresses: dict[str, Address]) -> bool:
+        is_bound = all(map(own.set_tensor_address, addresses, addresses.values()))
+        return is_bound and own.execute_async_v3(stream)
+
+    return _run_with_care(shim, context, bindings, int(stream), execute)
+
+
+def _run_with_care(
+    shim: Shim,
+    context: Context,
+    bindings: Addresses,
+    stream: int,
+    execute: Callable[[dict[str, Address]], bool],
+) -> bool:
+    """Call `execute` with each tensor's address, if the list means what it did on TensorRT 8."""
+    state = state_of(shim, context)
+    if not state.is_plain:
+        state.bindings.refuse_unknown_order()
+        state.is_plain = not state.bindings.narrowed
+    addresses = {tensor: bindings[index] for tensor, index in state.slots}
+    if state.is_plain:
+        return execute(addresses) or _fail(shim, context, bindings)
+    int32 = {tensor: int(addresses[tensor]) for tensor in state.bindings.narrowed}
+    buffers = int32_buffers_of(shim, context)
+    succeeded = buffers.run(context, int32, stream, lambda wide: execute({**addresses, **wide}))
+    return succeeded or _fail(shim, context, bindings)
+
+
+def _is_old_code_on_a_librarys_engine(shim: Shim, context: Context) -> bool:
+    is_a_librarys = shim.records.engines.of(shim.own(context).engine).era is None
+    return is_a_librarys and eras.has_bindings(shim.state.scope.caller_era())
 
 
 def _warn_if_ignored(shim: Shim, context: Context, batch_size: int) -> None:

@@ -12,9 +12,17 @@ from typing import NamedTuple
 from trtcompat.backends.native import (
     Engine,
 )
+from trtcompat.errors import SetupError
+from trtcompat.shim import eras
 from trtcompat.shim.core import Shim
 from trtcompat.shim.features.bindings import order
+from trtcompat.shim.features.bindings.loaded import facts_of, version_for
 from trtcompat.shim.messages import say_once
+
+_GIVE_ORDER = (
+    "give --binding-order the plan's ONNX model, or the names in the script's order "
+    "(binding_order= in install()). A plan from `trtcompat build` needs neither."
+)
 
 
 class Binding(NamedTuple):
@@ -27,12 +35,18 @@ UNKNOWN = Binding("(no such binding)", 0)
 
 
 class Bindings:
-    def __init__(self, shim: Shim, engine: Engine) -> None:
-        own, trt = shim.own(engine), shim.library.trt
-        #: The tensors in TensorRT's order, and in the order that the script sees.
-        self.native = tuple(map(own.get_tensor_name, range(own.num_io_tensors)))
-        pinned = order.arrange(self.native, shim.state.binding_orders)
-        self.tensors = pinned or self.native
+    def __init__(self, shim: Shim, engine: Engine, era: int | None) -> None:
+        own = shim.own(engine)
+        self.facts = facts = facts_of(shim, engine)
+        #: In the order that the script sees.
+        self.tensors, self.is_in_expected_order = facts.tensors, True
+        if eras.has_bindings(era):
+            listed = facts.old_order or facts.tensors
+            pinned = order.arrange(listed, shim.state.binding_orders)
+            self.tensors = pinned or listed
+            self.is_in_expected_order = bool(pinned or facts.old_order)
+        #: The int64 tensors on the device for which the script has int32 buffers.
+        self.narrowed = frozenset(facts.int64 if eras.lacks_int64(era) else ()) - facts.on_host
         self.profiles = range(max(1, own.num_optimization_profiles))
         self.names = tuple(
             f"{tensor} [profile {profile}]" if profile else tensor
@@ -40,19 +54,12 @@ class Bindings:
             for tensor in self.tensors
         )
         self.indices = {name: index for index, name in enumerate(self.names)}
-        self.inputs = [t for t in self.tensors if own.get_tensor_mode(t) == trt.TensorIOMode.INPUT]
+        self.inputs = [t for t in self.tensors if t not in facts.outputs]
         self.dynamic_inputs = [t for t in self.inputs if -1 in tuple(own.get_tensor_shape(t))]
-        #: Shape tensors, whose values now live in host memory.
-        self.on_host = {
-            t for t in self.tensors if own.get_tensor_location(t) == trt.TensorLocation.HOST
-        }
+        self.on_host = facts.on_host
         self.shape_inputs = [tensor for tensor in self.inputs if tensor in self.on_host]
         #: By profile, as `profile_shapes` comes to need them.
         self.output_shapes: dict[int, dict[str, tuple[int, ...]]] = {}
-        if shim.records.engines.of(engine).ready_made or not shim.records.is_old(engine):
-            self._warn_of_widths(own)
-            if pinned is None:
-                self._warn_of_order()
 
     def find(self, binding: int | str) -> Binding:
         """Look up an index or a name. -1, the index of an unknown name, is not the last."""
@@ -65,29 +72,41 @@ class Bindings:
         profile, position = divmod(index, len(self.tensors))
         return Binding(self.tensors[position], profile)
 
-    def _warn_of_widths(self, own: Engine) -> None:
-        on_device = (tensor for tensor in self.tensors if tensor not in self.on_host)
-        wide = [tensor for tensor in on_device if own.get_tensor_dtype(tensor).name == "INT64"]
-        if wide:
-            say_once(
-                f"This plan's tensors {wide} are int64, where TensorRT 8 had int32. Buffers that "
-                "assume four bytes an element will be overrun or misread. Use the type that "
-                "get_binding_dtype gives, or build the plan again through trtcompat's shim."
-            )
+    def index_of(self, name: str) -> int:
+        index = self.indices.get(name, -1)
+        if index >= 0:
+            self.ask(name)
+        return index
 
-    def _warn_of_order(self) -> None:
-        outputs = [tensor for tensor in self.tensors if tensor not in self.inputs]
-        if len(outputs) > 1:
+    def ask(self, binding: int | str) -> Binding:
+        """`find`, for a question whose answer tells the script which tensor is at an index."""
+        found = self.find(binding)
+        self.facts.placed.add(found.tensor)
+        is_by_position = not isinstance(binding, str) and found.tensor in self.facts.outputs
+        if is_by_position and not self.is_in_expected_order:
             say_once(
-                f"This plan lists its outputs as {outputs}. Unless it was built through "
-                "trtcompat's shim, TensorRT 8 may have listed them in another order. If the code "
-                "takes outputs by position, pin the order that it expects with --binding-order, "
-                "or with binding_order= in install()."
+                f"This plan lists its outputs as {self.facts.outputs}, and TensorRT 8 may have "
+                f"listed them otherwise. If the script takes them by position, {_GIVE_ORDER}"
+            )
+        return found
+
+    def refuse_unknown_order(self) -> None:
+        outputs = self.facts.unplaced_outputs
+        if outputs and not self.is_in_expected_order:
+            raise SetupError(
+                f"The engine did not run. The script binds the outputs {outputs} by position, and "
+                f"the plan does not say in which order TensorRT 8 had them. To go on, {_GIVE_ORDER}"
             )
 
 
 def bindings_of(shim: Shim, engine: Engine) -> Bindings:
+    """Code for a later version may probe for the old calls. It keeps its own order and widths."""
     record = shim.records.engines.of(engine)
-    if record.bindings is None:
-        record.bindings = Bindings(shim, engine)
+    if record.bindings is None or record.era is None:
+        facts = facts_of(shim, engine)
+        written_for = version_for(shim, facts)
+        era = None if written_for is None else written_for.major
+        if era not in facts.bindings_by_era:
+            facts.bindings_by_era[era] = Bindings(shim, engine, era)
+        record.bindings = facts.bindings_by_era[era]
     return record.bindings

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from trtcompat.backends.library import Library
 from trtcompat.backends.native import Engine
 from trtcompat.builder import io_record, marker
 from trtcompat.written_for import Decision
+
+if TYPE_CHECKING:
+    from trtcompat.shim.features.bindings.numbering import Bindings
 
 
 class PlanFacts:
@@ -24,6 +28,7 @@ class PlanFacts:
         #: The tensors whose place in the list, and whose type, the program has asked for.
         self.placed: set[str] = set()
         self.typed: set[str] = set()
+        self.bindings_by_era: dict[int | None, Bindings] = {}
         #: Whether a call has shown that the program's version makes no difference to this plan.
         self.suits_every_version = False
 

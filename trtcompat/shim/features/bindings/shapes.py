@@ -73,7 +73,7 @@ def _restore_shapes(shim: Shim) -> None:
 
     def get_binding_shape(self: Context, binding: int) -> Dims:
         state = state_of(shim, self)
-        found = state.bindings.find(binding)
+        found = state.bindings.ask(binding)
         is_input = found.tensor in state.bindings.inputs
         is_unset = found.tensor in state.stale if is_input else bool(state.stale)
         if is_unset or found.profile != state.profile:

@@ -6,16 +6,20 @@ from trtcompat.backends.native import (
     Context,
 )
 from trtcompat.shim.core import Shim
-from trtcompat.shim.features.loading import engine_memory, runtime
+from trtcompat.shim.features.bindings import open_version
+from trtcompat.shim.features.loading import engine_memory, runtime, tensors
 
 
 def applies(shim: Shim) -> bool:
-    return not shim.oldest == shim.newest == shim.installed
+    is_open = any(map(open_version.is_open, shim.state.written_for))
+    return is_open or not shim.oldest == shim.newest == shim.installed
 
 
 def apply(shim: Shim) -> None:
     runtime.apply(shim)
     engine_memory.apply(shim)
+    if not shim.library.can.bindings:
+        tensors.apply(shim)
     shim.restore("Refitter", "__enter__", lambda self: self)
     shim.restore("Refitter", "__exit__", lambda self, *error: None)
     _override_shape_inputs_specified(shim)

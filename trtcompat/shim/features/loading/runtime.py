@@ -12,11 +12,12 @@ from trtcompat.backends.native import (
 from trtcompat.backends.plugins import load_plugins
 from trtcompat.shim import eras, report
 from trtcompat.shim.core import Shim
-from trtcompat.shim.features.bindings import plans
+from trtcompat.shim.features.bindings.loaded import facts_of
 from trtcompat.shim.features.loading import refused_plans
 from trtcompat.shim.features.named_tensors import run_time
 from trtcompat.shim.features.renames import refuse
 from trtcompat.shim.messages import say_once
+from trtcompat.written_for import Decision
 
 _CHUNK_BYTES = 1 << 20
 _LAST_WITH_PLUGIN_FACTORIES = 7
@@ -30,29 +31,20 @@ class IStreamReader:
 def apply(shim: Shim) -> None:
     library = shim.library
     deserialize = library.own(library.trt.Runtime).deserialize_cuda_engine
-    serialize_natively = library.own(library.trt.ICudaEngine).serialize
 
     def deserialize_cuda_engine(self: object, *args: object, **kwargs: object) -> object:
-        era = shim.state.scope.caller_era()
-        if era is None:
-            return deserialize(self, *args, **kwargs)
-        source = _read_if_refused(shim, _source_of(era, *args, **kwargs))
+        written_for = shim.state.scope.caller_written_for()
+        if written_for is None:
+            return _adopt(shim, deserialize(self, *args, **kwargs), None)
+        source = _read_if_refused(shim, _source_of(written_for.major, *args, **kwargs))
         data = _as_bytes(source)
         if data is not None:
-            return _adopt(shim, _load(library, self, data), era, data)
+            return _adopt(shim, _load(library, self, data), written_for)
         if source is None:
             say_once("The plan is None: the build before this call failed, and logged why.")
-        return _adopt(shim, deserialize(self, source), era, None)
-
-    def serialize(self: Engine) -> object:
-        serialized = serialize_natively(self)
-        is_ours = shim.records.is_old(self) and not shim.records.engines.of(self).ready_made
-        if serialized is not None and is_ours:
-            plans.remember(shim.records, serialized)
-        return serialized
+        return _adopt(shim, deserialize(self, source), written_for)
 
     shim.override_all("Runtime", deserialize_cuda_engine)
-    shim.override_all("ICudaEngine", serialize)
     if shim.installed >= _READERS_WENT:
         shim.restore(catalog.MODULE, "IStreamReader", IStreamReader)
 
@@ -119,13 +111,12 @@ def _count_plugins(library: Library) -> int:
     return len(registry.all_creators if is_new else registry.plugin_creator_list)
 
 
-def _adopt(shim: Shim, engine: Engine | None, era: int, data: memoryview | None) -> Engine | None:
+def _adopt(shim: Shim, engine: Engine | None, written_for: Decision | None) -> Engine | None:
     if engine is None:
         return None
-    record = shim.records.engines.of(engine)
-    record.era = era
-    if eras.has_bindings(era):
-        record.ready_made = data is None or not plans.was_built_here(shim.records, data)
-    elif shim.library.can.bindings:
+    era = shim.records.engines.of(engine).era = None if written_for is None else written_for.major
+    if not shim.library.can.bindings:
+        facts_of(shim, engine, written_for)
+    elif eras.lacks_bindings(era):
         run_time.warn_of_differences(shim, engine)
     return engine
