@@ -8,7 +8,7 @@ from trtcompat.builder.stock_plugins.table import STOCK_PLUGINS
 from trtcompat.extras import install_command
 
 #: NVIDIA's plugins, from 8.5 to 10.16, that trtcompat has no replacement for.
-_OTHER_STOCK_PLUGINS = frozenset(
+OTHER_STOCK_PLUGINS = frozenset(
     """CustomEmbLayerNormPluginDynamic CustomFCPluginDynamic CustomQKVToContextPluginDynamic
     DecodeBbox3DPlugin DetectionLayer_TRT DisentangledAttention_TRT EfficientNMS_Explicit_TF_TRT
     EfficientNMS_Implicit_TF_TRT GenerateDetection_TRT GridAnchorRect_TRT GridAnchor_TRT
@@ -36,7 +36,7 @@ def advice_for(library: Library, name: str, how_to_load: str | None) -> str:
             f"trtcompat builds {name} from standard layers only as version "
             f"{' or '.join(STOCK_PLUGINS[name].versions)}, with no namespace and with valid fields."
         )
-    if name in _OTHER_STOCK_PLUGINS:
+    if name in OTHER_STOCK_PLUGINS:
         return (
             f"The stock plugin {name} is not part of {library}, and trtcompat has no replacement. "
             "Use standard operators in its place."

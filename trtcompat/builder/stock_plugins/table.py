@@ -21,6 +21,8 @@ class StockPlugin:
     """Takes the inputs by position, and the fields by keyword."""
     num_outputs: int = 1
     versions: tuple[str, ...] = ("1",)
+    gone_in: int | None = None
+    """The first major version of TensorRT without it. TensorRT-RTX has none of them."""
     has_namesakes: bool = False
     """Whether people commonly give their own plugins this name."""
 
@@ -73,30 +75,30 @@ class StockPlugin:
 
 
 _PLUGINS = (
-    StockPlugin("BatchTilePlugin_TRT", arithmetic.batch_tile),
-    StockPlugin("BatchedNMSDynamic_TRT", nms.batched_nms_dynamic, num_outputs=4),
-    StockPlugin("BatchedNMS_TRT", nms.batched_nms, num_outputs=4),
-    StockPlugin("Clip_TRT", arithmetic.clip),
-    StockPlugin("CoordConvAC", arithmetic.coordinate_channels),
-    StockPlugin("CropAndResize", arithmetic.crop_and_resize),
+    StockPlugin("BatchTilePlugin_TRT", arithmetic.batch_tile, gone_in=11),
+    StockPlugin("BatchedNMSDynamic_TRT", nms.batched_nms_dynamic, num_outputs=4, gone_in=11),
+    StockPlugin("BatchedNMS_TRT", nms.batched_nms, num_outputs=4, gone_in=11),
+    StockPlugin("Clip_TRT", arithmetic.clip, gone_in=11),
+    StockPlugin("CoordConvAC", arithmetic.coordinate_channels, gone_in=11),
+    StockPlugin("CropAndResize", arithmetic.crop_and_resize, gone_in=11),
     StockPlugin("CropAndResizeDynamic", arithmetic.crop_and_resize, versions=("1", "2")),
-    StockPlugin("CustomGeluPluginDynamic", arithmetic.gelu),
+    StockPlugin("CustomGeluPluginDynamic", arithmetic.gelu, gone_in=11),
     StockPlugin("CustomSkipLayerNormPluginDynamic", arithmetic.skip_layer_norm),
-    StockPlugin("EfficientNMS_ONNX_TRT", nms.efficient_nms_onnx),
+    StockPlugin("EfficientNMS_ONNX_TRT", nms.efficient_nms_onnx, gone_in=11),
     StockPlugin("EfficientNMS_TRT", nms.efficient_nms, num_outputs=4),
     StockPlugin("FlattenConcat_TRT", arithmetic.flatten_concat),
-    StockPlugin("GroupNorm", arithmetic.group_norm, has_namesakes=True),
+    StockPlugin("GroupNorm", arithmetic.group_norm, has_namesakes=True, gone_in=10),
     StockPlugin("GroupNormalizationPlugin", arithmetic.group_normalization),
     StockPlugin("InstanceNormalization_TRT", arithmetic.instance_norm, versions=("1", "2", "3")),
-    StockPlugin("LReLU_TRT", arithmetic.leaky_relu),
-    StockPlugin("LayerNorm", arithmetic.layer_norm, has_namesakes=True),
-    StockPlugin("Normalize_TRT", arithmetic.normalize),
+    StockPlugin("LReLU_TRT", arithmetic.leaky_relu, gone_in=11),
+    StockPlugin("LayerNorm", arithmetic.layer_norm, has_namesakes=True, gone_in=10),
+    StockPlugin("Normalize_TRT", arithmetic.normalize, gone_in=11),
     StockPlugin("Reorg_TRT", arithmetic.reorg, versions=("1", "2")),
     StockPlugin("ResizeNearest_TRT", arithmetic.resize_nearest),
     StockPlugin("ScatterND", arithmetic.scatter_nd, has_namesakes=True),
-    StockPlugin("SeqLen2Spatial", arithmetic.sequence_to_image),
-    StockPlugin("SpecialSlice_TRT", arithmetic.special_slice),
-    StockPlugin("SplitGeLU", arithmetic.split_gelu),
+    StockPlugin("SeqLen2Spatial", arithmetic.sequence_to_image, gone_in=10),
+    StockPlugin("SpecialSlice_TRT", arithmetic.special_slice, gone_in=11),
+    StockPlugin("SplitGeLU", arithmetic.split_gelu, gone_in=10),
 )
 STOCK_PLUGINS = {plugin.name: plugin for plugin in _PLUGINS}
 
