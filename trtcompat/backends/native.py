@@ -121,7 +121,8 @@ class Network(Protocol):
     num_layers: int
     has_implicit_batch_dimension: bool
     add_convolution_nd: Callable[..., Layer | None]
-    add_matrix_multiply: Callable[..., Layer | None]
+    add_matrix_multiply: Callable[..., Layer]
+    add_loop: Callable[[], Any]
 
     def add_identity(self, input: Tensor) -> Layer: ...
     def get_input(self, index: int) -> Tensor: ...
