@@ -204,8 +204,6 @@ class NetworkRecord:
 class EngineRecord:
     #: Of the code that loaded or built it. None if that was not covered.
     era: int | None = None
-    #: Whether it came from a plan that nothing is known about.
-    ready_made: bool = False
     facts: PlanFacts | None = None
     bindings: Bindings | None = None
 
@@ -234,8 +232,6 @@ class Records:
         #: The network of each tensor, loop, conditional and parser.
         self.homes: SideTable[NetworkRecord] = SideTable(_refuse_stranger)
         self.layers: SideTable[LayerRecord] = SideTable(_refuse_stranger)
-        #: By size, the checksums of the plans that were built for code with bindings.
-        self.built_plans: dict[int, set[int]] = {}
 
     def add_network(self, network: Network, era: int | None) -> NetworkRecord:
         return self.networks.set(network, NetworkRecord(self, network, era))

@@ -16,7 +16,7 @@ from trtcompat.builder.translation import build_network
 from trtcompat.errors import BuildError, TrtCompatError
 from trtcompat.shim import eras, messages
 from trtcompat.shim.core import Shim
-from trtcompat.shim.features.bindings import binding_order, plans
+from trtcompat.shim.features.bindings import binding_order, open_version
 from trtcompat.shim.features.implicit_batch import marking
 from trtcompat.shim.features.weak_typing import calibration, reparsing
 from trtcompat.shim.records import NetworkRecord
@@ -41,14 +41,13 @@ def build_plan(
     _warn_unless_covered(net, config)
     if not needs_translating(net, config):
         return shim.own(builder).build_serialized_network(network, config, *more)
+    open_version.check_build(shim, network)
     precisions = _precisions(net, config)
     try:
         plan = _translate_and_build(net, builder, network, config, precisions, more)
     except TrtCompatError as error:
         messages.say_once(f"The build failed. {error}{_fp32_advice(precisions)}")
         return None
-    if eras.has_bindings(net.era):
-        plans.remember(shim.records, plan)
     return plan
 
 
@@ -97,19 +96,17 @@ def _translate_and_build(
     target = network if reparsed is None else reparsed.network
     old_output_order = eras.has_bindings(net.era) and library.can.keep_output_order
     may_reorder = old_output_order and (net.late_inputs or net.implicit)
-    old_order = binding_order.as_created(net) if may_reorder else None
     with contextlib.ExitStack() as undo:
         undo.callback(_hide_layers_from, net, net.own.num_layers)
         translation = dataclasses.replace(
             calibration.translation_of(net, builder, target, config, precisions),
             int32_io=net.narrows_int64,
             old_output_order=old_output_order,
+            binding_order=binding_order.as_created(net) if may_reorder else (),
             relax_workspace=True,
         )
         if net.implicit:
             config = undo.enter_context(marking.marked(net, builder, target, config))
-        if old_order is not None:
-            binding_order.warn_unless_kept(net, old_order)
         undo.enter_context(_strict_types(net, config))
         plan: memoryview | None = build_network(
             library, builder, target, config, translation, messages.say_once, more
