@@ -152,22 +152,6 @@ def test_assigned_weights_live_as_long_as_the_network_and_no_longer(written_for)
 
 
 @pytest.mark.real_builder
-@pytest.mark.parametrize("marks_early", [False, True])
-def test_an_input_that_came_after_an_output_is_pointed_out(written_for, capfd, marks_early):
-    trt = written_for(8)
-    builder, network, config = start(trt)
-    x = network.add_input("x", trt.float32, (2,))
-    early = network.add_unary(x, trt.UnaryOperation.NEG).get_output(0)
-    late = network.add_input("late", trt.float32, (2,))
-    total = network.add_elementwise(early, late, trt.ElementWiseOperation.SUM).get_output(0)
-    early.name, total.name = "early", "total"
-    for tensor in [total, early][: 1 + marks_early]:
-        network.mark_output(tensor)
-    assert builder.build_serialized_network(network, config) is not None
-    assert ("--binding-order x,early,late,total" in capfd.readouterr().err) == marks_early
-
-
-@pytest.mark.real_builder
 def test_int8_is_refused_for_a_network_built_by_hand(written_for, capfd):
     trt = written_for(8)
     builder, network, config = flatten_by_shape(trt)

@@ -36,6 +36,7 @@ def marker_of(shim: Shim, engine: Engine) -> marker.Marker | None:
 
 def _wrap_engine(shim: Shim) -> None:
     plain_limit = shim.to_wrap("ICudaEngine", "max_batch_size")
+    plain_name = shim.to_wrap("ICudaEngine", "name")
 
     def max_batch_size(self: Engine) -> object:
         mark = marker_of(shim, self)
@@ -48,7 +49,7 @@ def _wrap_engine(shim: Shim) -> None:
 
     def name(self: Engine) -> object:
         mark = marker_of(shim, self) if shim.records.is_old(self) else None
-        return shim.own(self).name if mark is None else mark.name
+        return plain_name.__get__(self) if mark is None else mark.name
 
     for getter in (max_batch_size, has_implicit_batch_dimension):
         shim.override("ICudaEngine", getter.__name__, property(getter), report_uses=True)
