@@ -18,6 +18,7 @@ from trtcompat.shim import eras, messages
 from trtcompat.shim.core import Shim
 from trtcompat.shim.features.bindings import binding_order, open_version
 from trtcompat.shim.features.implicit_batch import marking
+from trtcompat.shim.features.layers import old_meaning
 from trtcompat.shim.features.weak_typing import calibration, reparsing
 from trtcompat.shim.records import NetworkRecord
 
@@ -98,6 +99,7 @@ def _translate_and_build(
     may_reorder = old_output_order and (net.late_inputs or net.implicit)
     with contextlib.ExitStack() as undo:
         undo.callback(_hide_layers_from, net, net.own.num_layers)
+        undo.enter_context(old_meaning.applied(net))
         translation = dataclasses.replace(
             calibration.translation_of(net, builder, target, config, precisions),
             int32_io=net.narrows_int64,
