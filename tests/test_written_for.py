@@ -50,6 +50,7 @@ def decide(tmp_path):
         (FLAGGED + NAMED, 10, 8, 10),
         (NAMED + "trt.int64", 10, 10, LAST),
         (LOAD, 8, 5, LAST),
+        ("import tensorrt_rtx as trt", 10, 10, LAST),
         ("print 'tensorrt'", 8, FIRST, LAST),
         (NAMED + "# engine.num_bindings\n'engine.num_bindings'", 10, 8, LAST),
         (NAMED + "settings.max_workspace_size = 1", 10, 8, LAST),
@@ -67,6 +68,7 @@ def test_code_gives_a_range(decide, source, major, oldest, newest):
         ("if int(trt.__version__.split('.')[0]) < 10:\n    engine.num_bindings", 10),
         ("old = hasattr(engine, 'num_bindings')\nn = engine.num_bindings if old else 0", 10),
         ("def f():\n  if trt.__version__ >= '8.5':\n    return 1\n  engine.num_bindings", 8),
+        ("if FLAG:\n    engine.num_io_tensors\nelse:\n    engine.num_bindings", 8),
         ("try:\n    engine.num_bindings\nexcept AttributeError:\n    pass", 8),
     ],
 )

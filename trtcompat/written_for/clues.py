@@ -142,6 +142,8 @@ class _Reader:
             elif isinstance(node, ast.Call):
                 yield from self._of_call(node)
             elif isinstance(node, (ast.Import, ast.ImportFrom)):
+                if "tensorrt_rtx" in {getattr(node, "module", ""), *(a.name for a in node.names)}:
+                    yield self._modern(node, "tensorrt_rtx")
                 for _, path in _tensorrt_imports(node):
                     owner, _, name = path.rpartition(".")
                     yield from self._clue(node, owner, name, is_sure=True)
@@ -244,8 +246,11 @@ class _Reader:
         if is_flagless and names & _NEED_EXPLICIT_BATCH and "build_serialized_network" in names:
             others = [node for node in self._nodes if node is not call]
             if not any(isinstance(n, ast.Call) and self._has_flags(n) for n in others):
-                first, last = releases.FIRST_WITHOUT_BINDINGS, releases.NEWEST
-                yield Clue("create_network()", self._path, call.lineno, first, last, True)
+                yield self._modern(call, "create_network()")
+
+    def _modern(self, node: ast.AST, name: str) -> Clue:
+        first, last = releases.FIRST_WITHOUT_BINDINGS, releases.NEWEST
+        return Clue(name, self._path, _line(node), first, last, node not in self.guards)
 
     def _has_flags(self, call: ast.Call) -> bool:
         return self._made_by(call) == "INetworkDefinition" and bool(call.args or call.keywords)

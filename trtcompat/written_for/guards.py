@@ -9,6 +9,8 @@ from typing import Iterable, Iterator
 from trtcompat import catalog
 from trtcompat.catalog import releases
 
+NAMED_TENSORS = re.compile(r"num_io_tensors|execute_async_v3|set_input_shape|[gs]et_tensor_\w+")
+
 _ABOUT_VERSIONS = re.compile(r"version|major|legacy|hasattr|(trt|tensorrt)\D{0,8}\d", re.IGNORECASE)
 _ABOUT_TENSORRT = re.compile(r"trt|tensorrt", re.IGNORECASE)
 _CATCH_A_MISSING_NAME = {"AttributeError", "ImportError", "ModuleNotFoundError"}
@@ -62,7 +64,7 @@ class Guards:
         return bool(names & self._flags or any(map(_ABOUT_VERSIONS.search, names)))
 
     def _guarded_by(self, node: ast.AST) -> Iterator[ast.AST]:
-        if isinstance(node, ast.If) and self._is_version_test(node.test):
+        if isinstance(node, ast.If) and (self._is_version_test(node.test) or _picks_an_api(node)):
             yield from (*node.body, *node.orelse)
         elif isinstance(node, ast.IfExp) and self._is_version_test(node.test):
             yield from (node.body, node.orelse)
@@ -75,6 +77,13 @@ class Guards:
             leaves = isinstance(item, ast.If) and isinstance(item.body[-1], _LEAVE)
             if leaves and self._is_version_test(item.test):
                 yield from (body or [])[index + 1 :]
+
+
+def _picks_an_api(choice: ast.If) -> bool:
+    """Whether just one of two branches uses named tensors. Its flag may come from another file."""
+    branches = (ast.Module(branch, []) for branch in (choice.body, choice.orelse))
+    uses = (any(NAMED_TENSORS.fullmatch(last_name(n)) for n in ast.walk(b)) for b in branches)
+    return bool(choice.orelse) and sum(uses) == 1
 
 
 def _offers_an_alternative(attempt: ast.Try) -> bool:

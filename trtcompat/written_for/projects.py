@@ -6,7 +6,6 @@ import ast
 import contextlib
 import functools
 import os
-import re
 from functools import cached_property
 from pathlib import Path
 from typing import Iterable, Iterator, NamedTuple, Sequence
@@ -16,15 +15,13 @@ from trtcompat.errors import InputError
 from trtcompat.written_for import clues, files, pins
 from trtcompat.written_for.clues import Clue, Reading
 from trtcompat.written_for.decision import DEFAULT, Decision, widely_released
+from trtcompat.written_for.guards import NAMED_TENSORS
 
 #: Past this many files that use TensorRT, only one that brings a new name is read.
 _READ_IN_FULL = 100
 
 _CODE = (".py", ".pyw", ".ipynb")
 _IMPORTS = (ast.Import, ast.ImportFrom)
-_NAMED_TENSORS = re.compile(
-    r"\.?(num_io_tensors|execute_async_v3|set_input_shape|[gs]et_tensor_.*)"
-)
 
 
 def decide(
@@ -124,7 +121,7 @@ class _Evidence(NamedTuple):
         if self.tests_for >= modern or any(clue.first >= modern for clue in self.clues):
             return modern
         has_old_branch = any(clue.last < modern for clue in self.clues)
-        has_names = any(_NAMED_TENSORS.fullmatch(clue.name) for clue in self.clues)
+        has_names = any(NAMED_TENSORS.fullmatch(clue.name.lstrip(".")) for clue in self.clues)
         return modern if has_names and not has_old_branch else DEFAULT
 
 
