@@ -56,6 +56,7 @@ def test_a_plan_that_trtcompat_built_keeps_the_old_order(trt, written_for, said,
     said()
     assert run_subtract(engine, call) == ([-2, 4], [0, 4])
     assert [*map(engine.get_tensor_name, (2, 3))] == ["difference", "positive"]
+    assert "trtcompat" not in engine.name
     assert said() == ""
 
 
@@ -69,6 +70,25 @@ def test_on_a_librarys_engine_each_caller_has_its_own_order(trt8, call):
     assert eval("list(engine)", library)[2:] == ["positive", "difference"]
     assert [engine.get_tensor_name(2), engine[3]] == ["difference", "positive"]
     assert run_subtract(engine, call) == ([-2, 4], [0, 4])
+
+
+def test_an_input_that_was_added_after_an_output_stays_there(trt8, said):
+    engines.driver()
+    builder = trt8.Builder(trt8.Logger())
+    network = builder.create_network(1 << int(trt8.NetworkDefinitionCreationFlag.EXPLICIT_BATCH))
+    x = network.add_input("x", trt8.float32, (2,))
+    early = network.add_unary(x, trt8.UnaryOperation.NEG).get_output(0)
+    late = network.add_input("late", trt8.float32, (2,))
+    total = network.add_elementwise(early, late, trt8.ElementWiseOperation.SUM).get_output(0)
+    early.name, total.name = "early", "total"
+    network.mark_output(total)
+    network.mark_output(early)
+    engine = builder.build_engine(network, builder.create_builder_config())
+    assert list(engine) == ["x", "early", "late", "total"]
+    buffers = filled(1, 2), blank(2), filled(10, 20), blank(2)
+    assert engine.create_execution_context().execute_v2(addresses(*buffers))
+    assert (buffers[1].read(), buffers[3].read()) == ([-1, -2], [9, 18])
+    assert "--binding-order" not in said()
 
 
 @pytest.mark.parametrize("as_given", [str, lambda path: path, lambda path: [path]])

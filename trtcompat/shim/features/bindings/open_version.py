@@ -33,7 +33,11 @@ def check_build(shim: Shim, network: Network) -> None:
         record = io_record.describe(editor, narrows=True)
     differences = [_widths(list(record.narrowed))] if record.narrowed else []
     differences += [_orders(record)] if record.old != record.declared else []
-    if differences and b"create_execution_context" not in _source(shim):
+    if differences and b"create_execution_context" in _source(shim):
+        differences = []
+    if shim.records.networks.of(network).implicit:
+        differences.append("Without flags, create_network gave an implicit batch only before 10.")
+    if differences:
         raise SetupError(
             f"The engine was not built. {' '.join(differences)} {written_for.question}"
         )

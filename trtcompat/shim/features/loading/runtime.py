@@ -10,6 +10,7 @@ from trtcompat.backends.native import (
     Engine,
 )
 from trtcompat.backends.plugins import load_plugins
+from trtcompat.builder import io_record
 from trtcompat.shim import eras, report
 from trtcompat.shim.core import Shim
 from trtcompat.shim.features.bindings.loaded import facts_of
@@ -44,7 +45,11 @@ def apply(shim: Shim) -> None:
             say_once("The plan is None: the build before this call failed, and logged why.")
         return _adopt(shim, deserialize(self, source), written_for)
 
+    def name(self: Engine) -> str:
+        return io_record.strip(shim.own(self).name)
+
     shim.override_all("Runtime", deserialize_cuda_engine)
+    shim.override("ICudaEngine", "name", property(name))
     if shim.installed >= _READERS_WENT:
         shim.restore(catalog.MODULE, "IStreamReader", IStreamReader)
 
