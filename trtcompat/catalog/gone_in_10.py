@@ -163,6 +163,10 @@ CHANGES = by_feature(
         *Group("IPaddingLayer", LAST).renamed(
             post_padding="post_padding_nd", pre_padding="pre_padding_nd"
         ),
+        *_network.approximate("add_rnn_v2", "", REWRITE_RNN),
+        *_module.approximate(
+            "IRNNv2Layer RNNDirection RNNGateType RNNInputMode RNNOperation", "", REWRITE_RNN
+        ),
         *_module.approximate("IFullyConnectedLayer", "`IMatrixMultiplyLayer`"),
         *Group("LayerType", LAST).approximate(
             "FULLY_CONNECTED RNN_V2", "", "Drop the comparison: no layer has this type any more."
@@ -176,13 +180,9 @@ CHANGES = by_feature(
             add_padding="add_padding_nd",
             add_pooling="add_pooling_nd",
         ),
-        *_network.impossible("add_rnn_v2", REWRITE_RNN),
         *Group("IAlgorithmIOInfo", LAST).impossible("tensor_format", "Read `strides` instead."),
         *Group("IPluginV3OneBuild", (10, 0)).renamed(get_output_datatypes="get_output_data_types"),
         *_module.renamed(ResizeMode="InterpolationMode", SliceMode="SampleMode"),
-        *_module.impossible(
-            "IRNNv2Layer RNNDirection RNNGateType RNNInputMode RNNOperation", REWRITE_RNN
-        ),
         *Group(MODULE, (8, 6)).impossible(
             "CaffeParser FieldCollection FieldMap FieldType IBlobNameToTensor "
             "ICaffePluginFactoryV2 UffInputOrder UffParser shutdown_protobuf_library",
