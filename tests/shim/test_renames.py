@@ -41,10 +41,11 @@ def test_an_impossible_name_raises_only_when_used(trt8):
             cls()
 
 
-def test_an_impossible_method_raises_with_advice(trt8):
-    network = trt8.Builder(trt8.Logger()).create_network(1)
+def test_an_impossible_method_raises_with_advice(trt, written_for):
+    trt7 = written_for(7)
+    network = trt7.Builder(trt7.Logger()).create_network(1)
     with pytest.raises(TrtCompatError, match="add_loop"):
-        network.add_rnn_v2()
+        network.add_rnn()
 
 
 def test_names_older_than_the_script_stay_away(trt, written_for):

@@ -130,12 +130,19 @@ CHANGES = by_feature(
             "`PREFER_PRECISION_CONSTRAINTS`",
             "It also asked for `DIRECT_IO` where possible. On 11 the network's types always hold.",
         ),
-        *_flag.approximate("ENABLE_TACTIC_HEURISTIC", "`config.builder_optimization_level = 2`"),
-        *Group("NetworkDefinitionCreationFlag", LAST).exact(
-            "EXPLICIT_PRECISION", "", "Drop it: its bit now means something else."
+        *_flag.moot(
+            "ENABLE_TACTIC_HEURISTIC",
+            Fit.APPROXIMATE,
+            "",
+            "`config.builder_optimization_level = 2`",
         ),
-        *Group("PreviewFeature", LAST).approximate(
-            "DISABLE_EXTERNAL_TACTIC_SOURCES_FOR_CORE_0805 FASTER_DYNAMIC_SHAPES_0805", "", DROP_IT
+        *Group("NetworkDefinitionCreationFlag", LAST).moot(
+            "EXPLICIT_PRECISION", Fit.EXACT, "Drop it: its bit now means something else."
+        ),
+        *Group("PreviewFeature", LAST).moot(
+            "DISABLE_EXTERNAL_TACTIC_SOURCES_FOR_CORE_0805 FASTER_DYNAMIC_SHAPES_0805",
+            Fit.APPROXIMATE,
+            DROP_IT,
         ),
     ],
     layers=[
@@ -144,7 +151,7 @@ CHANGES = by_feature(
             "`add_matrix_multiply` and `add_elementwise` between two shuffles",
             "The values are the same, but there are several layers instead of one.",
         ),
-        *_network.approximate("has_explicit_precision", "the constant False"),
+        *_network.constant("has_explicit_precision", Fit.APPROXIMATE, "False"),
         *_network.changed(
             "add_shape", Fit.APPROXIMATE, "Its output is int64, not int32: cast it with `add_cast`."
         ),
@@ -195,6 +202,7 @@ CHANGES = by_feature(
         *Group("SampleMode", LAST).renamed(DEFAULT="STRICT_BOUNDS"),
         *Group("PaddingMode", LAST).renamed(
             "The size of the output can differ.",
+            "values",
             CAFFE_ROUND_DOWN="EXPLICIT_ROUND_DOWN",
             CAFFE_ROUND_UP="EXPLICIT_ROUND_UP",
         ),

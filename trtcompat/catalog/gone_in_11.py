@@ -25,9 +25,10 @@ CHANGES = by_feature(
     loading=[
         *_engine.renamed(
             "The values 0 and -1 no longer mean off and automatic.",
+            "values",
             weight_streaming_budget="weight_streaming_budget_v2",
         ),
-        *_engine.approximate("minimum_weight_streaming_budget", "the constant 0"),
+        *_engine.constant("minimum_weight_streaming_budget", Fit.APPROXIMATE, "0"),
         *_engine.exact(
             "create_execution_context_without_device_memory",
             "`create_execution_context(trt.ExecutionContextAllocationStrategy.USER_MANAGED)`",
@@ -38,10 +39,10 @@ CHANGES = by_feature(
         *_module.approximate("IStreamReader", "`IStreamReaderV2`, or bytes"),
     ],
     implicit_batch=[
-        *_engine.exact("has_implicit_batch_dimension", "the constant False"),
+        *_engine.constant("has_implicit_batch_dimension", Fit.EXACT, "False"),
     ],
     plugins=[
-        *_registry.renamed(_FINDS_V3, get_plugin_creator="get_creator"),
+        *_registry.renamed(_FINDS_V3, "keywords", get_plugin_creator="get_creator"),
     ],
     building=[
         *_flag.approximate(
@@ -50,9 +51,9 @@ CHANGES = by_feature(
             "The network's own types now decide the precision.",
         ),
         *_flag.approximate("INT8 FP8 INT4 FP4", _QUANTIZED),
-        *_flag.approximate(
+        *_flag.moot(
             "OBEY_PRECISION_CONSTRAINTS PREFER_PRECISION_CONSTRAINTS",
-            "",
+            Fit.APPROXIMATE,
             "Drop it: the network's types always hold.",
         ),
         *Group("Builder", LAST).approximate(
@@ -65,16 +66,16 @@ CHANGES = by_feature(
             _QUANTIZED,
             _QUANTIZE_FIRST,
         ),
-        *Group("NetworkDefinitionCreationFlag", LAST).exact(
-            "EXPLICIT_BATCH", "", "Drop it: every network is explicit-batch."
+        *Group("NetworkDefinitionCreationFlag", LAST).moot(
+            "EXPLICIT_BATCH", Fit.EXACT, "Drop it: every network is explicit-batch."
         ),
-        *_flag.approximate("REJECT_EMPTY_ALGORITHMS", "", DROP_IT),
-        *Group("TacticSource", LAST).approximate(
-            "CUBLAS CUBLAS_LT CUDNN", "", "Drop it: its bit now means something else."
+        *_flag.moot("REJECT_EMPTY_ALGORITHMS", Fit.APPROXIMATE, DROP_IT),
+        *Group("TacticSource", LAST).moot(
+            "CUBLAS CUBLAS_LT CUDNN", Fit.APPROXIMATE, "Drop it: its bit now means something else."
         ),
-        *Group("PreviewFeature", LAST).exact(
+        *Group("PreviewFeature", LAST).moot(
             "PROFILE_SHARING_0806 MULTIDEVICE_RUNTIME_10_16",
-            "",
+            Fit.EXACT,
             "Drop it: it is no longer a preview.",
         ),
         *_parser.approximate("supports_model", "`supports_model_v2` and `get_subgraph_nodes`"),

@@ -47,6 +47,12 @@ class Change:
     advice: str = ""
     #: The new name on the same owner, where it takes the same arguments in the same order.
     renamed_to: str | None = None
+    #: What the new name takes differently all the same: "keywords" or "values".
+    differs_in: str = ""
+    #: The answer that it would always give now, as code.
+    constant: str = ""
+    #: It no longer chooses anything, so code can do without it.
+    is_moot: bool = False
     kind: Kind = Kind.REMOVED
     #: What patches it, under `trtcompat/shim/features`. "none" if it needs no patch.
     feature: str = "none"
@@ -106,11 +112,11 @@ class Group:
     owner: str
     last: Version
 
-    def renamed(self, advice: str = "", /, **new_names: str) -> list[Change]:
+    def renamed(self, advice: str = "", differs_in: str = "", /, **new_names: str) -> list[Change]:
         """Plain renames: exact, unless there is advice to give on a difference."""
         fit = Fit.APPROXIMATE if advice else Fit.EXACT
         return [
-            Change(self.owner, old, self.last, fit, f"`{new}`", advice, renamed_to=new)
+            Change(self.owner, old, self.last, fit, f"`{new}`", advice, new, differs_in)
             for old, new in new_names.items()
         ]
 
@@ -119,6 +125,14 @@ class Group:
 
     def approximate(self, names: str, replacement: str, advice: str = "") -> list[Change]:
         return self._each(names, Fit.APPROXIMATE, replacement, advice)
+
+    def constant(self, names: str, fit: Fit, value: str) -> list[Change]:
+        changes = self._each(names, fit, f"the constant {value}", "")
+        return [replace(change, constant=value) for change in changes]
+
+    def moot(self, names: str, fit: Fit, advice: str, replacement: str = "") -> list[Change]:
+        changes = self._each(names, fit, replacement, advice)
+        return [replace(change, is_moot=True) for change in changes]
 
     def impossible(self, names: str, advice: str) -> list[Change]:
         return self._each(names, Fit.IMPOSSIBLE, "", advice)
