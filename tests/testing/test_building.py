@@ -177,3 +177,12 @@ def test_a_stored_plan_without_the_optional_fields_runs():
     stored = Path(__file__).with_name("data") / "nonzero.simulated-8.5.format-1"
     with simulate("8.5"), trtcompat.load(stored) as engine:
         assert engine.run({"x": [0, 1, 0, 2]})["indices"].tolist() == [[1, 3]]
+
+
+@pytest.mark.simulated
+@pytest.mark.parametrize(("version", "parses"), [("8.5", True), ("10.16", True), ("11.4", False)])
+def test_a_stock_plugin_parses_where_nvidia_ships_it(version, parses):
+    leaky = node("LReLU_TRT", ["x"], ["y"], negSlope=0.5)
+    model = models.onnx_model([leaky], [("x", T.FLOAT, [2])], [("y", T.FLOAT, [2])])
+    with simulate(version) as trt:
+        assert (parse(trt, model)[2].num_errors == 0) == parses

@@ -84,6 +84,20 @@ def test_version():
     assert "under the shim for 8" in said
 
 
+def test_the_projects_version_is_found_and_reaches_child_processes(run_pytest):
+    child = """
+import subprocess, sys
+def test_child():
+    subprocess.run([sys.executable, "child.py"], check=True)
+"""
+    files = {
+        "requirements.txt": "tensorrt==8.5.3.1",
+        "child": "import tensorrt; assert tensorrt.__version__.startswith('8.5')",
+    }
+    said = run_pytest("--trtcompat=11.4", "--trtcompat-shim=auto", test_child=child, **files)
+    assert "1 passed" in said
+
+
 def test_a_misspelt_capability_is_an_error_and_not_a_skip(run_pytest):
     said = run_pytest("--trtcompat=11.4", status=1, test_marked=MARKED.replace("FP16", "FP61"))
     assert "No TensorRT has 'BuilderFlag.FP61'" in said
@@ -129,6 +143,8 @@ def test_fails_on_its_own_library(): ctypes.CDLL("libmine.so")
 def test_skips_a_real_plan(engine): engine.create_execution_context()
 def test_skips_its_second_user(engine): pass
 def test_skips_a_python_plugin(): type("Mine", (trt.IPluginCreator,), {})()
+def test_skips_a_stock_plugin(): trt.get_plugin_registry().get_plugin_creator("RPROI_TRT", "1")
+def test_skips_a_search(): trt.get_plugin_registry().plugin_creator_list[0]
 def test_skips_a_kernel():
     from pycuda.compiler import SourceModule
     SourceModule("__global__ void f() {}")
@@ -151,7 +167,7 @@ def test_what_is_not_simulated_neither_passes_nor_fails(run_pytest, tmp_path):
     assert outcomes == {("passes", "PASSED"), ("fails", "FAILED"), ("skips", "SKIPPED")}
     assert "2 skipped; needs a GPU: The simulator loads only plans that it built" in said
     outcome = Outcome.from_junit(tmp_path / "report.xml")
-    assert str(outcome) == "2 FAILED, 3 passed, 8 not simulated"
+    assert str(outcome) == "2 FAILED, 3 passed, 10 not simulated"
     assert "test_plugin loads libnvinfer_plugin.so" in outcome.unsimulated[0]
 
 

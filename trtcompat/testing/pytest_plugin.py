@@ -49,7 +49,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption(
         "--trtcompat-shim",
         metavar="N",
-        help="give the project's code the API of the TensorRT that it was written for, such as 8",
+        help="give the project's code the API of the TensorRT that it was written for, such as 8; "
+        "auto decides as `trtcompat run` does",
     )
     group.addoption(
         "--trtcompat-package",
@@ -84,7 +85,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
     early_config.add_cleanup(exits.close)
     try:
         for_children = [*_choose_tensorrt(early_config, exits), *_watch_calls(early_config, exits)]
-        _install_shim(early_config, exits)
+        for_children += _install_shim(early_config, exits)
     except TrtCompatError as error:
         raise pytest.UsageError(str(error)) from None
     if for_children:
@@ -135,19 +136,25 @@ def _watch_calls(config: pytest.Config, exits: contextlib.ExitStack) -> Iterator
         yield startup.Step.of(tap_process)
 
 
-def _install_shim(config: pytest.Config, exits: contextlib.ExitStack) -> None:
+def _install_shim(config: pytest.Config, exits: contextlib.ExitStack) -> Iterator[startup.Step]:
     options = config.known_args_namespace
     if options.trtcompat_shim is None:
         if options.trtcompat_package:
             raise InputError("--trtcompat-package needs --trtcompat-shim, such as 8.")
         return
-    from trtcompat.shim import installation, scope
+    from trtcompat import written_for
+    from trtcompat.shim import installation, messages, scope
+    from trtcompat.shim.launch.covering import step_for
 
+    version = options.trtcompat_shim
+    if version == "auto":
+        version = written_for.decide(config.rootpath)
+        messages.say(f"taking the project as written for TensorRT {version}, {version.reason}.")
     project = scope.Code("conftest", str(config.rootpath / "conftest.py"))
-    installation.install(
-        installation.Request.parse(project, options.trtcompat_shim, options.trtcompat_package, ())
-    )
+    request = installation.Request.parse(project, version, options.trtcompat_package, ())
+    installation.install(request)
     exits.callback(installation.uninstall)
+    yield step_for(request)
 
 
 def pytest_configure(config: pytest.Config) -> None:

@@ -40,10 +40,12 @@ class CudaLibraryError(NotSimulatedError, OSError):
 class Watch:
     def __init__(self) -> None:
         self.met: list[str] = []
+        self.excuses: list[str] = []
 
     def reason(self, failure: BaseException | None) -> str | None:
         """Why the outcome says nothing of the program, if that is so."""
-        return self.met[0] if self.met else _symptom_in(failure)
+        found = (*self.met, _symptom_in(failure), *(self.excuses if failure else ()))
+        return next(filter(None, found), None)
 
 
 @contextlib.contextmanager
@@ -59,6 +61,12 @@ def note(reason: str) -> str:
     for watch in _watchers[-1:]:
         watch.met.append(reason)
     return reason
+
+
+def excuse(reason: str) -> None:
+    """The answer was not the real one, which matters only if the program then fails."""
+    for watch in _watchers[-1:]:
+        watch.excuses.append(reason)
 
 
 def refuse(reason: str) -> NotSimulatedError:
@@ -85,7 +93,7 @@ def guarded_loading() -> Any:
     load = ctypes.CDLL.__init__
 
     def __init__(library: ctypes.CDLL, name: Any, *args: Any, **kwargs: Any) -> None:
-        caller = _caller()
+        caller = caller_outside("ctypes")
         if name is None or _MAY_LOAD.match(caller):
             load(library, name, *args, **kwargs)
             return
@@ -104,8 +112,9 @@ def guarded_loading() -> Any:
     return __init__
 
 
-def _caller() -> str:
+def caller_outside(package: str) -> str:
+    """The name of the module that called this function's caller, by way of `package`."""
     frame = sys._getframe(2)
-    while frame.f_back and frame.f_globals.get("__name__") == "ctypes":
+    while frame.f_back and str(frame.f_globals.get("__name__")).startswith(package):
         frame = frame.f_back
     return str(frame.f_globals.get("__name__"))

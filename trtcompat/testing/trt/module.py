@@ -100,7 +100,7 @@ def _add_constants(binder: Binder) -> None:
 
 
 def _functions(binder: Binder) -> dict[str, Any]:
-    registry = runtime.IPluginRegistry()
+    registry = runtime.IPluginRegistry(binder.world)
 
     def nptype(trt_type: Any) -> Any:
         if binder.world.release < (8, 6):

@@ -8,7 +8,7 @@ import onnx
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped, unused-ignore]
 from onnx import TensorProto, external_data_helper, helper
 
-from trtcompat.testing.trt import graphs, operators
+from trtcompat.testing.trt import graphs, operators, stock
 from trtcompat.testing.trt.layers import ITensor
 from trtcompat.testing.trt.network import INetworkDefinition
 from trtcompat.testing.trt.parsed import ParsedLayer
@@ -98,6 +98,7 @@ class OnnxParser:
             parsed = onnx.load_model_from_string(model)
         except DecodeError:
             parsed = onnx.ModelProto()
+        stock.write_as_standard_nodes(self.world, parsed)
         errors = self._check_model(parsed) or self._check_nodes(parsed)
         errors = errors or self._load_external_data(parsed, Path(path or "model").parent)
         for error in errors:
@@ -135,6 +136,7 @@ class OnnxParser:
         for index, node in enumerate(graph.node):
             if not (self.supports_operator(node.op_type) or node.op_type in functions):
                 code = "UNSUPPORTED_NODE" if self.world.major < 10 else "INVALID_NODE"
+                stock.note_if_stock(self.world, node.op_type)
                 self.log.send("INFO", f"No importer registered for op: {node.op_type}.")
                 errors.append(
                     ParserError(code, f'Assertion failed: creator && "{NO_PLUGIN}"', index, node)

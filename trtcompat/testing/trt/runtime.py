@@ -11,8 +11,9 @@ from trtcompat.testing.gpu.status import CudaError
 from trtcompat.testing.trt.engine import ICudaEngine
 from trtcompat.testing.trt.plan import BadPlanError, deserialize
 from trtcompat.testing.trt.standing_in import plan_for
+from trtcompat.testing.trt.stock import note_if_stock
 from trtcompat.testing.trt.world import IErrorRecorder, ILogger, Log, PluginFieldType, World
-from trtcompat.testing.unsimulated import refuse
+from trtcompat.testing.unsimulated import caller_outside, excuse, refuse
 
 NO_HOST_CODE = (
     "Cannot deserialize engine with lean runtime since IRuntime::getEngineHostCodeAllowed() is "
@@ -23,17 +24,22 @@ NO_HOST_CODE = (
 class IPluginRegistry:
     """Always empty: plugins are GPU code."""
 
+    def __init__(self, world: World) -> None:
+        self.world = world
+
     @property
     def all_creators(self) -> list[Any]:
+        if not caller_outside("trtcompat.testing").startswith("trtcompat."):
+            excuse("The list of NVIDIA's plugins is not simulated.")
         return []
 
     plugin_creator_list = all_creators_recursive = all_creators
 
     def get_creator(self, name: str, version: str, namespace: str = "") -> None:
-        return None
+        note_if_stock(self.world, name)
 
     def get_plugin_creator(self, type: str, version: str, plugin_namespace: str = "") -> None:
-        return None
+        note_if_stock(self.world, type)
 
     def load_library(self, plugin_path: str) -> None:
         raise refuse(f"The compiled plugins in {plugin_path} are not simulated.")
@@ -63,7 +69,7 @@ class Factory:
         return 0
 
     def get_plugin_registry(self) -> IPluginRegistry:
-        return IPluginRegistry()
+        return IPluginRegistry(self.world)
 
 
 class Runtime(Factory):
