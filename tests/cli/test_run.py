@@ -231,6 +231,21 @@ def test_a_subprocess_inherits_the_shim_and_the_simulator(write, run):
     assert run("--simulate", "11.4", "--written-for", "7.1", "main.py").stdout == "7.1.0 True\n"
 
 
+def test_a_childs_own_choice_wins_over_the_inherited_one(write, run):
+    write("own.py", f"import trtcompat; trtcompat.install('7.1'); {SHOW}")
+    write("plain.py", SHOW)
+    write(
+        "main.py",
+        """\
+        import subprocess, sys
+        subprocess.run([sys.executable, "own.py"])
+        subprocess.run([sys.executable, "-m", "trtcompat", "run", "--no-shim", "plain.py"])
+        """,
+    )
+    done = run("--simulate", "11.4", "--written-for", "8", "main.py")
+    assert done.stdout == "7.1.0 True\n11.4.0.106 False\n", done.stderr
+
+
 def test_a_child_in_a_project_of_several_versions_gets_its_own(write, run):
     write("main.py", "import subprocess, sys\nsubprocess.run([sys.executable, 'new.py'])")
     write("old.py", OLD)

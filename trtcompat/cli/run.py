@@ -65,7 +65,7 @@ def main(args: argparse.Namespace) -> int:
     from trtcompat.shim import installation, messages, report
     from trtcompat.shim.launch import covering, hints
 
-    startup.disarm()
+    inherited = startup.take_over()
     program = _program(args)
     program.prepare()
     hidden = explain_hiding_file(sys.path)
@@ -76,6 +76,9 @@ def main(args: argparse.Namespace) -> int:
     session = Session.asked_for(args)
     steps += [session.step] if session else []
     steps += [startup.Step.of(report.start, report.open_journal())] if args.report else []
+    # Started by another run or by the pytest plugin, it keeps their simulator but not their shim.
+    replaced = {covering.__name__, *(step.module for step in steps)}
+    steps = [step for step in inherited if step.module not in replaced] + steps
     for step in steps:
         step.take()
     if request is not None:

@@ -31,8 +31,10 @@ def install(
             ONNX model that a plan was built from may stand for a list.
     """
     # Imported here, since the simulator imports the pycuda stand-in and needs none of this.
+    from trtcompat import startup
     from trtcompat.shim import installation, scope
 
+    startup.take_steps()  # first, so that this call wins over what the process inherited
     caller = scope.Code.of(sys._getframe(1))
     installation.install(installation.Request.parse(caller, written_for, packages, binding_order))
 

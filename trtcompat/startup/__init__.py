@@ -60,15 +60,16 @@ def arm() -> None:
         sys.meta_path.insert(0, _Trigger())
 
 
-def disarm() -> None:
-    """For a process that sets itself up."""
-    _pending.clear()
+def take_over() -> list[Step]:
+    """The steps that are left, for a process that sets itself up and chooses among them."""
+    steps, _pending[:] = list(_pending), []
+    return steps
 
 
 def take_steps() -> None:
     """Take the environment's steps now, if there are any left."""
     with _lock:
-        steps, _pending[:] = list(_pending), []
+        steps = take_over()
         try:
             while steps:
                 steps[0].take()
