@@ -1,6 +1,7 @@
 """What a maintainer would not merge is not written, and the patch is one that git takes."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -100,3 +101,12 @@ def test_git_applies_the_patch(project, folder):
 def test_line_break_in_a_name_stays_on_one_line(project):
     project({"a\nb.py": OLD})
     assert "\na\\nb.py: portable" in command("check .")[1]
+
+
+@pytest.mark.skipif(not hasattr(os, "geteuid") or os.geteuid(), reason="needs root")
+def test_files_keep_their_owner(project):
+    project({"a.py": OLD, "b.py": OLD})
+    for name in (".", "a.py"):
+        os.chown(name, 1234, 1234)
+    command("port .")
+    assert os.stat("a.py").st_uid == os.stat("trt_helpers.py").st_uid == 1234
