@@ -16,7 +16,7 @@ from trtcompat.port.reading.module import Module
 from trtcompat.port.reading.situation import Fact
 from trtcompat.port.reading.uses import Use
 from trtcompat.port.results import Verdict
-from trtcompat.port.rules import removed_name
+from trtcompat.port.rules import implicit_batch, removed_name
 from trtcompat.port.settings import Settings
 from trtcompat.port.writing import placement
 from trtcompat.port.writing.edits import Edit
@@ -136,9 +136,13 @@ class Analysis:
                 facts.tell(Fact.UNDECIDED, _cause(finding))
         if self.installs:
             facts.tell(Fact.USES_SHIM, BY_INSTALL)
-        # While an old name remains, the file reads as an old one, to the shim and to a second run.
+        # While an old name remains, a second run would take `create_network(0)` for implicit batch.
         fixed = {finding.node for finding in findings if finding.fix}
         stays_old = any(_is_old(use) and use.node not in fixed for use in self.module.live_uses)
+        stays_old = stays_old and not implicit_batch.is_parsed(self.module)
+        for finding in findings if stays_old else ():
+            if finding.fix and finding.fix.changes_meaning_under_shim and finding.subject:
+                facts.tell(Fact.USES_SHIM, finding.subject)
         settled = [self._settled(finding, stays_old) for finding in findings]
         doubted = (finding for finding in settled if finding.fix and finding.fix.doubt)
         return [*settled, *map(_doubt, doubted)]

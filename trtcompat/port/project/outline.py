@@ -33,7 +33,9 @@ _IMPORT = re.compile(rb"import\b[ \t]*(\([^)]*\)|(?:\\\r?\n|[^\r\n;#])*)")
 _BEFORE_IMPORT = re.compile(rb"(?:^|[;:])(?:\xef\xbb\xbf)?[ \t]*(?:from[ \t]*([.\w]+)[ \t\\]*)?$")
 _DYNAMIC_IMPORT = re.compile(rb"import\w*\(\s*[\"']tensorrt")
 _MEMBER = re.compile(rb"def (\w+)\(\s*self|self\.(\w+) *(?::[^=\n]+)?=(?!=)")
-_FILE_NAME = re.compile(rb"""["']([^"'\s{}%*]*[^"'\s{}%*/.]\.(?:onnx|engine|plan|trt))["']""")
+_FILE_NAME = re.compile(
+    rb"""["'](?![-_])([^"'\s{}%*]*[^"'\s{}%*/.]\.(?:onnx|engine|plan|trt))["']"""
+)
 
 
 class Outline(NamedTuple):

@@ -38,7 +38,6 @@ class Project:
         self._find_suppliers()
         self._versions = written_for.Projects()
         self._model_files = ModelFiles(graph.modules.root)
-        self._supplied_models: dict[str, list[tuple[str, str]]] = {}
         strong = [path for path in self._group_of if graph.outlines[path].shows_tensorrt]
         self._homes = helper_modules(graph, strong)
         #: For each file that has to be read.
@@ -162,11 +161,12 @@ class Project:
     def _situation_of_group(self, at: int) -> Situation:
         outlines = {path: self._graph.outlines[path] for path in self._groups[at]}
         version = min(self._decisions(self._groups[at]), key=lambda found: found.major)
+        names = [(path, name) for path, outline in outlines.items() for name in outline.file_names]
         is_modern = version.predates(FIRST_WITHOUT_BINDINGS) is False
         return Situation(
             path="",
             written_for=version,
-            models=Models() if is_modern else self._model_files.named(self._models_named(at)),
+            models=Models() if is_modern else self._model_files.named(names),
             heard={fact: fact.name for outline in outlines.values() for fact in outline.hints},
             borrowed=frozenset().union(*(outline.borrowed for outline in outlines.values())),
         )
@@ -178,14 +178,3 @@ class Project:
         for path in group:
             if self._graph.outlines[path].shows_tensorrt:
                 yield self._versions.decide(path, given)
-
-    def _models_named(self, at: int) -> list[tuple[str, str]]:
-        folder = self._source_of.get(at, "")
-        if folder not in self._supplied_models:
-            names = (name for g in self._suppliers_in.get(folder, ()) for name in self._names(g))
-            self._supplied_models[folder] = list(names)
-        return self._names(at) + self._supplied_models[folder]
-
-    def _names(self, at: int) -> list[tuple[str, str]]:
-        outlines = self._graph.outlines
-        return [(path, name) for path in self._groups[at] for name in outlines[path].file_names]

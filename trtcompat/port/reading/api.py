@@ -147,7 +147,7 @@ TELLING = {
         "has_explicit_precision mark_output",
         NETWORK,
     ),
-    **_each("precision_is_set reset_precision set_output_type", LAYER),
+    **_each("output_type_is_set precision_is_set reset_precision set_output_type", LAYER),
     **_each("get_plugin_creator plugin_creator_list", REGISTRY),
     "set_dynamic_range": TENSOR,
 }
@@ -159,6 +159,8 @@ _CUSTOMARY_NAMES = {
     BUILDER: re.compile(r"(^|_)builder$"),
     CONFIG: re.compile(r"^_*((builder|trt)_)?config$"),
     NETWORK: re.compile(r"(^|_)(network|net)$"),
+    LAYER: re.compile(r"(^|_)layer$"),
+    TENSOR: re.compile(r"^trt_(tensor|input|output)$|^(tensor|input|output)_trt$"),
 }
 
 #: Members that settle the matter together with such a name.
@@ -167,7 +169,9 @@ TELLING_WITH_NAME = {
     CONTEXT: {SHARED_GETTER, "execute_async", "set_shape_input"},
     BUILDER: {"create_network", "fp16_mode", "int8_mode", "strict_type_constraints"},
     CONFIG: {"int8_calibrator"},
-    NETWORK: {"add_padding", "add_plugin_ext", "add_shape", "add_input", "get_layer"},
+    NETWORK: {"add_padding", "add_plugin_ext", "add_shape", "add_input", "get_layer", "num_layers"},
+    LAYER: {"get_output", "get_output_type", "num_outputs"},
+    TENSOR: {"dtype", "dynamic_range"},
 }
 NEED_A_NAME = frozenset().union(*TELLING_WITH_NAME.values())
 

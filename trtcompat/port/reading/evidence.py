@@ -65,6 +65,13 @@ def _from_members(flow: Flow, borrowed: Borrowed) -> Iterator[tuple[ast.expr, st
 
 
 def _from_arguments(flow: Flow) -> Iterator[tuple[ast.expr, str]]:
+    for call in flow.calls_named("get_input", "get_output"):
+        yield call, api.TENSOR
+    for node in flow.tree.all(ast.Attribute):
+        if node.attr == "precision" and last_name(node.value).lower().endswith("layer"):
+            given = getattr(flow.assigned(node), "value", None)
+            if last_name(given) in ("trt", "tensorrt", "DataType"):
+                yield node.value, api.LAYER
     for call in flow.calls_named("get_binding_index"):
         yield from ((name, api.NAME) for name in call.args)
     for call in flow.calls_named("execute", "execute_async", "enqueue"):

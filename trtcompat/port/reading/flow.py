@@ -66,6 +66,10 @@ class Flow:
         own = self.members(owner, node.attr) if owner else []
         return own or self._stores.get(self.place(node), [])
 
+    def stores_to(self, holder: ast.expr, name: str) -> list[ast.AST]:
+        """The assignments to an attribute of whatever an expression spells."""
+        return self._stores.get((self.place(holder), name), [])
+
     def assigned(self, definition: ast.AST) -> ast.expr | None:
         """The expression that a plain assignment or a `with` gives to a target."""
         parent = self.tree.parent(definition)

@@ -12,7 +12,7 @@ from trtcompat.port.reading import api, imports
 from trtcompat.port.reading.constants import Constants
 from trtcompat.port.reading.inference import Inference
 from trtcompat.port.reading.kinds import UNKNOWN, may_be_foreign
-from trtcompat.port.reading.tree import FUNCTIONS, last_name
+from trtcompat.port.reading.tree import FUNCTIONS, last_name, start
 
 _MOST_STEPS = 6
 
@@ -68,13 +68,18 @@ def _names_built(
     known = constants.get(name)
     if isinstance(known, str):
         return [known]
+    probes = (call.args[-1] for call in inference.flow.calls_named("hasattr") if call.args)
+    if ast.dump(name) in map(ast.dump, probes):
+        return []
     package, _, enum = inference.path(holder).partition(".")
     owners = {enum} if package == "tensorrt" else inference.classes(holder)
     patterns = "|".join(_patterns(inference, constants, name)) if owners else ""
     # Any member of an enum may be meant, but hardly any name of the module or of an object.
     if not patterns or (".*" in patterns.split("|") and not (package == "tensorrt" and enum)):
         return []
-    changes = (change for change in catalog.CHANGES if change.owner in owners)
+    changes = (
+        c for c in catalog.CHANGES if c.owner in owners and c.fit is not catalog.Fit.IMPOSSIBLE
+    )
     fitting = [change for change in changes if re.fullmatch(patterns, change.name, re.IGNORECASE)]
     # One for each version that took any away, since they all have the same remedy.
     likeliest = sorted(fitting, key=lambda change: change.name == "FP16")
@@ -117,6 +122,7 @@ def _of_member(inference: Inference, node: ast.AST, holder: ast.expr, name: str)
             yield Use(node, change)
         return
     kinds, owners = inference.kinds(holder), inference.classes(holder)
+    owners = _recast(inference, holder) or owners
     guessed = not owners and kinds == UNKNOWN
     if guessed:
         owners = _guess(node, holder, name)
@@ -135,9 +141,24 @@ def _guess(node: ast.AST, holder: ast.expr, name: str) -> set[str]:
     if name == "destroy":
         return set()
     owner = api.class_suggested_by(last_name(holder))
-    # Programs have a `config` of their own, from which they read the same settings.
-    reads_config = owner == api.CONFIG and not _is_store(node)
-    return {owner} if owner and not reads_config else set()
+    # Programs have a `config` and a `layer` of their own, from which they read the same settings.
+    reads_own = owner in (api.CONFIG, api.LAYER) and not _is_store(node)
+    return {owner} if owner and not reads_own else set()
+
+
+def _recast(inference: Inference, holder: ast.expr) -> set[str]:
+    """The class from the last `layer.__class__ = trt.IConvolutionLayer` on the way to a use."""
+    tree, flow = inference.tree, inference.flow
+    stores = flow.stores_to(holder, "__class__")
+    blocks = {id(tree.block(child)) for child, _ in tree.ancestors(holder)} if stores else set()
+    earlier = [
+        store
+        for store in stores
+        if start(store) < start(holder) and id(tree.block(tree.statement(store))) in blocks
+    ]
+    given = flow.assigned(max(earlier, key=start)) if earlier else None
+    package, _, name = inference.path(given).partition(".") if given else ("", "", "")
+    return {name} if package == "tensorrt" else set()
 
 
 def _in_module(path: str, name: str) -> catalog.Change | None:

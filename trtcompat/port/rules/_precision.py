@@ -79,9 +79,14 @@ def flag(use: Use, fix: Fix) -> None:
     request = f"{of(fix, fix.quote(call.func.value))}.{name}"
     if call.func.attr == "get_flag":
         fix.replace(call, request)
+        return
+    _refuse_if_overwritten(call, fix)
+    assignment, choice = f"{request} = {call.func.attr == 'set_flag'}", tree.parent(call)
+    if isinstance(choice, ast.IfExp) and isinstance(choice.orelse, ast.Constant):
+        header = f"if {syntax.standalone(fix, choice.test)}:"
+        fix.replace_with_lines(syntax.statement_of(choice, fix), header, f"\t{assignment}")
     else:
-        _refuse_if_overwritten(call, fix)
-        fix.replace(syntax.statement_of(call, fix), f"{request} = {call.func.attr == 'set_flag'}")
+        fix.replace(syntax.statement_of(call, fix), assignment)
 
 
 def _move_bit(member: ast.expr, name: str, fix: Fix) -> None:

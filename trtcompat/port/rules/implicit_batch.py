@@ -27,6 +27,11 @@ def network_flags(module: Module, call: ast.Call) -> object:
     return module.constants.get(flags)
 
 
+def is_parsed(module: Module) -> bool:
+    """Whether a module's networks come from ONNX models."""
+    return not _adds_inputs(module) and bool(module.facts[Fact.PARSES_ONNX])
+
+
 @rule.tells
 def tell(module: Module) -> None:
     if any(network_flags(module, call) != 0 for call in module.calls_of(_CREATE)):
@@ -48,7 +53,9 @@ def networks(module: Module) -> Iterator[Finding]:
         if not (is_old or is_bare):
             continue
         # From 7.0 the ONNX parser refused implicit batch, so its users are for 5, 6 or 10.
-        parsed = not _adds_inputs(module) and bool(module.facts[Fact.PARSES_ONNX])
+        parsed = is_parsed(module)
+        if parsed and not is_bare:
+            continue
         if is_old and (not parsed or _is_for_early_parser(module)):
             yield rule.found(call.func, _NO_FLAGS, _ADD_AN_AXIS, Remedy.SHIM, holds_file=True)
         elif module.has_old_names:

@@ -44,6 +44,19 @@ def inspect(module: Module) -> Iterator[Finding]:
             yield rule.fixable(module, node, message, help, functools.partial(_replace, node))
 
 
+@rule.inspects
+def sizes(module: Module) -> Iterator[Finding]:
+    for node in module.tree.all(ast.Subscript) if "nbytes[" in module.text.code else ():
+        if module.uses_tensorrt and module.types.path(node.value) == "numpy.nbytes":
+            message, help = "`np.nbytes` was removed in NumPy 2.0", "Use `np.dtype(t).itemsize`."
+            yield rule.fixable(module, node, message, help, functools.partial(_item_size, node))
+
+
+def _item_size(node: ast.Subscript, fix: Fix) -> None:
+    fix.rename(node.value, "dtype")
+    fix.replace(node, f"{fix.quote(node.value)}({fix.quote(node.slice)}).itemsize")
+
+
 def _is_guarded(module: Module, node: ast.Attribute) -> bool:
     tested = (part for test, _ in guards.conditions(module.tree, node) for part in ast.walk(test))
     asks_numpy = any(module.types.path(part) in _NUMPY_VERSION for part in tested)

@@ -119,7 +119,7 @@ def _with_tensorrt(
         if lines[1:]:
             place = _above if isinstance(statement, ast.ImportFrom) else _below
             yield place(module, statement, lines[1:])
-    elif all(_ends_with_tensorrt(handler) for handler in attempt.handlers):
+    elif all(_ends_with_tensorrt(handler.body) for handler in attempt.handlers):
         yield _below(module, attempt, lines)
     elif attempt.orelse:
         yield _above(module, attempt.orelse[0], lines)
@@ -140,9 +140,11 @@ def _attempt_around(module: Module, statement: ast.stmt) -> ast.Try | None:
     return found
 
 
-def _ends_with_tensorrt(handler: ast.ExceptHandler) -> bool:
-    """Whether a handler leaves, or gets TensorRT in another way."""
-    last = handler.body[-1]
+def _ends_with_tensorrt(block: list[ast.stmt]) -> bool:
+    """Whether a handler's block leaves, or gets TensorRT in another way."""
+    last = block[-1]
+    if isinstance(last, ast.If):
+        return bool(last.orelse) and all(map(_ends_with_tensorrt, (last.body, last.orelse)))
     if isinstance(last, ast.Import):
         return any(imports.normalize(alias.name) == "tensorrt" for alias in last.names)
     exits = last_name(getattr(getattr(last, "value", None), "func", None)) == "exit"

@@ -100,7 +100,7 @@ def assignment(use: Use, fix: Fix) -> ast.Assign:
     return statement
 
 
-def statement_of(call: ast.Call, fix: Fix) -> ast.Expr:
+def statement_of(call: ast.expr, fix: Fix) -> ast.Expr:
     """The statement, which has to be the call and nothing else."""
     statement = fix.module.tree.parent(call)
     if not isinstance(statement, ast.Expr):
