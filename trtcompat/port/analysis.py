@@ -143,9 +143,7 @@ class Analysis:
         for finding in findings if stays_old else ():
             if finding.fix and finding.fix.changes_meaning_under_shim and finding.subject:
                 facts.tell(Fact.USES_SHIM, finding.subject)
-        settled = [self._settled(finding, stays_old) for finding in findings]
-        doubted = (finding for finding in settled if finding.fix and finding.fix.doubt)
-        return [*settled, *map(_doubt, doubted)]
+        return [self._settled(finding, stays_old) for finding in findings]
 
     def _settled(self, finding: Finding, stays_old: bool) -> Finding:
         facts, fix = self.module.facts, finding.fix
@@ -229,12 +227,6 @@ def _is_old(use: Use) -> bool:
 def _held(finding: Finding, why: str) -> Finding:
     help = f"{finding.help} {why}"
     return dataclasses.replace(finding, help=help, remedy=Remedy.SHIM, fix=None, is_held=True)
-
-
-def _doubt(finding: Finding) -> Finding:
-    assert finding.fix
-    message, help = finding.fix.doubt.rstrip("."), "Compare the results with the old ones."
-    return Finding(finding.rule, finding.node, message, help, Remedy.REVIEW, is_marked=True)
 
 
 def _cause(finding: Finding) -> str:

@@ -35,11 +35,20 @@ def test_fallback_import_and_namesakes_are_left_alone():
     """)
 
 
-def test_changed_signatures_need_a_person():
-    code = """
-        from cuda import cuda, cudart
+@pytest.mark.parametrize(
+    ("imported", "remedies"),
+    [
+        ("from cuda import cuda, cudart", ["shim"] * 4),
+        ("from cuda.bindings import driver as cuda, runtime as cudart", ["person"] * 3),
+    ],
+)
+def test_calls_in_an_old_form(imported, remedies):
+    code = f"""
+        {imported}
         cuda.cuCtxCreate(0, device)
         cudart.cudaGraphInstantiate(graph, b"", 0)
+        cudart.cudaGraphInstantiate(graph, 0)
+        error, status, number = cudart.cudaStreamGetCaptureInfo(stream)
     """
-    assert [remedy for _, remedy in reports(code)] == ["port", "person", "person"]
-    assert [remedy for _, remedy in reports(port(code))] == ["person", "person"]
+    assert [remedy for _, remedy in reports(code)] == remedies
+    assert imported in port(code)

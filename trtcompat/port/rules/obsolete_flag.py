@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 
+from trtcompat import catalog
 from trtcompat.catalog.releases import FIRST_WITHOUT_BINDINGS
 from trtcompat.port.findings import Rule
 from trtcompat.port.reading.tree import last_name
@@ -14,21 +15,6 @@ from trtcompat.port.writing.fix import CannotRewriteError, Fix
 rule = Rule("TRT110", "obsolete-flag", "A flag that no longer chooses anything")
 
 _EXPLICIT_BATCH = "NetworkDefinitionCreationFlag.EXPLICIT_BATCH"
-_OBSOLETE = (
-    _EXPLICIT_BATCH,
-    "NetworkDefinitionCreationFlag.EXPLICIT_PRECISION",
-    "BuilderFlag.ENABLE_TACTIC_HEURISTIC",
-    "BuilderFlag.OBEY_PRECISION_CONSTRAINTS",
-    "BuilderFlag.PREFER_PRECISION_CONSTRAINTS",
-    "BuilderFlag.REJECT_EMPTY_ALGORITHMS",
-    "PreviewFeature.DISABLE_EXTERNAL_TACTIC_SOURCES_FOR_CORE_0805",
-    "PreviewFeature.FASTER_DYNAMIC_SHAPES_0805",
-    "PreviewFeature.MULTIDEVICE_RUNTIME_10_16",
-    "PreviewFeature.PROFILE_SHARING_0806",
-    "TacticSource.CUBLAS",
-    "TacticSource.CUBLAS_LT",
-    "TacticSource.CUDNN",
-)
 _SWITCHES = frozenset({"set_flag", "clear_flag", "set_preview_feature", "append"})
 
 
@@ -41,7 +27,7 @@ def strict_types(use: Use, fix: Fix) -> None:
         fix.caveat = "It also asked for I/O without reformatting: add `DIRECT_IO` if you need that."
 
 
-@rule.rewrites(*_OBSOLETE)
+@rule.rewrites(*(change.qualified_name for change in catalog.CHANGES if change.is_moot))
 def drop(use: Use, fix: Fix) -> None:
     tree = fix.module.tree
     member = syntax.attribute(use)

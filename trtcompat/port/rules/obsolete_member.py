@@ -17,15 +17,10 @@ from trtcompat.port.writing.fix import CannotRewriteError, Fix
 
 rule = Rule("TRT111", "obsolete-member", "A member with a fixed answer or a one-line replacement")
 
-_CONSTANTS = {
-    "ICudaEngine.has_implicit_batch_dimension": "False",
-    "INetworkDefinition.has_explicit_precision": "False",
-}
 
-
-@rule.rewrites(*_CONSTANTS)
+@rule.rewrites(*(change.qualified_name for change in catalog.CHANGES if change.constant))
 def constant(use: Use, fix: Fix) -> None:
-    fix.replace(syntax.member(use, fix), _CONSTANTS[use.name])
+    fix.replace(syntax.member(use, fix), use.change.constant)
     fix.changes_meaning_under_shim = True
 
 

@@ -13,23 +13,17 @@ from trtcompat.port.writing.fix import CannotRewriteError, Fix
 
 rule = Rule("TRT108", "renamed", "A name that has a new spelling")
 
-_NEW_MEANING = {"ICudaEngine.weight_streaming_budget"}
-_NEW_KEYWORDS = {"IPluginRegistry.get_plugin_creator"}
 _DIMENSION_ACCESSORS = frozenset("nchw")
 
 
-@rule.rewrites(
-    *(
-        c.qualified_name
-        for c in catalog.CHANGES
-        if c.renamed_to and c.qualified_name not in _NEW_MEANING
-    )
-)
+@rule.rewrites(*(change.qualified_name for change in catalog.CHANGES if change.renamed_to))
 def rewrite(use: Use, fix: Fix) -> None:
     node, new = use.node, use.change.renamed_to
     assert new
     call = fix.module.tree.call_of(node)
-    if use.name in _NEW_KEYWORDS and (call is None or call.keywords):
+    if use.change.differs_in == "values":
+        raise CannotRewriteError("The new name alone would change the result.")
+    if use.change.differs_in == "keywords" and (call is None or call.keywords):
         raise CannotRewriteError("Its keywords changed: pass the arguments by position.")
     if use.change.owner.endswith("Layer") or new.startswith("Dims"):
         _refuse_accessors(fix, call or node)
@@ -46,10 +40,7 @@ def rewrite(use: Use, fix: Fix) -> None:
         fix.rename(node, new)
     else:
         raise CannotRewriteError("`port` does not rewrite it in this form.")
-    if use.change.owner == "PaddingMode":
-        fix.doubt = f"`{use.change.name}` became `{new}`. {use.change.advice}"
-    else:
-        fix.caveat = use.change.advice
+    fix.caveat = use.change.advice
 
 
 def _refuse_accessors(fix: Fix, dims: ast.AST) -> None:

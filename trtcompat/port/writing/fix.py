@@ -40,8 +40,6 @@ class Fix:
         self.helpers: list[Helper] = []
         #: What the author should know about the result, in full sentences.
         self.caveat = ""
-        #: How the result may give other answers, as a sentence. It is left in the code as a marker.
-        self.doubt = ""
         self.needs_library = False
         #: Where the project needs the shim anyway, the shim does this job too.
         self.yields_to_shim = False
