@@ -73,6 +73,7 @@ def test_import_stays_out_of_the_scripts_own_try(handler, added):
     assert ported.startswith(attempt + added + "def f")
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("git"), reason="needs git")
 @pytest.mark.parametrize("folder", ["", "sub/"])
 def test_git_applies_the_patch(project, folder):

@@ -23,16 +23,15 @@ from trtcompat.port.writing.edits import Edit
 from trtcompat.port.writing.fix import Fix
 from trtcompat.port.writing.rewrite import Rewritten, rewrite
 
-#: The cause with which a file that installs the shim tells so.
-BY_INSTALL = "`trtcompat.install`"
 _MARKER_HELP = "Then remove this marker."
 #: Every network of the versions before this one was implicit-batch.
 _FIRST_WITH_EXPLICIT_BATCH = 6
 
 
 class Analysis:
-    def __init__(self, module: Module, settings: Settings) -> None:
+    def __init__(self, module: Module, settings: Settings, *, is_original: bool) -> None:
         self.module = module
+        self._is_original = is_original
         self._settings = settings
         calls = module.flow.calls_named("install")
         installs = [call for call in calls if module.types.path(call.func) == "trtcompat.install"]
@@ -134,8 +133,9 @@ class Analysis:
                     facts.tell(Fact.HOLDS, _cause(finding))
             elif finding.needs_version:
                 facts.tell(Fact.UNDECIDED, _cause(finding))
-        if self.installs:
-            facts.tell(Fact.USES_SHIM, BY_INSTALL)
+        # An `install` that an earlier pass added for another file must not outlast its need.
+        if self.installs and self._is_original:
+            facts.tell(Fact.USES_SHIM, "`trtcompat.install`")
         # While an old name remains, a second run would take `create_network(0)` for implicit batch.
         fixed = {finding.node for finding in findings if finding.fix}
         stays_old = any(_is_old(use) and use.node not in fixed for use in self.module.live_uses)

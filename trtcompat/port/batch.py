@@ -49,7 +49,8 @@ def _read(root: str, given: Mapping[str, Job], mode: Mode) -> list[FileResult]:
     with contextlib.closing(_Workers(modules, len(paths))) as workers:
         outlines = dict(zip(paths, workers.map(outline_of, paths, chunk=50)))
         project = Project(Graph(modules, outlines), given)
-        pending = sorted({*given, *project.situations})
+        unrelated = [path for path in given if path not in project.situations]
+        pending = unrelated + project.first_to_read()
         for _ in range(_MOST_ROUNDS):
             tasks = [
                 Task(
@@ -60,7 +61,9 @@ def _read(root: str, given: Mapping[str, Job], mode: Mode) -> list[FileResult]:
                 for path in pending
             ]
             results.update(zip(pending, workers.map(_process, tasks, chunk=10)))
-            pending = project.revise({path: results[path].survey for path in project.situations})
+            pending = project.revise(
+                {path: results[path].survey for path in project.situations if path in results}
+            )
             if not pending:
                 break
     return [results[path] for path in given]

@@ -10,7 +10,7 @@ from enum import Enum
 from typing import Iterator, NamedTuple, Sequence
 
 from trtcompat.port import loading, patch
-from trtcompat.port.analysis import BY_INSTALL, Analysis
+from trtcompat.port.analysis import Analysis
 from trtcompat.port.discovery import Job
 from trtcompat.port.findings import Finding
 from trtcompat.port.project.graph import Modules
@@ -18,7 +18,7 @@ from trtcompat.port.reading import passing
 from trtcompat.port.reading.flow import Flow
 from trtcompat.port.reading.links import Links, key_of
 from trtcompat.port.reading.module import Module, mentions_tensorrt
-from trtcompat.port.reading.situation import Fact, Goal, Situation
+from trtcompat.port.reading.situation import Exchange, Goal, Situation
 from trtcompat.port.reading.text import UnreadableError, split_lines
 from trtcompat.port.reading.tree import Tree
 from trtcompat.port.results import Diagnostic, FileResult, Survey, Unsaved
@@ -50,9 +50,9 @@ def process(task: Task, modules: Modules) -> FileResult:
         if task.situation is None:
             loading.document_of(job.path, data).parse()
             return FileResult(job.path)
-        reading = _Reading(job, data, task.situation, modules)
+        reading = _Reading(job, data, Exchange(task.situation), modules)
         module = reading.analysis.module
-        if modules.is_imported(task.situation.path):
+        if task.situation.is_imported:
             modules.keep(key_of(task.situation.path), module.types.links, len(data))
         result = reading.result() if task.mode is Mode.CHECK else _port(reading, task.mode)
         result.survey.passed = list(dict.fromkeys(passing.passed_on(module.types)))
@@ -79,15 +79,19 @@ def with_change(result: FileResult, old: bytes | None, new: bytes, mode: Mode) -
 class _Reading:
     """One state of a file, and what the rules make of it."""
 
-    def __init__(self, job: Job, data: bytes, situation: Situation, modules: Modules) -> None:
+    def __init__(
+        self, job: Job, data: bytes, facts: Exchange, modules: Modules, *, is_original: bool = True
+    ) -> None:
         self.job = job
         self.data = data
         self._modules = modules
         self.document = loading.document_of(job.path, data)
         self.lines = split_lines(self.document.code)
-        links = Links(Flow(Tree(self.document.parse())), situation.path, modules)
+        links = Links(Flow(Tree(self.document.parse())), facts.situation.path, modules)
         goal = Goal(job.settings.target, job.settings.oldest, job.settings.ignore)
-        self.analysis = Analysis(Module(self.document.python, links, goal, situation), job.settings)
+        self.analysis = Analysis(
+            Module(self.document.python, links, goal, facts), job.settings, is_original=is_original
+        )
         self.shared_helpers: list[Helper] = []
 
     @functools.cached_property
@@ -112,7 +116,7 @@ class _Reading:
             return None
         data = self.document.encode(code)
         try:
-            return _Reading(self.job, data, module.situation, self._modules)
+            return _Reading(self.job, data, module.facts, self._modules, is_original=False)
         except UnreadableError as error:
             raise UnreadableError(f"was left as it is, because its port {error}") from None
 
@@ -148,12 +152,6 @@ def _port(original: _Reading, mode: Mode) -> FileResult:
     if not states:
         return result
     analyses = [state.analysis for state in states]
-    for facts in (analysis.module.facts for analysis in reversed(analyses)):
-        result.survey.told.update(facts.told)
-        result.survey.asked.update(facts.asked)
-    if result.survey.told.get(Fact.USES_SHIM) == BY_INSTALL and not analyses[0].installs:
-        # An `install` that is here for another file's sake must not outlast that file's need.
-        del result.survey.told[Fact.USES_SHIM]
     result.written_for = original.analysis.module.written_for
     result.rewritten = sum(bool(f.fix) for analysis in analyses for f in analysis.findings)
     result.added_lines = list(filter(None, (analysis.install_line for analysis in analyses)))

@@ -40,7 +40,6 @@ class Modules:
         for key in self._files:
             self._by_last_name[os.path.basename(key)].append(key)
         self._found: dict[tuple[str, str], str | None] = {}
-        self._imported_from: set[str] = set()
         self._kept: OrderedDict[str, tuple[Links | None, int]] = OrderedDict()
         self._kept_characters = 0
 
@@ -50,18 +49,13 @@ class Modules:
     def has(self, key: str) -> bool:
         return key in self._files or key in self._folders
 
-    def is_imported(self, path: str) -> bool:
-        """Whether this process has seen an import of a file, or of one in the same folder."""
-        return os.path.dirname(path) in self._imported_from
-
     def is_package(self, folder: str) -> bool:
         return self._files.get(folder, "").endswith("__init__.py")
 
     def find(self, importer: str, spelling: str) -> str | None:
         question = os.path.dirname(importer), spelling
         if question not in self._found:
-            key = self._found[question] = self._search(*question)
-            self._imported_from.add(os.path.dirname(key or ""))
+            self._found[question] = self._search(*question)
         return self._found[question]
 
     def source_of(self, importer: str, spelling: str) -> tuple[str, str] | None:
@@ -135,6 +129,16 @@ class Graph:
         """Whether a file can hold a finding, or hand TensorRT's objects to one that can."""
         distance = self._distances.get(path)
         return distance is not None and (distance < 2 or self.outlines[path].has_clues)
+
+    def importing(self, sources: Iterable[str]) -> set[str]:
+        """The files whose imports lead to any of the sources."""
+        found: set[str] = set()
+        pending = list(sources)
+        for path in pending:
+            new = {importer for importer, _ in self.importers.get(path, ())} - found
+            found |= new
+            pending += new
+        return found
 
     def sure_importers(self, path: str) -> Iterator[str]:
         """The files that cannot be imported without this one."""

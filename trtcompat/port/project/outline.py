@@ -47,6 +47,7 @@ class Outline(NamedTuple):
     shows_tensorrt: bool = False
     #: It has a word that would be a finding if it were TensorRT's.
     has_clues: bool = False
+    tests_version: bool = False
     is_script: bool = False
     #: What it is likely to tell. A right guess spares the other files a second reading.
     hints: frozenset[Fact] = frozenset()
@@ -77,6 +78,7 @@ def outline_of(path: str) -> Outline:
         top_imports=tuple(spelling for spelling, is_at_top in imports if is_at_top),
         shows_tensorrt=shows,
         has_clues=bool(words & _CLUES) or b"version" in code.lower(),
+        tests_version=shows and any(word.encode() in code for word in api.ASKING),
         is_script=b"__main__" in words,
         hints=frozenset(_HINTS[word] for word in words.intersection(_HINTS)),
         writes_files=bool(words & {b"write", b"write_bytes"}),

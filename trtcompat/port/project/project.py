@@ -40,6 +40,9 @@ class Project:
         self._model_files = ModelFiles(graph.modules.root)
         strong = [path for path in self._group_of if graph.outlines[path].shows_tensorrt]
         self._homes = helper_modules(graph, strong)
+        self._hearing = graph.importing(
+            path for path in strong if graph.outlines[path].tests_version
+        )
         #: For each file that has to be read.
         self.situations: dict[str, Situation] = {}
         self._shared: dict[int, Situation] = {}
@@ -48,8 +51,20 @@ class Project:
             for path in filter(graph.is_worth_reading, self._groups[at]):
                 self._admit(path, at)
 
+    def first_to_read(self) -> list[str]:
+        """The few files that are likeliest to change what the others are to do."""
+        outlines, importers = self._graph.outlines, self._graph.importers
+        found = [
+            path
+            for path in self.situations
+            if importers.get(path)
+            or {Fact.MAKES_NETWORK, Fact.MAKES_EXPLICIT_BATCH} & outlines[path].hints
+            == {Fact.MAKES_NETWORK}
+        ]
+        return found if len(found) < len(self.situations) // 2 else []
+
     def revise(self, surveys: Mapping[str, Survey]) -> list[str]:
-        """Pass on what the files have found, and return those that have to be read again."""
+        """Pass on what the files have found, and return those that are still to be read."""
         stale = self._pass_arguments(surveys)
         told: dict[int, dict[Fact, str]] = defaultdict(dict)
         for path in sorted(surveys):
@@ -66,14 +81,21 @@ class Project:
         }
         alone = self._alone_at_home(surveys)
         covered = self._covered(path for path in surveys if Fact.INSTALLS in surveys[path].told)
-        for path, survey in surveys.items():
-            at, before = self._group_of[path], self.situations[path]
-            heard = {**carried.get(self._source_of.get(at, ""), {}), **told[at]}
-            if path in alone:
+        is_complete = len(surveys) == len(self.situations)
+        for path, before in self.situations.items():
+            at = self._group_of[path]
+            guessed = {} if is_complete else self._shared[at].heard
+            heard = {**guessed, **carried.get(self._source_of.get(at, ""), {}), **told[at]}
+            if path in alone and is_complete:
                 heard[Fact.ALONE_NEEDS_HELPERS] = path
             if path in covered:
                 heard[Fact.IMPORTS_SHIM] = path
-            if path in stale or any((f in heard) != (f in before.heard) for f in survey.asked):
+            asked = surveys[path].asked if path in surveys else None
+            if (
+                asked is None
+                or path in stale
+                or any((f in heard) != (f in before.heard) for f in asked)
+            ):
                 self.situations[path] = dataclasses.replace(before, heard=heard)
                 stale.add(path)
         return sorted(stale)
@@ -132,6 +154,7 @@ class Project:
             path=path,
             is_given=path in self._jobs,
             is_imported=bool(self._graph.importers.get(path)),
+            imports_version_test=path in self._hearing,
             helper_module=self._homes.get(path),
         )
 

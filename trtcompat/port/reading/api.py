@@ -92,6 +92,9 @@ FACTORIES = {
     "polygraphy.backend.trt.util.get_bindings_per_profile": INDEX,
 }
 
+#: Code that asks which TensorRT it has holds one of these.
+ASKING = ("__version__", "hasattr", "version(", "get_distribution")
+
 #: They take a builder config and call TensorRT's own build.
 BUILDING_LIBRARIES = frozenset({"polygraphy", "torch2trt", "torch_tensorrt", "tensorrt_llm"})
 

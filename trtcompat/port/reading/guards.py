@@ -20,7 +20,7 @@ class Guards:
         self._flow = inference.flow
         self._releases = [Constants(inference, r, as_meant=as_meant) for r in releases]
         self._without_tensorrt = Constants(inference, None, as_meant=as_meant)
-        self._asks_anything = may_test_version(inference)
+        self._asks_anything = bool(releases)
         self._exits: dict[ast.AST, list[ast.If]] = {}
         for node in self._tree.all(ast.If):
             if isinstance(node.body[-1], _EXITS):
@@ -71,14 +71,6 @@ class Guards:
         settled = isinstance(first, bool) and all(first is other for other in others)
         # `DEBUG = False` is one edit away from True, so the code behind it has to be ported.
         return first if settled and self._without_tensorrt.get(test) is None else None
-
-
-def may_test_version(inference: Inference) -> bool:
-    """A quick test that a module which neither asks TensorRT nor can ask another module fails."""
-    tree = inference.tree
-    names = {*(n.attr for n in tree.all(ast.Attribute)), *(a.name for a in tree.all(ast.alias))}
-    asks = names & {"__version__", "version"} or inference.flow.calls_named("hasattr")
-    return bool(asks) or inference.links.imports_project
 
 
 def conditions(tree: Tree, node: ast.AST) -> Iterator[tuple[ast.expr, bool]]:

@@ -6,7 +6,7 @@ import ast
 import os
 import re
 from functools import cached_property
-from typing import AbstractSet, Iterator
+from typing import AbstractSet, Iterator, Sequence
 
 from trtcompat import catalog
 from trtcompat.catalog.releases import FIRST_WITHOUT_BINDINGS, MAJORS
@@ -22,7 +22,7 @@ from trtcompat.port.reading.guards import (
 from trtcompat.port.reading.inference import Inference
 from trtcompat.port.reading.kinds import UNKNOWN, Imported, instance, one
 from trtcompat.port.reading.links import Links
-from trtcompat.port.reading.situation import Exchange, Goal, Situation
+from trtcompat.port.reading.situation import Exchange, Goal
 from trtcompat.port.reading.text import Span, Text
 from trtcompat.port.reading.tree import FUNCTIONS, bound_name, end, last_name, start
 from trtcompat.port.reading.uses import Use, find_uses
@@ -44,10 +44,10 @@ def _is_sign(node: ast.Attribute) -> bool:
 
 
 class Module:
-    def __init__(self, code: str, links: Links, goal: Goal, situation: Situation) -> None:
+    def __init__(self, code: str, links: Links, goal: Goal, facts: Exchange) -> None:
         self.target, self.oldest, self._ignore = goal
-        self.situation = situation
-        self.facts = Exchange(situation.heard)
+        self.situation = situation = facts.situation
+        self.facts = facts
         self.text = Text(code)
         self.tree = links.tree
         self.flow = links.flow
@@ -192,6 +192,14 @@ class Module:
             if self.types.kinds(node.value) - UNKNOWN == instance(api.ENGINE)
         ]
 
+    @cached_property
+    def may_test_version(self) -> bool:
+        """False if the module neither asks TensorRT nor imports one that does."""
+        return self.situation.imports_version_test or any(w in self.text.code for w in api.ASKING)
+
+    def guards_on(self, releases: Sequence[str], *, as_meant: bool) -> Guards:
+        return Guards(self.types, releases if self.may_test_version else (), as_meant=as_meant)
+
     def is_guarded(self, node: ast.AST, *, as_meant: bool = True) -> bool:
         """Whether the module has its own way round a name that the target lacks."""
         error = "ImportError" if isinstance(node, ast.alias) else "AttributeError"
@@ -242,11 +250,11 @@ class Module:
 
     @cached_property
     def guards(self) -> Guards:
-        return Guards(self.types, MAJORS[self.target][:2], as_meant=True)
+        return self.guards_on(MAJORS[self.target][:2], as_meant=True)
 
     @cached_property
     def _literal_guards(self) -> Guards:
-        return Guards(self.types, MAJORS[self.target][:2], as_meant=False)
+        return self.guards_on(MAJORS[self.target][:2], as_meant=False)
 
     @cached_property
     def _suppressions(self) -> dict[int, set[str]]:

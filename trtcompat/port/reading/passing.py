@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import builtins
 from typing import Iterator, NamedTuple
 
 from trtcompat.port.reading.inference import Inference, Parameter
@@ -19,6 +20,10 @@ from trtcompat.port.reading.kinds import (
 from trtcompat.port.reading.links import Definition
 from trtcompat.port.reading.tree import FUNCTIONS, last_name
 
+_EVERYDAY = frozenset(
+    name for holder in (builtins, list, dict, str) for name in dir(holder) if name[0] != "_"
+) - {"update", "get", "copy", "compile", "eval"}
+
 
 class Passed(NamedTuple):
     parameter: Parameter
@@ -31,8 +36,20 @@ def far_calls(types: Inference) -> Iterator[tuple[ast.Call, Definition]]:
     """Each call of a function in another module of the project, with that function."""
     links = types.links
     for call in types.tree.all(ast.Call) if links.imports_project else ():
-        if call.args or call.keywords:
+        if (call.args or call.keywords) and _may_leave(types, call.func):
             yield from ((call, found) for found in types.callees(call) if found.links is not links)
+
+
+def _may_leave(types: Inference, function: ast.expr) -> bool:
+    """A quick test that calls of builtins, of their methods and of other libraries fail."""
+    root = function
+    while isinstance(root, ast.Attribute):
+        root = root.value
+    definitions = types.flow.definitions(root)
+    aliases = [definition for definition in definitions if isinstance(definition, ast.alias)]
+    if aliases:
+        return any(map(types.links.source_of, aliases))
+    return last_name(function) not in _EVERYDAY
 
 
 def passed_on(types: Inference) -> Iterator[Passed]:

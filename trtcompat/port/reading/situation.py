@@ -85,6 +85,8 @@ class Situation:
     #: False for a file that is read only because it belongs to the project.
     is_given: bool = True
     is_imported: bool = False
+    #: Its imports lead to a module that asks which TensorRT it has.
+    imports_version_test: bool = False
     models: Models = field(default_factory=Models)
     #: None if the file has to hold its helpers itself.
     helper_module: HelperModule | None = None
@@ -101,8 +103,8 @@ class Exchange:
     A file is read again only if the answer to one of its questions turns out to be another.
     """
 
-    def __init__(self, heard: Mapping[Fact, str]) -> None:
-        self._heard = heard
+    def __init__(self, situation: Situation) -> None:
+        self.situation = situation
         self.told: dict[Fact, str] = {}
         self.asked: set[Fact] = set()
 
@@ -114,4 +116,4 @@ class Exchange:
         if fact in self.told:
             return self.told[fact]
         self.asked.add(fact)
-        return self._heard.get(fact, "")
+        return self.situation.heard.get(fact, "")

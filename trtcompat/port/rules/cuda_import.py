@@ -47,7 +47,7 @@ def changed_calls(module: Module) -> Iterator[Finding]:
 def _changed_calls(module: Module) -> Iterator[tuple[ast.Call, str, bool]]:
     """Each with its newest parameters, and whether it comes through an old import."""
     for call in module.tree.all(ast.Call) if imports.aliases_under(module.tree, "cuda") else ():
-        forms = _forms().get(last_name(call.func), ())
+        forms = _forms().get(last_name(call.func), [])
         path = module.types.path(call.func) if forms else ""
         if not path.startswith("cuda.") or module.is_guarded(call):
             continue

@@ -6,6 +6,7 @@ import ast
 import functools
 from typing import Iterator
 
+from trtcompat.catalog.numpy_aliases import BUILTINS, RENAMED
 from trtcompat.port.findings import Finding, Rule
 from trtcompat.port.reading import guards
 from trtcompat.port.reading.module import Module
@@ -13,16 +14,7 @@ from trtcompat.port.writing.fix import CannotRewriteError, Fix
 
 rule = Rule("TRT303", "numpy-alias", "An alias that NumPy removed", about_api=False)
 
-_BUILTINS = frozenset({"bool", "complex", "float", "int", "object", "str"})
 _NUMPY_VERSION = ("numpy.__version__", "numpy.version")
-_GONE_IN_2 = {
-    "Inf": "inf",
-    "NaN": "nan",
-    "bool8": "bool_",
-    "float_": "float64",
-    "int0": "intp",
-    "product": "prod",
-}
 
 
 @rule.inspects
@@ -32,13 +24,13 @@ def inspect(module: Module) -> Iterator[Finding]:
     aliases = [
         node
         for node in module.tree.all(ast.Attribute)
-        if (node.attr in _BUILTINS or node.attr in _GONE_IN_2)
+        if (node.attr in BUILTINS or node.attr in RENAMED)
         and module.types.path(node.value) == "numpy"
     ]
     restored = {node.attr for node in aliases if isinstance(node.ctx, ast.Store)}
     for node in aliases:
         if node.attr not in restored and not _is_guarded(module, node):
-            new = _GONE_IN_2.get(node.attr)
+            new = RENAMED.get(node.attr)
             message = f"`np.{node.attr}` was removed in NumPy {'2.0' if new else '1.24'}"
             help = f"Use `np.{new}`." if new else f"Use `{node.attr}`."
             yield rule.fixable(module, node, message, help, functools.partial(_replace, node))
@@ -64,8 +56,8 @@ def _is_guarded(module: Module, node: ast.Attribute) -> bool:
 
 
 def _replace(node: ast.Attribute, fix: Fix) -> None:
-    if node.attr in _GONE_IN_2:
-        fix.rename(node, _GONE_IN_2[node.attr])
+    if node.attr in RENAMED:
+        fix.rename(node, RENAMED[node.attr])
     elif fix.module.tree.home(node.attr, node):
         raise CannotRewriteError("The script gives that name another meaning.")
     else:

@@ -22,7 +22,7 @@ def names(module: Module) -> Iterator[Finding]:
     if module.oldest is None or not module.uses_tensorrt:
         return
     release = ".".join(map(str, module.oldest))
-    on_oldest = guards.Guards(module.types, [f"{release}.0"], as_meant=False)
+    on_oldest = _guards_on_oldest(module)
     for node, owner, first in module.new_names:
         has_fallback = any(guards.fallbacks(module.tree, node, "AttributeError"))
         if first > module.oldest and not (has_fallback or on_oldest.is_unreachable(node)):
@@ -36,9 +36,7 @@ def networks(module: Module) -> Iterator[Finding]:
     """Code for 10 means explicit batch by no flags, which the versions before it do not."""
     if not module.must_run_before(FIRST_WITHOUT_BINDINGS) or module.predates_10 is not False:
         return
-    on_oldest = guards.Guards(
-        module.types, ["{}.{}.0".format(*module.oldest or ())], as_meant=False
-    )
+    on_oldest = _guards_on_oldest(module)
     for call in module.calls_of("Builder.create_network"):
         is_spelled_out = all(isinstance(value, ast.Constant) for value in call.args)
         is_flagless = is_spelled_out and network_flags(module, call) == 0
@@ -51,3 +49,7 @@ def networks(module: Module) -> Iterator[Finding]:
 def _pass_flag(call: ast.Call, fix: Fix) -> None:
     flag = f"1 << int({fix.tensorrt()}.NetworkDefinitionCreationFlag.EXPLICIT_BATCH)"
     fix.set_arguments(call, [fix.by_version(FIRST_WITHOUT_BINDINGS, "0", flag)])
+
+
+def _guards_on_oldest(module: Module) -> guards.Guards:
+    return module.guards_on([".".join(map(str, (*(module.oldest or ()), 0)))], as_meant=False)

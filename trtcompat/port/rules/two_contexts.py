@@ -46,17 +46,21 @@ def inspect(module: Module) -> Iterator[Finding]:
 
 
 def _other_library(module: Module) -> str | None:
-    candidates = _ALWAYS_ON_THE_GPU + (_MAYBE_ON_THE_GPU if _asks_for_the_gpu(module) else ())
-    return next((name for name in candidates if imports.aliases_under(module.tree, name)), None)
+    packages = {
+        imports.imported_path(module.tree, a).partition(".")[0] for a in module.tree.all(ast.alias)
+    }
+    found = (name for name in (*_ALWAYS_ON_THE_GPU, *_MAYBE_ON_THE_GPU) if name in packages)
+    other = next(found, None)
+    return other if other in _ALWAYS_ON_THE_GPU or (other and _asks_for_the_gpu(module)) else None
 
 
 def _asks_for_the_gpu(module: Module) -> bool:
     texts = (node.value for node in module.tree.all(ast.Constant) if isinstance(node.value, str))
-    paths = map(module.types.path, module.tree.all(ast.Attribute))
+    paths = (module.types.path(n) for n in module.tree.all(ast.Attribute) if n.attr == "cuda")
     return (
         any(map(_A_GPU.fullmatch, texts))
         or any(last_name(call.func) == "cuda" for call in module.tree.all(ast.Call))
-        or any(path.startswith(("torch.cuda.", "numba.cuda.")) for path in paths)
+        or any(path in ("torch.cuda", "numba.cuda") for path in paths)
     )
 
 

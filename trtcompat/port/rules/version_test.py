@@ -33,7 +33,7 @@ _PARTS = {0: 0, 2: 1}
 
 @rule.inspects
 def inspect(module: Module) -> Iterator[Finding]:
-    if not guards.may_test_version(module.types):
+    if not module.may_test_version:
         return
     for node in module.tree.all(ast.Subscript):
         if _character(node) in _PARTS and _is_whole_version(module, node.value):
@@ -53,7 +53,7 @@ def inspect(module: Module) -> Iterator[Finding]:
 @rule.inspects
 def minor_numbers(module: Module) -> Iterator[Finding]:
     """A test such as `major >= 8 and minor >= 5`, which starts over with each major version."""
-    if not guards.may_test_version(module.types):
+    if not module.may_test_version:
         return
     # On a version that nobody has in mind, no sound test can depend on the minor number.
     early, late = (Constants(module.types, f"99.{minor}.0", as_meant=True) for minor in (0, 99))
@@ -100,7 +100,7 @@ def _compare_pairs(minor: ast.Compare, early: Constants, fix: Fix) -> None:
 @rule.inspects
 def refusals(module: Module) -> Iterator[Finding]:
     """Whatever `port` rewrites, a script that turns the target away is not going to run on it."""
-    if not guards.may_test_version(module.types):
+    if not module.may_test_version:
         return
     statements: list[ast.If | ast.Assert] = [*module.tree.all(ast.If), *module.tree.all(ast.Assert)]
     for statement in statements:

@@ -108,7 +108,7 @@ def _does_nothing(statement: ast.Assign | ast.AugAssign) -> bool:
     if isinstance(statement, ast.AugAssign):
         return _is_neutral(statement.op, statement.value)
     (target, *others), value = statement.targets, statement.value
-    if others or not last_name(value) or last_name(target) != last_name(value):
+    if others or type(target) is not type(value) or last_name(target) != (last_name(value) or None):
         return False
     return ast.dump(target).replace("Store()", "Load()") == ast.dump(value)
 
