@@ -9,6 +9,7 @@ import pytest
 
 import trtcompat
 from tests.builder.models import normal, relative_error, tokens
+from tests.builder.test_int8 import skip_on_early_rtx
 from tests.support.models import subtract
 from trtcompat import BuildError, InputError, precision
 from trtcompat.backends.library import library_of
@@ -192,6 +193,7 @@ def test_ranges_overrule_the_calibrator_and_pins_overrule_both(strong):
 
 @pytest.mark.parametrize("declared", [False, True])
 def test_int8_inputs_and_outputs_with_only_ranges(trt, declared):
+    skip_on_early_rtx(library_of(trt), "inputs")
     program = Program(trt, input_type=trt.int8 if declared else None)
     program.precision.int8 = True
     for tensor in (program.x, program.first.get_output(0), program.hidden, program.y):
@@ -216,6 +218,7 @@ def test_an_int8_output_takes_its_scale_from_the_calibrator(strong, upload):
 
 def test_an_int8_input_is_calibrated_on_fp32_data(strong, upload):
     program = strong()
+    skip_on_early_rtx(program.library, "inputs")
     calibrator = program.calibrate_with(Feeder(map(upload, BATCHES)))
     precision.set_io_type(program.x, program.trt.int8)
     with program.engine() as engine:

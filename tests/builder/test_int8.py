@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from onnx import TensorProto as T
 from onnx import numpy_helper
-from packaging.version import Version
 
 import trtcompat
 from benchmarks.models import resnet18, tiny
@@ -17,7 +16,7 @@ from tests.support.models import node, onnx_model, reference, relu
 from trtcompat.builder import build_plan
 from trtcompat.builder.editor import NetworkEditor
 from trtcompat.builder.int8.cache import read_cache, write_cache
-from trtcompat.builder.int8.conversion import find_scale
+from trtcompat.builder.int8.conversion import find_scale, is_early_rtx
 from trtcompat.builder.int8.sites import Sites
 from trtcompat.builder.translation import is_quantized
 from trtcompat.errors import BuildError
@@ -62,14 +61,14 @@ def convolutional(*nodes, inputs="x", opset=13, **constants):
     return onnx_model(nodes, specs, [("y", T.FLOAT, None)], opset, w=weights, **constants)
 
 
-def predates_int8_convolutions(library):
-    return library.name == "tensorrt_rtx" and Version(library.version) < Version("1.7")
+def skip_on_early_rtx(library, lacking):
+    if is_early_rtx(library):
+        pytest.skip(f"{library} has no INT8 {lacking}")
 
 
 @pytest.fixture
 def int8_convolutions(library):
-    if predates_int8_convolutions(library):
-        pytest.skip("TensorRT-RTX has no INT8 convolutions before 1.7")
+    skip_on_early_rtx(library, "convolutions")
 
 
 SUMS = {
@@ -244,7 +243,7 @@ def test_a_model_with_qdq_nodes_needs_no_calibration(trt, precision):
 def test_a_quantized_resnet_builds_or_is_refused_as_int8(rtx):
     options = {"precision": "int8", "calibration": [normal(1, 3, 224, 224)]}
     model = resnet18(1)
-    if predates_int8_convolutions(rtx):
+    if is_early_rtx(rtx):
         with pytest.raises(BuildError, match=r"(?s)lack int8 kernels.*TensorRT said"):
             build_plan(rtx, model, **options)
     else:
@@ -255,5 +254,5 @@ def test_a_quantized_resnet_builds_or_is_refused_as_int8(rtx):
 def test_fp16_beside_int8_converts_only_what_is_not_quantized(rtx):
     bench = Workbench(rtx, models.perceptron())
     plan = bench.build(half=True, int8=True, scales={"x": 0.03})
-    assert plan is not None or predates_int8_convolutions(rtx)  # those need a GPU for any INT8
+    assert plan is not None or is_early_rtx(rtx)  # those need a GPU for any INT8
     assert (bench.built_types["first"], bench.built_types["second"]) == ("FLOAT", "HALF")

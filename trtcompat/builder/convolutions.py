@@ -53,10 +53,45 @@ def add_twin(
         twin.set_input(2, tensor)
     for setting in _SETTINGS:
         setattr(twin, setting, getattr(own, setting))
-    editor.pass_name(layer.outputs[0], twin.get_output(0))
-    editor.assign(own, "name", spare_name(layer.name))
-    editor.assign(twin, "name", layer.name)
+    _pass_names(editor, layer, twin, twin.get_output(0))
     return twin.get_output(0)
+
+
+def is_fully_connected(editor: NetworkEditor, layer: Layer) -> bool:
+    """Whether a convolution takes one pixel to one pixel, as the shim's fully connected ones do."""
+    own = editor.properties(layer)
+    ends = (editor.own(tensor).shape for tensor in (layer.inputs[0], layer.outputs[0]))
+    is_plain = layer.kind == "CONVOLUTION" and own.num_groups == 1 and len(layer.inputs) == 1
+    sizes = [tuple(own.kernel_size_nd), *(tuple(shape)[-2:] for shape in ends)]
+    return is_plain and sizes == [(1, 1)] * 3
+
+
+def add_product_twin(editor: NetworkEditor, layer: Layer, rows: Any, kernel: Any, rank: int) -> Any:
+    """As `add_twin`, for a fully connected layer: `rows` (..., C) times `kernel` (..., K, C)."""
+    operations, network = editor.library.trt.MatrixOperation, editor.network
+    twin = editor.own(
+        network.add_matrix_multiply(rows, operations.NONE, kernel, operations.TRANSPOSE)
+    )
+    result, bias = twin.get_output(0), as_array(editor.properties(layer).bias)
+    if bias.size:
+        summand = editor.constant(bias.reshape(*[1] * (rank - 1), -1))
+        add = editor.library.trt.ElementWiseOperation.SUM
+        result = editor.own(network.add_elementwise(result, summand, add)).get_output(0)
+    result = reshaped(editor, result, (*[0] * rank, 1, 1))
+    _pass_names(editor, layer, twin, result)
+    return result
+
+
+def reshaped(editor: NetworkEditor, tensor: Any, dims: tuple[int, ...]) -> Any:
+    shuffle = editor.own(editor.network.add_shuffle(tensor))
+    shuffle.reshape_dims = dims
+    return shuffle.get_output(0)
+
+
+def _pass_names(editor: NetworkEditor, layer: Layer, twin: Any, result: Any) -> None:
+    editor.pass_name(layer.outputs[0], result)
+    editor.assign(editor.own(layer.native), "name", spare_name(layer.name))
+    editor.assign(twin, "name", layer.name)
 
 
 def as_array(weights: Any) -> Array:

@@ -14,7 +14,7 @@ from trtcompat.builder.flow import live_layers
 from trtcompat.builder.half import constrain_layers, expose_weights, narrow_layers
 from trtcompat.builder.half_choice import loop_layers
 from trtcompat.builder.half_formats import BF16, FP16, HalfFormat
-from trtcompat.builder.int8.conversion import convert_to_int8, find_scale
+from trtcompat.builder.int8.conversion import convert_to_int8, find_scale, is_early_rtx
 from trtcompat.builder.io_types import (
     dequantize_inputs,
     reorder_outputs,
@@ -112,6 +112,8 @@ def build_network(
             notes.append(
                 f"{library} cannot build this network's loops in {half.name}, so they run in FP32."
             )
+    if plan is None and (translation.int8 or quantized) and is_early_rtx(library):
+        notes.append(f"{library} has no INT8 convolutions or inputs. TensorRT-RTX 1.7 has both.")
     for note in notes:
         notify(note)
     return plan

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from tests.builder.test_int8 import skip_on_early_rtx
 from tests.shim.building.old_style import (
     add_profile,
     noise,
@@ -175,6 +176,8 @@ def test_an_edited_network_is_quantized(trt8, edit):
 
 
 def test_a_dynamic_input_of_a_parsed_model_becomes_int8(trt8):
+    skip_on_early_rtx(library_of(trt8), "inputs")
+
     def edit(builder, network, config):
         add_profile(builder, config, x=[(1, 64), (8, 64), (16, 64)])
         network.get_input(0).dtype = trt8.int8
@@ -221,7 +224,26 @@ def test_implicit_batch_by_hand_with_the_names_of_tensorrt_8(strongly_typed):
     }
 
 
+def test_fully_connected_layers_are_quantized_as_matrix_products(trt8):
+    builder, network, config = start(trt8, 0)
+    builder.max_batch_size, bias = 8, noise(64)
+    tensor = network.add_input("x", trt8.float32, (4, 4, 4))
+    for weights in WEIGHTS:
+        tensor = network.add_fully_connected(tensor, 64, weights, bias).get_output(0)
+    tensor.name = "y"
+    network.mark_output(tensor)
+    config.set_flag(trt8.BuilderFlag.INT8)
+    config.int8_calibrator = source = calibrator(trt8)
+    source.get_batch_size = lambda: 8
+    x = BATCHES[0][:3]
+    y = run(builder.build_engine(network, config), {"x": x.reshape(3, 4, 4, 4)}, 3)["y"]
+    expected = (x @ WEIGHTS[0].T + bias) @ WEIGHTS[1].T + bias
+    least = 2e-3 if library_of(trt8).can.strongly_typed else 0
+    assert least <= relative_error(y, expected[..., None, None]) < 0.05
+
+
 def test_an_input_declared_as_int8_and_an_int8_output(strongly_typed):
+    skip_on_early_rtx(library_of(strongly_typed), "inputs")
     trt, x = strongly_typed, BATCHES[0][:3, None]
     builder, network, config = by_hand(trt, trt.int8)
     for tensor in (network.get_input(0), *(layer.get_output(0) for layer in network)):

@@ -10,13 +10,20 @@ from typing import Any, Callable, Container, Mapping
 
 import numpy as np
 
-from trtcompat.builder.convolutions import add_twin
+from trtcompat.backends.library import Library
+from trtcompat.builder.convolutions import add_product_twin, add_twin, is_fully_connected, reshaped
 from trtcompat.builder.editor import NetworkEditor
 from trtcompat.builder.int8.qdq import INT8_MAX, through_int8
 from trtcompat.builder.int8.sites import Product, Read, Sites
 from trtcompat.builder.io_types import replace_outputs
 from trtcompat.dtypes import numpy_dtype
 from trtcompat.errors import BuildError
+
+
+def is_early_rtx(library: Library) -> bool:
+    """Whether this is a TensorRT-RTX that runs only matrix products in INT8."""
+    release = tuple(map(int, library.version.split(".")[:2]))
+    return library.name == "tensorrt_rtx" and release < (1, 7)
 
 
 def find_scale(scales: Mapping[str, float], names: list[str]) -> float | None:
@@ -66,33 +73,51 @@ def convert_to_int8(
 def _rewire(
     editor: NetworkEditor, sites: Sites, products: list[Product], scales: Mapping[Read, float]
 ) -> None:
-    by_layer = {product.data.layer: product for product in products}
+    # All read first, since TensorRT infers the types and shapes again after each edit.
     dtypes = {read: editor.own(read.tensor).dtype for read in scales}
+    by_read = {product.data: product for product in products}
+    ranks = {read: _rank_as_matrix(editor, product) for read, product in by_read.items()}
     twins: dict[Any, Any] = {}
     for layer in sites.layers:
         inputs = [twins.get(tensor, tensor) for tensor in layer.inputs]
-        for slot, tensor in enumerate(inputs):
-            read = Read(layer, slot)
-            if read in scales:
-                inputs[slot] = through_int8(editor, tensor, dtypes[read], scales[read])
-        product = by_layer.get(layer)
-        if product is not None:
-            weights = _quantized_weights(editor, product, dtypes[product.data])
-            if product.weights_tensor is None:
-                twins[layer.outputs[0]] = add_twin(editor, layer, inputs[0], weights)
+        for read in (Read(layer, slot) for slot in range(len(inputs))):
+            if read not in scales:
                 continue
-            inputs[1 - product.data.slot] = weights
+            data, dtype, rank = inputs[read.slot], dtypes[read], ranks.get(read)
+            data = reshaped(editor, data, (0,) * rank) if rank else data
+            inputs[read.slot] = data = through_int8(editor, data, dtype, scales[read])
+            product = by_read.get(read)
+            if product is not None and product.weights_tensor is not None:
+                inputs[1 - read.slot] = _quantized_weights(editor, product, dtype)
+            elif product is not None:
+                twins[layer.outputs[0]] = _twin(editor, product, data, dtype, rank)
         for slot, tensor in enumerate(inputs):
-            if tensor is not layer.inputs[slot]:
+            if tensor is not layer.inputs[slot] and twins.keys().isdisjoint(layer.outputs):
                 editor.set_input(layer, slot, tensor)
     replace_outputs(editor, twins)
+
+
+def _rank_as_matrix(editor: NetworkEditor, product: Product) -> int | None:
+    """For a convolution that is a matrix product, which RTX 1.4 runs in INT8 only as such."""
+    is_held = product.weights_tensor is None
+    if is_held and editor.strongly_typed and is_fully_connected(editor, product.data.layer):
+        return len(editor.own(product.data.tensor).shape) - 2
+    return None
+
+
+def _twin(editor: NetworkEditor, product: Product, data: Any, dtype: Any, rank: int | None) -> Any:
+    layer = product.data.layer
+    if rank is None:
+        return add_twin(editor, layer, data, _quantized_weights(editor, product, dtype))
+    matrix = product.weights.reshape(*[1] * (rank - 2), *product.weights.shape[:2])
+    product = product._replace(weights=matrix, channel_axis=rank - 2)
+    return add_product_twin(editor, layer, data, _quantized_weights(editor, product, dtype), rank)
 
 
 def _quantized_weights(editor: NetworkEditor, product: Product, dtype: Any) -> Any:
     values, tensor = product.weights, product.weights_tensor
     if tensor is None:
-        values = np.ascontiguousarray(values, numpy_dtype(dtype))
-        tensor = editor.own(editor.network.add_constant(values.shape, values)).get_output(0)
+        tensor = editor.constant(np.ascontiguousarray(values, numpy_dtype(dtype)))
     others = tuple(axis for axis in range(values.ndim) if axis != product.channel_axis)
     largest = np.maximum(values.max(axis=others), -values.min(axis=others)).astype(np.float32)
     return through_int8(editor, tensor, dtype, largest / INT8_MAX, product.channel_axis)
