@@ -112,6 +112,13 @@ def test_pins(rtx):
     assert types(layer_precisions={"abs": float16}) == ["HALF", "HALF", "HALF"]
 
 
+def test_an_unused_layer_keeps_its_types(rtx):
+    bench = Workbench(rtx, models.residual())
+    kernel = normal(3, 16, 1, 1)
+    bench.network.add_convolution_nd(bench.network[0].get_output(0), 3, (1, 1), kernel)
+    assert bench.build(half=True) is not None
+
+
 def test_layers_added_after_parsing_are_converted(rtx):
     bench = Workbench(rtx, relu((1, 2, 4, 4)))
     kernel = normal(3, 2, 1, 1)

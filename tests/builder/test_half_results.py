@@ -1,7 +1,9 @@
 """FP16 engines against onnxruntime in FP32."""
 
 import numpy as np
+import onnx
 import pytest
+from onnx import numpy_helper
 
 import trtcompat
 from benchmarks.models import resnet18, transformer
@@ -84,3 +86,15 @@ def test_attention(converting, inputs, precision, limit):
     feeds = {name: random.standard_normal((1, 2, 8, 16), np.float32) for name in set(inputs)}
     with trtcompat.build(model, precision=precision) as engine:
         assert relative_error(engine.run(feeds)["y"], reference(model, feeds)["y"]) < limit
+
+
+def test_a_refittable_engine_takes_fp32_weights_by_their_onnx_names(trt):
+    model = onnx.load_from_string(models.residual())
+    weights = {t.name: -1.5 * numpy_helper.to_array(t) for t in model.graph.initializer}
+    for tensor in model.graph.initializer:
+        tensor.CopyFrom(numpy_helper.from_array(weights[tensor.name], tensor.name))
+    feeds = feeds_for(models.residual())
+    with trtcompat.build(models.residual(), precision="fp16", refittable=True) as engine:
+        engine.refit(weights)
+        actual = engine.run(feeds)["y"]
+    assert relative_error(actual, reference(model.SerializeToString(), feeds)["y"]) < 5e-3

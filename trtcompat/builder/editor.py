@@ -50,6 +50,7 @@ class NetworkEditor(contextlib.ExitStack):
         self.own = library.own
         self.types = library.trt.DataType
         self.network = library.own(network)
+        self._native_network = network
         self.strongly_typed = is_strongly_typed(library, network)
         self._borrowed_arrays: list[Array] = []
 
@@ -76,6 +77,11 @@ class NetworkEditor(contextlib.ExitStack):
         if not isinstance(layer.native, cls):
             layer.native.__class__ = cls
         return self.own(layer.native)
+
+    def build(self, config: Any) -> Any:
+        """The plan of the network as it is now, or None."""
+        builder = self.own(self.network.builder)
+        return builder.build_serialized_network(self._native_network, config)
 
     def cast(self, tensor: Any, dtype: Any) -> Any:
         return self.own(self.network.add_cast(tensor, dtype)).get_output(0)

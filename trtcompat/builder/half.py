@@ -4,15 +4,13 @@ from __future__ import annotations
 
 from typing import Any, Mapping, Sequence
 
-from trtcompat.builder.convolutions import add_twin, held_kernel
 from trtcompat.builder.editor import Layer, NetworkEditor
 from trtcompat.builder.flow import live_layers
 from trtcompat.builder.half_choice import COMPUTING, HalfChoice, held_weights
 from trtcompat.builder.half_formats import HalfFormat
-from trtcompat.builder.io_types import replace_outputs
+from trtcompat.builder.half_refit import expose_weights as expose_weights
+from trtcompat.builder.half_refit import is_refittable
 from trtcompat.errors import BuildError
-
-_REFIT_FLAGS = ("REFIT", "REFIT_IDENTICAL", "REFIT_INDIVIDUAL", "STRIP_PLAN")
 
 
 def narrow_layers(
@@ -28,7 +26,7 @@ def narrow_layers(
     marked meanwhile, and may be left narrow, for the caller to restore.
     """
     layers = live_layers(editor, outputs)
-    if _is_refittable(editor, config):  # a narrowed copy would have neither the name nor the type
+    if is_refittable(editor, config):  # a narrowed copy would have neither the name nor the type
         holders = [layer.name for layer in layers if held_weights(editor, layer)]
         pins = {**pins, **dict.fromkeys(holders, editor.types.FLOAT)}
     choice = HalfChoice(editor, layers, pins, half)
@@ -39,8 +37,11 @@ def narrow_layers(
             f"{half.largest:g}), and no other layer can use it. Rescale the weights, or build in "
             "FP32."
         )
-    for layer in layers:
-        _rewire(editor, layer, choice, half)
+    live = {layer.outputs: layer for layer in layers if layer.outputs}
+    for layer in editor.layers():
+        # TensorRT checks the types of unused layers too. A cast takes any.
+        if layer.outputs in live or layer.kind != "CAST":
+            _rewire(editor, live.get(layer.outputs, layer), choice, half)
     if choice.has_wide_product:
         forbid_tf32(editor, config)
     return bool(choice.layers) or choice.was_half
@@ -62,39 +63,6 @@ def _rewire(editor: NetworkEditor, layer: Layer, choice: HalfChoice, half: HalfF
 def forbid_tf32(editor: NetworkEditor, config: Any) -> None:
     """It is on by default, and rounds the operands of an FP32 product as coarsely as FP16."""
     editor.set_flag(config, "TF32", on=False)
-
-
-def _is_refittable(editor: NetworkEditor, config: Any) -> bool:
-    return any(editor.get_flag(config, name) for name in _REFIT_FLAGS)
-
-
-def expose_weights(editor: NetworkEditor, config: Any) -> None:
-    """In a refittable engine, have convolutions read their weights from constants, to be cast.
-
-    TensorRT knows weights by their address, so they keep their names.
-    """
-    if not _is_refittable(editor, config):
-        return
-    twins = {}
-    for layer in live_layers(editor):
-        if layer.kind in ("CONVOLUTION", "DECONVOLUTION"):
-            kernel, bias = held_kernel(editor, layer), held_weights(editor, layer).get("bias")
-            if kernel is not None:
-                held = {"KERNEL": kernel, **({} if bias is None else {"BIAS": bias})}
-                weights = [
-                    editor.constant(a, constant_name(layer.name, r)) for r, a in held.items()
-                ]
-                twins[layer.outputs[0]] = add_twin(editor, layer, layer.inputs[0], *weights)
-    for layer in editor.layers():
-        for index, tensor in enumerate(layer.inputs):
-            if tensor in twins:
-                editor.set_input(layer, index, twins[tensor])
-    replace_outputs(editor, twins)
-
-
-def constant_name(layer: str, role: str) -> str:
-    """Of the layer that `expose_weights` gives the weights with that `trt.WeightsRole`."""
-    return f"{layer} [{role}]"
 
 
 def constrain_layers(editor: NetworkEditor, config: Any, pins: Mapping[str, Any]) -> None:
