@@ -109,8 +109,9 @@ def buffers_of(
     shown = bindings_shown(library, own.engine) if caller.is_shimmed_list else None
     if shown is not None:
         order = list(shown.tensors)
-        for name in getattr(shown, "narrowed", frozenset()).intersection(buffers):
-            buffers[name] = buffers[name]._replace(dtype=np.dtype(np.int32))
+    for name, buffer in buffers.items():
+        if caller.sees_int32 and buffer.dtype == np.int64:
+            buffers[name] = buffer._replace(dtype=np.dtype(np.int32))
     return [buffers[name] for name in order if name in buffers]
 
 

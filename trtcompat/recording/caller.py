@@ -30,6 +30,11 @@ class Caller(NamedTuple):
     def is_shimmed_list(self) -> bool:
         return self._passes("trtcompat.shim.features.bindings.")
 
+    @property
+    def sees_int32(self) -> bool:
+        """Whether the shim converts the engine's int64 tensors for it."""
+        return self._passes("trtcompat.shim.features.bindings.int32")
+
     def _passes(self, package: str) -> bool:
         return any(module.startswith(package) for module in self.through)
 
