@@ -13,8 +13,8 @@ import pytest
 
 import trtcompat
 from tests.shim.cuda_libraries import compare_releases
+from trtcompat.catalog.cuda_python import read_table
 from trtcompat.shim.cuda.call_forms import Form
-from trtcompat.shim.cuda.differences import read_table
 from trtcompat.testing.gpu.machine import Machine
 from trtcompat.testing.gpu.modules import driver_module, runtime_module
 

@@ -3,7 +3,7 @@
 pip install --target 11 cuda-python==11.8.3
 pip install --target 12 "cuda-bindings==12.9.*"
 pip install --target 13 "cuda-bindings==13.*"
-python compare_releases.py 11 12 13 > trtcompat/shim/cuda/differences.json
+python compare_releases.py 11 12 13 > trtcompat/catalog/cuda_python.json
 """
 
 import importlib

@@ -5,8 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from trtcompat.catalog.cuda_python import read_table
 from trtcompat.shim.cuda.call_forms import Form, Translated
-from trtcompat.shim.cuda.differences import read_table
 
 TABLE = {**read_table("driver"), **read_table("runtime")}
 MODULE = SimpleNamespace(CUmemLocation=SimpleNamespace, CUmemLocationType=int)

@@ -1,23 +1,17 @@
-"""Giving one of cuda-python's modules what other releases had.
-
-`differences.json` lists it, as found by tests/shim/cuda_libraries/compare_releases.py. By release,
-an entry holds a call's form, a number, or null for a class or a field.
-"""
+"""Giving one of cuda-python's modules what the catalog says that other releases had."""
 
 from __future__ import annotations
 
 import contextlib
 import functools
-import json
 import re
-from pathlib import Path
 from types import ModuleType
-from typing import Callable, Dict, Sequence, Union
+from typing import Callable, Sequence
 
+from trtcompat.catalog.cuda_python import Entry, read_table
 from trtcompat.shim.cuda.call_forms import Form, Translated
 from trtcompat.shim.patching import Patcher
 
-Entry = Dict[int, Union[str, int, None]]
 Expected = Callable[[], int]
 """The release that the caller was written for."""
 
@@ -35,12 +29,6 @@ _ATTRIBUTES = {
     "kernelExecTimeoutEnabled": "KernelExecTimeout",
     "maxTexture1DLinear": "MaxTexture1DLinearWidth",
 }
-
-
-def read_table(part: str) -> dict[str, Entry]:
-    """`part` is "driver", "runtime" or "nvrtc"."""
-    table = json.loads(Path(__file__).with_suffix(".json").read_bytes())[part]
-    return {name: {int(k): v for k, v in entry.items()} for name, entry in table.items()}
 
 
 class Adapter:
