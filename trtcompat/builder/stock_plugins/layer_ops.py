@@ -92,6 +92,9 @@ class LayerOps(Ops):
             "Range": lambda: self._range(inputs[1]),
             "Reshape": lambda: self._connect(network.add_shuffle(inputs[0]), {1: inputs[1]}),
             "ScatterND": lambda: network.add_scatter(*inputs, trt.ScatterMode.ND),
+            "ScatterElements": lambda: self._set(
+                network.add_scatter(*inputs, trt.ScatterMode.ELEMENT), axis=axis
+            ),
             "Shape": lambda: network.add_shape(*inputs),
             "Transpose": lambda: self._set(network.add_shuffle(*inputs), first_transpose=perm),
             "Where": lambda: network.add_select(*self._of_one_rank(inputs)),

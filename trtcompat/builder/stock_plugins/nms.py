@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Sequence
 import numpy as np
 
 from trtcompat.builder.stock_plugins.ops import FLOAT, INT32, INT64, Value
-from trtcompat.builder.stock_plugins.suppression import NO_SCORE, best, survivors
+from trtcompat.builder.stock_plugins.suppression import NO_SCORE, Picks, Rules, survivors
 from trtcompat.errors import BuildError
 
 #: EfficientNMS looks no further than this many of an image's best scores.
@@ -122,36 +122,33 @@ def _select(
     _check_positive("The number of output boxes", limit)
     ops, class_count = boxes.ops, scores.length(2)
     scores, boxes = scores.reshape(0, -1), boxes.reshape(0, -1, 4)
-    candidates = best(scores, _CANDIDATES)
-    classes = candidates.columns % class_count
-    box_numbers = candidates.columns / (scores.length(1) / boxes.length(1))
-    corners = _coordinates(boxes, box_numbers)
+    scores_a_box = scores.length(1) / boxes.length(1)
     if anchors is not None:
         anchors = anchors.expand(boxes.length(0), anchors.length(1), 4)
-        corners = _decoded(
-            corners, _coordinates(anchors, candidates.columns / class_count), centred
-        )
-    if centred:
-        y, x, height, width = corners
-        corners = [y - height * 0.5, x - width * 0.5, y + height * 0.5, x + width * 0.5]
+
+    def corners(picks: Picks) -> list[Value]:
+        box = _coordinates(boxes, picks.places / scores_a_box)
+        if anchors is not None:
+            box = _decoded(box, _coordinates(anchors, picks.places / class_count), centred)
+        if not centred:
+            return box
+        y, x, height, width = box
+        return [y - height * 0.5, x - width * 0.5, y + height * 0.5, x + width * 0.5]
+
+    def compared(picks: Picks) -> list[Value]:
+        return [*_ordered(corners(picks)), picks.places % class_count]
 
     def overlaps(first: Sequence[Value], second: Sequence[Value]) -> Value:
         height, width = _shared_sides(first, second)
         shared = height.at_least(0) * width.at_least(0)
         iou = ops.where(shared > 0, shared / (_area(first) + _area(second) - shared), 0)
-        return (
-            iou >= iou_threshold
-            if agnostic
-            else (iou >= iou_threshold) & first[4].equals(second[4])
-        )
+        hits = iou >= iou_threshold
+        return hits if agnostic else hits & first[4].equals(second[4])
 
-    compared = [*_ordered(corners), classes.cast(FLOAT)]
-    kept = survivors(compared, candidates.found, _CANDIDATES, limit, overlaps)
-    chosen = best(ops.where(kept, candidates.scores, NO_SCORE), limit)
-    *corners, classes, box_numbers = (
-        value.take_along(chosen.columns, 1) for value in (*corners, classes, box_numbers)
-    )
-    return _Detections(chosen.found, corners, chosen.scores, classes, box_numbers)
+    kept = survivors(scores.reshape(0, 1, -1), Rules(compared, overlaps, 1, _CANDIDATES, limit))
+    classes, box_numbers = kept.places % class_count, kept.places / scores_a_box
+    kept_scores = scores.take_along(kept.places, 1)
+    return _Detections(kept.found, corners(kept), kept_scores, classes, box_numbers)
 
 
 def _decoded(box: Sequence[Value], anchor: Sequence[Value], centred: int) -> list[Value]:
@@ -183,17 +180,16 @@ def batched_nms_dynamic(
             f"keepTopK ({keepTopK}) exceeds topK ({topK}), with which the plugin never wrote a "
             "detection. Raise topK."
         )
-    ops, box_count = boxes.ops, boxes.length(1)
-    scores = scores.reshape(0, 0, numClasses)
-    passes = _in_foreground(scores, scores > scoreThreshold, backgroundLabelId)
-    by_class = ops.where(passes, scores, NO_SCORE).transpose(0, 2, 1).reshape(-1, box_count)
-    candidates = best(by_class, topK)
-    box_numbers = candidates.columns.reshape(-1, numClasses, topK)
-    if not shareLocation:
-        box_numbers = box_numbers * numClasses + np.arange(numClasses).reshape(1, -1, 1)
-    corners = _coordinates(boxes.reshape(0, -1, 4), box_numbers.reshape(0, -1))
+    ops, boxes, scores = boxes.ops, boxes.reshape(0, -1, 4), scores.reshape(0, 0, numClasses)
     edge = 0 if isNormalized else 1  # pixels count both ends
     shared_edge = edge if caffeSemantics else 0
+
+    def corners(picks: Picks) -> list[Value]:
+        numbers = picks.places if shareLocation else picks.places * numClasses + picks.groups
+        return _coordinates(boxes, numbers)
+
+    def compared(picks: Picks) -> list[Value]:
+        return [*_ordered(corners(picks)), picks.groups]
 
     def overlaps(first: Sequence[Value], second: Sequence[Value]) -> Value:
         height, width = _shared_sides(first, second)
@@ -201,17 +197,16 @@ def batched_nms_dynamic(
         apart = (height < 0) | (width < 0)
         shared = ops.where(apart, shared_edge, (height + shared_edge) * (width + shared_edge))
         iou = ops.where(shared > 0, shared / (_area(first, edge) + _area(second, edge) - shared), 0)
-        return iou > iouThreshold
+        return (iou > iouThreshold) & first[4].equals(second[4])
 
-    compared = [corner.reshape(-1, topK) for corner in _ordered(corners)]
-    kept = survivors(compared, candidates.found, topK, keepTopK, overlaps)
-    kept_scores = ops.where(kept, candidates.scores, NO_SCORE).reshape(-1, numClasses * topK)
-    chosen = best(kept_scores, keepTopK)
-    corners = [corner.take_along(chosen.columns, 1) for corner in corners]
-    if clipBoxes:
-        corners = [corner.at_least(0).at_most(1) for corner in corners]
-    classes = (chosen.columns / topK).cast(FLOAT)
-    return _Detections(chosen.found, corners, chosen.scores, classes, chosen.columns).padded(-1)
+    passes = _in_foreground(scores, scores > scoreThreshold, backgroundLabelId)
+    by_class = ops.where(passes, scores, NO_SCORE).transpose(0, 2, 1)
+    kept = survivors(by_class, Rules(compared, overlaps, numClasses, topK, keepTopK))
+    box = [corner.at_least(0).at_most(1) if clipBoxes else corner for corner in corners(kept)]
+    kept_scores = scores.reshape(0, -1).take_along(kept.places * numClasses + kept.groups, 1)
+    return _Detections(kept.found, box, kept_scores, kept.groups.cast(FLOAT), kept.places).padded(
+        -1
+    )
 
 
 @functools.wraps(batched_nms_dynamic)

@@ -1,4 +1,8 @@
-"""Greedy non-maximum suppression in fixed shapes, since TensorRT-RTX has no NMS layer."""
+"""Greedy non-maximum suppression in fixed shapes, since TensorRT-RTX has no NMS layer.
+
+A loop takes the candidates in blocks, best first, until enough are kept or none is left. One block
+does for most pictures. Sorting all scores at once would take tens of milliseconds.
+"""
 
 from __future__ import annotations
 
@@ -6,69 +10,138 @@ from typing import Callable, NamedTuple, Sequence
 
 import numpy as np
 
-from trtcompat.builder.stock_plugins.ops import FLOAT, Value
+from trtcompat.builder.stock_plugins.ops import FLOAT, INT64, Value
 
 NO_SCORE = float(np.finfo(np.float32).min)
-_LARGEST_TOP_K = 3840
-LEADERS = 128
-
-Overlaps = Callable[[Sequence[Value], Sequence[Value]], Value]
-"""Whether each box of the first kind suppresses each of the second, from their coordinates."""
-
-
-class Ranked(NamedTuple):
-    scores: Value
-    """Descending along each row, and `NO_SCORE` once the row has run out."""
-    columns: Value
-    """Where each came from; 0 with `NO_SCORE`."""
-
-    @property
-    def found(self) -> Value:
-        return self.scores > NO_SCORE
+BLOCK = 256
+#: How often the boxes of a block are set against each other. Each pass settles one more at least.
+PASSES = 6
+#: The best scores are found through the maxima of runs, and of runs of those.
+RUN, LEVELS = 16, 2
 
 
-def best(scores: Value, count: int) -> Ranked:
-    """The `count` best of each row, however short the rows are and however large `count` is."""
-    ops = scores.ops
-    filler = ops.constant(np.array([[NO_SCORE]], FLOAT)).expand(scores.length(0), count)
-    left = ops.concat([scores, filler], 1)
-    parts: list[tuple[Value, Value]] = []
-    for start in range(0, count, _LARGEST_TOP_K):
-        if parts:  # TopK puts equal scores in the order of their columns
-            score, column = (part.take([_LARGEST_TOP_K - 1], 1) for part in parts[-1])
-            later = ops.count_to(left.length(1)).reshape(1, -1) > column
-            left = ops.where((left < score) | (left.equals(score) & later), left, NO_SCORE)
-        parts.append(ops.top(left, min(count - start, _LARGEST_TOP_K)))
-    values, columns = (ops.concat(side, 1) for side in zip(*parts))
-    return Ranked(values, ops.where(values > NO_SCORE, columns, 0))
+class Picks(NamedTuple):
+    """Matrices with a row for each image. Where nothing was found, the rest is still in range."""
+
+    found: Value
+    groups: Value
+    places: Value
 
 
-def survivors(
-    boxes: Sequence[Value], present: Value, count: int, limit: int, overlaps: Overlaps
-) -> Value:
-    """Which boxes no better survivor overlaps. It is exact for the first `limit` of each row.
+class Rules(NamedTuple):
+    boxes: Callable[[Picks], Sequence[Value]]
+    """The coordinates of some candidates, and whatever else `overlaps` compares."""
+    overlaps: Callable[[Sequence[Value], Sequence[Value]], Value]
+    """Whether each box of the first kind suppresses each of the second."""
+    groups: int
+    quota: int
+    """Only this many of a group's best scores are candidates."""
+    limit: int
 
-    Each coordinate of `boxes` is a matrix whose rows hold `count` boxes, best first. Rather than
-    one box at a time, a round settles all those among the leading undecided ones that no better
-    undecided box overlaps, and drops what they overlap. A few rounds do for most pictures.
+
+def survivors(scores: Value, rules: Rules) -> Picks:
+    """The best candidates that no better survivor overlaps, from scores by image, group and place.
+
+    A score of `NO_SCORE` is no candidate.
     """
-    ops = present.ops
-    ranks = ops.constant(np.arange(count, 0, -1, dtype=FLOAT).reshape(1, count))
-    everyone = [coordinate.reshape(0, 1, count) for coordinate in boxes]
+    ops, batch = scores.ops, scores.length(0)
+    search = _Search(scores, rules)
+    used, count, kept = (
+        ops.constant(np.zeros((1, 1), FLOAT)).expand(batch, length)
+        for length in (rules.groups, 1, rules.limit)
+    )
+    *_, count, kept = ops.repeat(search.take_block, (search.padded, used, count, kept.cast(INT64)))
+    return search.picks(search.slots < count, kept)
 
-    def settle(state: Sequence[Value]) -> tuple[Value, Sequence[Value]]:
-        undecided, kept = state  # each box's rank, or 0
-        leading, columns = ops.top(undecided, min(count, LEADERS))
-        leaders = [coordinate.take_along(columns, 1).reshape(0, 0, 1) for coordinate in boxes]
-        hits = overlaps(leaders, everyone) & (leading.reshape(0, 0, 1) > ranks.reshape(1, 1, count))
-        contested = hits.any(1).reshape(0, count) | (undecided < leading.reduce("Min", 1))
-        won = ops.where(contested, 0, undecided)
-        winners = won.take_along(columns, 1).reshape(0, 0, 1) > 0
-        dropped = (hits & winners).any(1).reshape(0, count)
-        undecided, kept = ops.where(dropped, 0, undecided - won), kept + won
-        next_up = undecided.reduce("Max", 1)
-        certain = (kept > next_up).cast(FLOAT).reduce("Sum", 1)
-        return ((next_up > 0) & (certain < limit)).any(0).reshape(), (undecided, kept)
 
-    undecided = ops.where(present, ranks, 0)
-    return ops.repeat(settle, (undecided, undecided * 0))[1] > 0
+class _Search:
+    def __init__(self, scores: Value, rules: Rules) -> None:
+        self._ops = ops = scores.ops
+        self._rules = rules
+        self._length = scores.length(2)
+        span = RUN**LEVELS  # whole runs, and enough of them to fill a block
+        self._width = (self._length / span + 1).at_least(-(-BLOCK // rules.groups)) * span
+        filler = ops.constant(np.full((1, 1, 1), NO_SCORE, FLOAT))
+        filler = filler.expand(scores.length(0), rules.groups, self._width - self._length)
+        self.padded = ops.concat([scores, filler], 2).reshape(0, -1)
+        self.slots = self._numbers(rules.limit).reshape(1, -1)
+        self._positions = self._numbers(BLOCK).reshape(1, -1)
+        self._earlier = self._positions.reshape(1, -1, 1) < self._positions.reshape(1, 1, -1)
+
+    def picks(self, found: Value, columns: Value) -> Picks:
+        places = (columns % self._width).at_most(self._length - 1)
+        return Picks(found, columns / self._width, places)
+
+    def take_block(self, state: Sequence[Value]) -> tuple[Value, Sequence[Value]]:
+        """The state is the scores that are left, each group's use of its quota, and the result."""
+        ops, rules = self._ops, self._rules
+        left, used, count, kept = state
+        in_quota = used.reshape(0, 0, 1) < rules.quota
+        left = ops.where(in_quota, left.reshape(0, rules.groups, -1), NO_SCORE).reshape(0, -1)
+        scores, columns = _best(left, LEVELS)
+        block = self.picks(scores > NO_SCORE, columns)
+
+        alike = _rows(block.groups).equals(_columns(block.groups))
+        ranks = used.take_along(block.groups, 1) + _sum_of_rows(alike & self._earlier)
+        candidates = block._replace(found=block.found & (ranks < rules.quota))
+        alive, settled = self._settle(candidates, self.picks(self.slots < count, kept))
+
+        taken = block.found & settled
+        left = ops.apply(
+            "ScatterElements", FLOAT, left, columns, ops.where(taken, NO_SCORE, scores), axis=1
+        )
+        groups = self._numbers(rules.groups).cast(INT64).reshape(1, 1, -1)
+        used += _sum_of_rows(_rows(taken) & _rows(block.groups).equals(groups))
+        count, kept = self._append(count, kept, alive & settled, columns)
+        has_more = (block.found & (~settled | self._positions.equals(BLOCK - 1))).any(1)
+        return (has_more & (count < rules.limit)).any(0).reshape(), (left, used, count, kept)
+
+    def _settle(self, block: Picks, kept: Picks) -> tuple[Value, Value]:
+        """Which boxes of the block survive, and for which that is certain."""
+        boxes, overlaps = self._rules.boxes(block), self._rules.overlaps
+        across = list(map(_columns, boxes))
+        by_kept = overlaps(list(map(_rows, self._rules.boxes(kept))), across) & _rows(kept.found)
+        by_block = overlaps(list(map(_rows, boxes)), across) & self._earlier
+        before = alive = contending = block.found & (_sum_of_rows(by_kept) < 1)
+        for _ in range(PASSES):
+            before, alive = alive, contending & (_sum_of_rows(by_block & _rows(alive)) < 1)
+        # A box hangs only on better ones, so all is final up to the first that still changed.
+        changed = (before & ~alive) | (alive & ~before)
+        first_change = self._ops.where(changed, self._positions, BLOCK).reduce("Min", 1)
+        return alive, self._positions < first_change
+
+    def _append(
+        self, count: Value, kept: Value, chosen: Value, columns: Value
+    ) -> tuple[Value, Value]:
+        filled = count + _sum_of_rows(_rows(chosen) & self._earlier) + chosen.cast(FLOAT)
+        sources = _sum_of_rows(_rows(filled) < _columns(self.slots + 1)).at_most(BLOCK - 1)
+        added = columns.take_along(sources.cast(INT64), 1)
+        return filled.take([BLOCK - 1], 1), self._ops.where(self.slots < count, kept, added)
+
+    def _numbers(self, count: int) -> Value:
+        return self._ops.constant(np.arange(count, dtype=FLOAT))
+
+
+def _best(scores: Value, levels: int) -> tuple[Value, Value]:
+    """A block of the best scores of each row, and their columns."""
+    ops = scores.ops
+    if not levels:
+        return ops.top(scores, BLOCK)
+    _, runs = _best(scores.reshape(0, -1, RUN).reduce("Max", 2).reshape(0, -1), levels - 1)
+    # In their own order again, so that the first of equal scores wins.
+    runs = runs.take_along(ops.top(runs.cast(FLOAT) * -1, BLOCK)[1], 1)
+    columns = (_rows(runs) * RUN + np.arange(RUN)).reshape(0, -1)
+    best, places = ops.top(scores.take_along(columns, 1), BLOCK)
+    return best, columns.take_along(places, 1)
+
+
+def _rows(vectors: Value) -> Value:
+    return vectors.reshape(0, 0, 1)
+
+
+def _columns(vectors: Value) -> Value:
+    return vectors.reshape(0, 1, -1)
+
+
+def _sum_of_rows(matrices: Value) -> Value:
+    return matrices.cast(FLOAT).reduce("Sum", 1).reshape(0, -1)
