@@ -122,6 +122,7 @@ def strong(trt):
     return lambda **options: Program(trt, strong=True, **options)
 
 
+@pytest.mark.simulated
 def test_with_no_request_it_is_a_plain_build(trt):
     program = Program(trt)
     assert program.precision == precision.Precision()
@@ -165,6 +166,7 @@ def test_a_calibrator_that_fails_ends_the_build_and_writes_no_cache(trt, upload)
 
 
 @pytest.mark.parametrize("has_own_profile", [False, True])
+@pytest.mark.simulated
 def test_a_dynamic_input_is_calibrated_in_its_optimal_shape(strong, upload, has_own_profile):
     program = strong(batch=-1)
     program.config.add_optimization_profile(
@@ -179,6 +181,7 @@ def test_a_dynamic_input_is_calibrated_in_its_optimal_shape(strong, upload, has_
     assert read_cache(calibrator.cache)["x"] == pytest.approx(0.05)
 
 
+@pytest.mark.simulated
 def test_ranges_overrule_the_calibrator_and_pins_overrule_both(strong):
     program = strong()
     program.calibrate_with(Feeder([], write_cache({"x": 1e-5, "hidden": 0.03})))
@@ -233,6 +236,7 @@ def test_int8_without_scales_is_refused(strong):
         program.engine()
 
 
+@pytest.mark.simulated
 def test_the_inputs_and_outputs_of_tensorrt_8(trt):
     with Program(trt, model=tokens()).engine(int32_io=True) as engine:
         assert {spec.dtype.name for spec in engine.inputs + engine.outputs} == {"int32", "float32"}
@@ -240,6 +244,7 @@ def test_the_inputs_and_outputs_of_tensorrt_8(trt):
         assert [spec.name for spec in engine.outputs] == ["difference", "positive"]
 
 
+@pytest.mark.simulated
 def test_requests_do_not_keep_a_built_network_alive(trt):
     program = Program(trt)
     precision.set_dynamic_range(program.hidden, -1, 1)

@@ -24,6 +24,11 @@ from trtcompat.errors import BuildError
 IMAGE = [2, 16, 8, 8]
 
 
+def cases(table, on_gpu):
+    """A real build takes seconds, so only one case runs there too."""
+    return [pytest.param(c, marks=() if c == on_gpu else pytest.mark.simulated) for c in table]
+
+
 def batches_for(model):
     return [feeds_for(model, seed) for seed in range(1, 9)]
 
@@ -112,6 +117,7 @@ def test_only_a_true_residual_that_is_rounded_anyway_is_quantized(library, case)
     assert shortcuts_of(library, convolutional(*nodes, inputs="xb")) == expected
 
 
+@pytest.mark.simulated
 def test_coordinates_added_to_a_convolution_stay_exact(int8_convolutions):
     model = convolutional(conv("x", "c"), node("Add", ["c", "b"], ["y"]), inputs="xb")
     feeds = {"x": normal(*IMAGE), "b": np.abs(normal(*IMAGE, deviation=900))}
@@ -143,7 +149,7 @@ PRODUCTS = {
 }
 
 
-@pytest.mark.parametrize("case", PRODUCTS)
+@pytest.mark.parametrize("case", cases(PRODUCTS, on_gpu="behind a transpose"))
 def test_weights_get_a_scale_for_each_channel_of_the_result(trt, case):
     nodes, weights = PRODUCTS[case]
     model = onnx_model(nodes, [("x", T.FLOAT, [16, 32])], [("y", T.FLOAT, None)], w=weights)
@@ -181,12 +187,13 @@ CONVOLUTIONS = {
 }
 
 
-@pytest.mark.parametrize("case", CONVOLUTIONS)
+@pytest.mark.parametrize("case", cases(CONVOLUTIONS, on_gpu="uneven padding"))
 def test_convolutions_keep_their_meaning(int8_convolutions, case):
     assert 1e-3 < int8_error(CONVOLUTIONS[case]) < 3e-2
 
 
 @pytest.mark.parametrize("model", [models.branches(), models.loop()], ids=["if", "loop"])
+@pytest.mark.simulated
 def test_branches_and_loops_stay_in_floating_point(library, model):
     assert [p.data.layer.name for p in sites_of(library, model).products] == ["product"]
     assert int8_error(model) < 5e-2
@@ -215,6 +222,7 @@ def test_a_cache_that_real_tensorrt_8_wrote_covers_the_whole_resnet(library):
     assert all(find_scale(scales, sites.names(read.tensor)) for read in reads)
 
 
+@pytest.mark.simulated
 def test_missing_scales_are_named_and_the_edits_are_undone(library):
     bench = Workbench(library, models.perceptron())
     assert bench.build(int8=True, scales={"x": 0.03}) is not None
@@ -228,6 +236,7 @@ def test_a_model_with_nothing_to_quantize_is_refused(trt):
 
 
 @pytest.mark.parametrize("precision", ["fp32", "fp16", "int8"])
+@pytest.mark.simulated
 def test_a_model_with_qdq_nodes_needs_no_calibration(trt, precision):
     nodes = [
         node("QuantizeLinear", ["x", "step", "zero"], ["integers"]),

@@ -97,6 +97,7 @@ def either_place(request, monkeypatch):
         monkeypatch.setattr(scales_module, "_has_gpu", lambda: False)
 
 
+@pytest.mark.simulated
 def test_minmax_covers_inner_tensors_over_all_batches(library, either_place):
     model, samples = models.perceptron("n"), models.normal(21, 64)
     profile = batch_profile(1, 4, 8, rest=(64,))
@@ -108,6 +109,7 @@ def test_minmax_covers_inner_tensors_over_all_batches(library, either_place):
     assert scales["active"] * 127 == pytest.approx(active.max(), rel=2e-3)
 
 
+@pytest.mark.simulated
 def test_batches_may_be_on_the_gpu(library):
     with trtcompat.build(models.after_product(node("Relu", ["x"], ["y"]))) as engine:
         on_gpu = engine.run({"x": np.full((2, 4), 254, np.float32)}, on_device=True)["y"]
@@ -131,6 +133,7 @@ def test_batches_may_be_on_the_gpu(library):
     ],
 )
 @pytest.mark.versions("11.4")
+@pytest.mark.simulated
 def test_bad_batches_leave_no_cache(library, either_place, tmp_path, batches, message):
     with pytest.raises(InputError, match=message):
         scales_for(library, calibration=batches, calibration_cache=tmp_path / "cache")
@@ -188,6 +191,7 @@ def test_bad_caches(data, message):
 
 
 @pytest.mark.versions("11.4")
+@pytest.mark.simulated
 class TestCacheFile:
     @pytest.fixture
     def scale(self, library, tmp_path):

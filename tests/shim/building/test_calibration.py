@@ -77,6 +77,7 @@ def assert_quantized(trt, engine):
     assert least <= error_of(engine) < 0.1
 
 
+@pytest.mark.simulated
 def test_a_calibrator_that_is_not_used_does_no_harm(trt8):
     builder, network, config = parse(trt8, MODEL)
     config.int8_calibrator = source = calibrator(trt8, base="IInt8EntropyCalibrator2")
@@ -86,6 +87,7 @@ def test_a_calibrator_that_is_not_used_does_no_harm(trt8):
 
 
 @pytest.mark.parametrize("base", ["IInt8MinMaxCalibrator", "IInt8EntropyCalibrator2"])
+@pytest.mark.simulated
 def test_the_cache_is_written_and_then_read(trt8, base):
     first = calibrator(trt8, base=base)
     assert_quantized(trt8, build(trt8, first))
@@ -117,6 +119,7 @@ def test_a_cache_of_tensorrt_8_is_used(trt8):
 
 
 @pytest.mark.parametrize("has_own_profile", [False, True])
+@pytest.mark.simulated
 def test_a_dynamic_input_is_calibrated_in_its_optimal_shape(trt8, has_own_profile):
     def add_profiles(builder, network, config):
         add_profile(builder, config, x=[(1, 64), (4 if has_own_profile else 8, 64), (16, 64)])
@@ -132,6 +135,7 @@ def test_a_dynamic_input_is_calibrated_in_its_optimal_shape(trt8, has_own_profil
     assert read_cache(source.cache)["x"] == pytest.approx(0.05, rel=1e-2)
 
 
+@pytest.mark.simulated
 def test_the_calibrator_of_tensorrt_7_lives_on_the_builder(trt, written_for):
     trt = written_for(7)
     builder, network, _ = parse(trt, MODEL)
@@ -139,6 +143,7 @@ def test_the_calibrator_of_tensorrt_7_lives_on_the_builder(trt, written_for):
     assert_quantized(trt, builder.build_cuda_engine(network))
 
 
+@pytest.mark.simulated
 def test_dynamic_ranges_replace_calibration(trt8):
     def set_ranges(builder, network, config):
         network.get_input(0).dynamic_range = (-4, 4)
@@ -148,6 +153,7 @@ def test_dynamic_ranges_replace_calibration(trt8):
     assert_quantized(trt8, build(trt8, None, edit=set_ranges))
 
 
+@pytest.mark.simulated
 def test_a_layer_pinned_to_fp32_is_not_quantized(strongly_typed):
     def pin(builder, network, config):
         next(
@@ -171,6 +177,7 @@ def test_a_layer_pinned_to_fp32_is_not_quantized(strongly_typed):
         lambda network: setattr(network.get_input(0), "shape", (8, 64)),
     ],
 )
+@pytest.mark.simulated
 def test_an_edited_network_is_quantized(trt8, edit):
     assert_quantized(trt8, build(trt8, calibrator(trt8), edit=lambda _, n, __: edit(n)))
 
@@ -255,6 +262,7 @@ def test_an_input_declared_as_int8_and_an_int8_output(strongly_typed):
     assert relative_error(y / 32, x @ WEIGHTS[0] @ WEIGHTS[1]) < 0.05
 
 
+@pytest.mark.simulated
 def test_ported_code_beside_the_shim_keeps_its_implicit_batch(strongly_typed):
     trt, x = strongly_typed, BATCHES[0][:3, None]
     builder, network, config = by_hand(trt, trt.float32)
@@ -266,6 +274,7 @@ def test_ported_code_beside_the_shim_keeps_its_implicit_batch(strongly_typed):
     assert 5e-3 < relative_error(y, x @ WEIGHTS[0] @ WEIGHTS[1]) < 0.05
 
 
+@pytest.mark.simulated
 def test_a_build_without_scales_is_refused(strongly_typed, capfd):
     assert build(strongly_typed, None) is None
     assert "Set int8_calibrator" in capfd.readouterr().err
