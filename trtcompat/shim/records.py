@@ -130,9 +130,13 @@ class NetworkRecord:
         self.weights: list[object] = []
 
     @property
+    def network(self) -> Network:
+        return cast(Network, self._network())
+
+    @property
     def own(self) -> Network:
         """The network with only TensorRT's own attributes."""
-        return self.library.own(cast(Network, self._network()))
+        return self.library.own(self.network)
 
     @property
     def narrows_int64(self) -> bool:
@@ -202,6 +206,8 @@ class NetworkRecord:
 
 @dataclass
 class EngineRecord:
+    #: The handle of the CUDA context that it was loaded under, or 0 if that is not known.
+    cuda_context: int = 0
     #: Of the code that loaded or built it. None if that was not covered.
     era: int | None = None
     facts: PlanFacts | None = None
