@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 import trtcompat
-from tests.builder.models import normal, relative_error, tokens
+from tests.builder.models import normal, relative_error, residual, tokens
 from tests.builder.test_int8 import skip_on_early_rtx
-from tests.support.models import subtract
+from tests.support.models import T, node, onnx_model, subtract
 from trtcompat import BuildError, InputError, precision
 from trtcompat.backends.library import library_of
 from trtcompat.builder.int8.cache import read_cache, write_cache
@@ -227,6 +227,27 @@ def test_an_int8_input_is_calibrated_on_fp32_data(strong, upload):
     with program.engine() as engine:
         x = np.rint(BATCHES[0] / read_cache(calibrator.cache)["x"]).astype(np.int8)
         assert relative_error(engine.run({"x": x})["y"], EXPECTED) < 0.05
+
+
+@pytest.mark.simulated
+def test_a_calibrator_gives_int32_ids_where_the_engine_takes_them(strong, upload):
+    nodes = [node("Gather", ["table", "ids"], ["rows"]), node("MatMul", ["rows", "w"], ["y"])]
+    io = [("ids", T.INT64, [2])], [("y", T.FLOAT, [2, 64])]
+    table = np.float32([[1], [127], [254]]).repeat(64, axis=1)
+    program = strong(model=onnx_model(nodes, *io, table=table, w=WEIGHTS[0]))
+    calibrator = program.calibrate_with(Feeder([upload(np.int32([0, 1]))]))
+    program.engine(int32_io=True).close()
+    assert read_cache(calibrator.cache)["rows"] == 1
+
+
+@pytest.mark.simulated
+def test_a_refittable_int8_engine_lists_its_onnx_weights(strong):
+    program = strong(model=residual())
+    program.config.set_flag(program.trt.BuilderFlag.REFIT)
+    program.calibrate_with(Feeder([], write_cache(dict.fromkeys(("x", "r1", "pool"), 0.1))))
+    with program.engine() as engine:
+        refitter = program.trt.Refitter(engine.native, program.library.log.logger)
+        assert {"w1", "b", "w2", "g"} <= set(refitter.get_all_weights())
 
 
 def test_int8_without_scales_is_refused(strong):

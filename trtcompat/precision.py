@@ -7,7 +7,7 @@ They patch nothing. Each only notes a request, which `build_serialized_network` 
 from __future__ import annotations
 
 import contextlib
-import dataclasses
+import functools
 import logging
 import sys
 import weakref
@@ -93,33 +93,20 @@ def build_serialized_network(
     """
     library = _library_of(builder)
     precision, requests = of(config), _claim(library, network)
+    requests.int32_io, requests.old_output_order = int32_io, old_output_order
     edits_io = (int32_io or old_output_order) and not library.can.bindings
-
-    def build(translation: Translation) -> Any:
-        translation = dataclasses.replace(
-            translation,
-            int32_io=int32_io,
-            old_output_order=old_output_order,
-            relax_workspace=True,
-        )
-        return build_network(library, builder, network, config, translation)
-
     if is_strongly_typed(library, network) and (edits_io or not _is_shimmed(library, config)):
         with contextlib.ExitStack() as undo:
+            quick = functools.partial(_calibration_config, library, builder, config, undo)
             translation = translate(
-                library,
-                builder,
-                network,
-                precision,
-                requests,
-                lambda: _calibration_config(library, builder, network, config, undo),
-                _log.warning,
+                library, builder, network, precision, requests, quick, _log.warning
             )
-        return build(translation)
+        return build_network(library, builder, network, config, translation)
     with natively(library.module, network, config, precision, requests, _log.warning):
-        if edits_io:
-            return build(Translation())
-        return builder.build_serialized_network(network, config)
+        if not edits_io:
+            return builder.build_serialized_network(network, config)
+        translation = Translation(int32_io=int32_io, old_output_order=old_output_order)
+        return build_network(library, builder, network, config, translation)
 
 
 def _is_shimmed(library: Library, config: Any) -> bool:
@@ -128,7 +115,7 @@ def _is_shimmed(library: Library, config: Any) -> bool:
 
 
 def _calibration_config(
-    library: Library, builder: Any, network: Any, config: Any, undo: contextlib.ExitStack
+    library: Library, builder: Any, config: Any, undo: contextlib.ExitStack
 ) -> Any:
     quick, own = quick_config(library, builder), library.own(config)
     if of(config).calibration_profile is not None:

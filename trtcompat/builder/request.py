@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Callable, Mapping
 
 from trtcompat.backends.library import Library
@@ -31,12 +31,14 @@ class Precision:
 
 @dataclass
 class NetworkRequests:
-    """What was assigned to a network's layers and tensors, by their names."""
+    """What was assigned to a network's layers and tensors, by their names, and asked of its I/O."""
 
     layer_precisions: dict[str, Any] = field(default_factory=dict)
     output_types: dict[str, Any] = field(default_factory=dict)
     io_types: dict[str, Any] = field(default_factory=dict)
     dynamic_ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
+    int32_io: bool = False
+    old_output_order: bool = False
 
 
 def translate(
@@ -51,35 +53,38 @@ def translate(
 ) -> Translation:
     """The edits that honour these requests in a strongly typed network. Calibrates if it must.
 
-    The last three arguments are `ask_calibrator`'s.
+    `calibration_config` and `cache_names` are for `ask_calibrator`.
     """
     ranges = requests.dynamic_ranges
-    scales = {name: max(map(abs, bounds)) / INT8_MAX for name, bounds in ranges.items()}
-    if precision.int8 and not is_quantized(library, network):
-        if precision.int8_calibrator is not None:
-            calibrator = CheckedCalibrator(precision.int8_calibrator, notify)
-            int8_io = [name for name, dtype in requests.io_types.items() if dtype.name == "INT8"]
-            scales = ask_calibrator(
-                library,
-                builder,
-                network,
-                calibrator,
-                calibration_config,
-                scales,
-                int8_io,
-                cache_names or {},
-            )
-        elif not scales:
-            raise BuildError(
-                "INT8 needs scales. Set int8_calibrator or the tensors' dynamic ranges, or export "
-                "the model with Q/DQ nodes."
-            )
-    return Translation(
+    translation = Translation(
         half=precision.fp16,
         bfloat16=precision.bf16,
         int8=precision.int8,
-        scales=scales,
+        scales={name: max(map(abs, bounds)) / INT8_MAX for name, bounds in ranges.items()},
         layer_precisions=requests.layer_precisions,
         output_types=requests.output_types,
         io_types=requests.io_types,
+        int32_io=requests.int32_io,
+        old_output_order=requests.old_output_order,
+        relax_workspace=True,
     )
+    if not precision.int8 or is_quantized(library, network):
+        return translation
+    if precision.int8_calibrator is not None:
+        calibrator = CheckedCalibrator(precision.int8_calibrator, notify)
+        scales = ask_calibrator(
+            library,
+            builder,
+            network,
+            translation,
+            calibrator,
+            calibration_config,
+            cache_names or {},
+        )
+        return replace(translation, scales=scales)
+    if not ranges:
+        raise BuildError(
+            "INT8 needs scales. Set int8_calibrator or the tensors' dynamic ranges, or export the "
+            "model with Q/DQ nodes."
+        )
+    return translation

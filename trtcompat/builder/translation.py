@@ -11,9 +11,10 @@ from trtcompat.builder import io_record
 from trtcompat.builder.attention import prepare_attention
 from trtcompat.builder.editor import NetworkEditor, has_layer
 from trtcompat.builder.flow import live_layers
-from trtcompat.builder.half import constrain_layers, expose_weights, narrow_layers
+from trtcompat.builder.half import constrain_layers, narrow_layers
 from trtcompat.builder.half_choice import loop_layers
 from trtcompat.builder.half_formats import BF16, FP16, HalfFormat
+from trtcompat.builder.half_refit import expose_weights
 from trtcompat.builder.int8.conversion import convert_to_int8, find_scale, is_early_rtx
 from trtcompat.builder.io_types import (
     dequantize_inputs,
@@ -28,6 +29,7 @@ from trtcompat.errors import BuildError
 Notify = Callable[[str], None]
 
 _log = logging.getLogger("trtcompat")
+_QDQ = ("QUANTIZE", "DEQUANTIZE")
 _UNUSED = (
     "{0} was asked for, but the network has no convolution or matrix product that may use it, so "
     "no layer runs in {0}."
@@ -121,9 +123,9 @@ def build_network(
 
 def is_quantized(library: Library, network: Any) -> bool:
     """Whether it has Q/DQ layers of its own. Those that a build added are left unused."""
-    if not has_layer(library, network, "DEQUANTIZE"):
+    if not has_layer(library, network, *_QDQ):
         return False
-    return any(layer.kind == "DEQUANTIZE" for layer in live_layers(NetworkEditor(library, network)))
+    return any(layer.kind in _QDQ for layer in live_layers(NetworkEditor(library, network)))
 
 
 def _set_precision_flags(
@@ -131,11 +133,8 @@ def _set_precision_flags(
 ) -> None:
     if translation.bfloat16 and not editor.library.has("BuilderFlag.BF16"):
         raise BuildError(f"{editor.library} has no BF16, which came with 9. Ask for FP16.")
-    for flag, wanted in {
-        "FP16": translation.half,
-        "BF16": translation.bfloat16,
-        "INT8": int8,
-    }.items():
+    flags = {"FP16": translation.half, "BF16": translation.bfloat16, "INT8": int8}
+    for flag, wanted in flags.items():
         if wanted:
             editor.set_flag(config, flag)
     if translation.half_format:
@@ -159,14 +158,14 @@ def _edit(
         reorder_outputs(editor, outputs_in_old_order(editor))
     retype_inputs(editor, dtypes)
     dequantize_inputs(editor, scales)
+    if half or (translation.int8 and editor.strongly_typed and not quantized):
+        expose_weights(editor, config)
     if translation.int8 and not has_int8:
         pinned = _pins(editor, translation, half_in_loops=True)
         has_int8 = convert_to_int8(editor, translation.scales, pinned, notify)
         if not has_int8 and editor.types.INT8 not in dtypes.values():
             notify(_UNUSED.format("INT8"))
     prepare_attention(editor)
-    if half:
-        expose_weights(editor, config)
     if half or any(dtypes[view.name] != view.dtype for view in map(editor.own, editor.outputs())):
         with retyping_outputs(editor, dtypes, scales) as outputs:
             if half:

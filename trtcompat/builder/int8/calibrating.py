@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from typing import Any, Callable, Iterator, Mapping, Sequence
+from typing import Any, Callable, Iterator, Mapping
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from trtcompat.builder.int8.qdq import INT8_MAX
 from trtcompat.builder.int8.sites import Sites
 from trtcompat.builder.io_types import dequantize_inputs
 from trtcompat.builder.tensor_probe import Probe, probing
+from trtcompat.builder.translation import Translation
 from trtcompat.cuda import find_provider
 from trtcompat.dtypes import Array
 from trtcompat.errors import BuildError
@@ -27,21 +28,19 @@ def ask_calibrator(
     library: Library,
     builder: Any,
     network: Any,
+    translation: Translation,
     calibrator: CheckedCalibrator,
     make_config: Callable[[], Any],
-    known: Mapping[str, float],
-    int8_outputs: Sequence[str],
     cache_names: Mapping[str, str],
 ) -> dict[str, float]:
-    """Its cache's scales, or else those of its batches; in both cases overruled by `known`.
+    """The translation's scales, and for other tensors those of the cache or else the batches.
 
     A batch has the optimal shapes of the first profile of `make_config()`. `cache_names` holds the
     name in a cache of each tensor that has another in the network.
     """
+    known = translation.scales
     with NetworkEditor(library, network) as editor:
-        views = map(editor.own, editor.inputs())
-        steps = {v.name: known.get(v.name) for v in views if v.dtype == editor.types.INT8}
-        dequantize_inputs(editor, {name: step or 1.0 for name, step in steps.items()})
+        dequantize_inputs(editor, {**{editor.own(t).name: 1.0 for t in editor.inputs()}, **known})
         sites = Sites(editor)
         cache = calibrator.read_cache()
         if cache is not None:
@@ -52,12 +51,15 @@ def ask_calibrator(
                 if name in network_names or name not in cache_names
             }
         else:
-            outputs = [t for t in editor.outputs() if editor.own(t).name in int8_outputs]
+            outputs = [
+                t
+                for t in editor.outputs()
+                if _asked_type(translation, editor.own(t).name) == "INT8"
+            ]
             names = tensors_to_measure(editor, outputs)
             with probing(library, builder, network, make_config(), names) as probe:
-                feeds = read_batches(
-                    _batches(calibrator, probe, steps), probe.inputs, probe.profiles
-                )
+                batches = _batches(calibrator, probe, translation)
+                feeds = read_batches(batches, probe.inputs, probe.profiles)
                 scales = measure(probe.run, feeds, names, calibrator.method)
         require_a_scale(sites, {**scales, **known})
     if cache is None:
@@ -66,17 +68,25 @@ def ask_calibrator(
     return {**scales, **known}
 
 
+def _asked_type(translation: Translation, name: str) -> str:
+    return getattr(translation.io_types.get(name), "name", "")
+
+
 def _batches(
-    calibrator: CheckedCalibrator, probe: Probe, steps: Mapping[str, float | None]
+    calibrator: CheckedCalibrator, probe: Probe, translation: Translation
 ) -> Iterator[dict[str, Array]]:
-    """`steps` has an entry for each INT8 input, whose data a calibrator gives as FP32."""
     names, count = [spec.name for spec in probe.inputs], 0
     while addresses := calibrator.get_batch(names):
         batch = {}
         for (name, dtype, shape), address in zip(probe.inputs, addresses):
             sizes = probe.profiles[0][name][1] if -1 in shape else shape
-            array = _download(address, np.empty(sizes, np.float32 if name in steps else dtype))
-            batch[name] = _as_int8(name, array, steps[name]) if name in steps else array
+            if dtype == np.int8:  # a calibrator gives its data as FP32
+                values = _download(address, np.empty(sizes, np.float32))
+                batch[name] = _as_int8(name, values, translation.scales.get(name))
+                continue
+            is_narrowed = translation.int32_io or _asked_type(translation, name) == "INT32"
+            given = np.int32 if dtype == np.int64 and is_narrowed else dtype
+            batch[name] = _download(address, np.empty(sizes, given))
         yield batch
         count += 1
     if not count:

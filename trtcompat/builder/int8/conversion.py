@@ -19,6 +19,8 @@ from trtcompat.builder.io_types import replace_outputs
 from trtcompat.dtypes import numpy_dtype
 from trtcompat.errors import BuildError
 
+_MOST_NAMED = 8
+
 
 def is_early_rtx(library: Library) -> bool:
     """Whether this is a TensorRT-RTX that runs only matrix products in INT8."""
@@ -59,10 +61,11 @@ def convert_to_int8(
     products = [product for product in wanted if scale_of(product.data)]
     unscaled = [sites.names(p.data.tensor)[0] for p in wanted if not scale_of(p.data)]
     if unscaled:
+        names = list(dict.fromkeys(unscaled))
+        more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
         notify(
-            f"There is no usable INT8 scale for {list(dict.fromkeys(unscaled))}, so the layers "
-            "that read them are not INT8. If a cache is older than the model, delete it and "
-            "calibrate again."
+            f"There is no usable INT8 scale for {names[:_MOST_NAMED]}{more}, so the layers that "
+            "read them are not INT8. If a cache is older than the model, calibrate again."
         )
     shortcuts = [read for read in sites.shortcuts(products) if read.layer.name not in pinned]
     reads = [*(product.data for product in products), *shortcuts]

@@ -14,7 +14,7 @@ from trtcompat.backends.native import (
 )
 from trtcompat.builder.translation import build_network
 from trtcompat.errors import BuildError, TrtCompatError
-from trtcompat.shim import eras, messages
+from trtcompat.shim import messages
 from trtcompat.shim.core import Shim
 from trtcompat.shim.features.bindings import binding_order, open_version
 from trtcompat.shim.features.implicit_batch import marking
@@ -95,18 +95,13 @@ def _translate_and_build(
     library = net.library
     reparsed = reparsing.reparse_if_needed(net, builder)
     target = network if reparsed is None else reparsed.network
-    old_output_order = eras.has_bindings(net.era) and library.can.keep_output_order
-    may_reorder = old_output_order and (net.late_inputs or net.implicit)
+    old_order = binding_order.as_created(net) if net.late_inputs or net.implicit else ()
     with contextlib.ExitStack() as undo:
         undo.callback(_hide_layers_from, net, net.own.num_layers)
         undo.enter_context(old_meaning.applied(net))
-        translation = dataclasses.replace(
-            calibration.translation_of(net, builder, target, config, precisions),
-            int32_io=net.narrows_int64,
-            old_output_order=old_output_order,
-            binding_order=binding_order.as_created(net) if may_reorder else (),
-            relax_workspace=True,
-        )
+        translation = calibration.translation_of(net, builder, target, config, precisions)
+        if old_order and translation.old_output_order:
+            translation = dataclasses.replace(translation, binding_order=old_order)
         if net.implicit:
             config = undo.enter_context(marking.marked(net, builder, target, config))
         undo.enter_context(_strict_types(net, config))

@@ -10,7 +10,7 @@ from trtcompat.builder.request import NetworkRequests, Precision, translate
 from trtcompat.builder.tensor_probe import quick_config
 from trtcompat.builder.translation import Translation
 from trtcompat.errors import BuildError
-from trtcompat.shim import messages
+from trtcompat.shim import eras, messages
 from trtcompat.shim.features.implicit_batch import marking
 from trtcompat.shim.records import NetworkRecord
 
@@ -47,6 +47,8 @@ def _requests(net: NetworkRecord) -> NetworkRequests:
         },
         io_types=net.assigned_io_types(),
         dynamic_ranges=net.dynamic_ranges,
+        int32_io=net.narrows_int64,
+        old_output_order=eras.has_bindings(net.era) and net.library.can.keep_output_order,
     )
 
 

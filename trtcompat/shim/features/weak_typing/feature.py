@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from trtcompat.shim.core import Shim
-from trtcompat.shim.features.weak_typing import calibrators, precision
+from trtcompat.shim.features.weak_typing import calibrators, precision, refit_roles
 
 
 def applies(shim: Shim) -> bool:
@@ -13,3 +13,4 @@ def applies(shim: Shim) -> bool:
 def apply(shim: Shim) -> None:
     calibrators.apply(shim)
     precision.apply(shim)
+    refit_roles.apply(shim)
