@@ -27,6 +27,7 @@ _SYMPTOMS = {
     rf"(Import|OS)Error: .*{_CUDA_LIBRARY.pattern}": "A compiled module needs CUDA itself",
     r"(Import|ModuleNotFound)Error: .*'cuda.*\b(nvrtc|nvjitlink|nvvm|core)'": "It compiles kernels",
     r"ImportError: .*'(nvrtc|nvjitlink|nvvm)' from 'cuda": "It compiles kernels",
+    r"AssertionError: Torch not compiled with CUDA": "The simulator needs torch 2.2 or later",
     r"CudaSupportError|CUDA(Runtime|Driver)Error: \w*(Driver|NoDevice)": "It uses CUDA itself",
 }
 

@@ -9,6 +9,8 @@ from __future__ import annotations
 import threading
 from typing import Any
 
+from packaging.version import Version
+
 from trtcompat.shim.patching import Patcher
 from trtcompat.testing.gpu.machine import Machine
 from trtcompat.testing.torch_cuda.namespace import Cuda
@@ -16,7 +18,8 @@ from trtcompat.testing.torch_cuda.tensors import Tensors
 
 
 def adopt(torch: Any, machine: Machine, patcher: Patcher) -> None:
-    if not hasattr(torch, "overrides"):
+    # Before that, a storage had no lasting Python object to be listed by.
+    if Version(getattr(torch, "__version__", "0")).release < (2, 2):
         return
     cuda = Cuda(torch, machine)
     tensors = Tensors(torch, cuda)
