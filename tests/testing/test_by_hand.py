@@ -64,6 +64,7 @@ def test_only_a_new_layer_has_its_own_class(trt):
 
 
 @pytest.mark.simulated
+@pytest.mark.slow
 @pytest.mark.versions("11.4")
 def test_a_deep_network_needs_no_deep_stack(trt, cuda):
     builder, network, y = start(trt)

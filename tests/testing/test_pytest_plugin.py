@@ -11,7 +11,7 @@ from tests.support import models
 from trtcompat.testing.hardware import why_no_gpu
 from trtcompat.testing.summary import Outcome
 
-pytestmark = pytest.mark.simulated
+pytestmark = [pytest.mark.simulated, pytest.mark.slow]
 
 MARKED = """
 import importlib.util

@@ -33,6 +33,10 @@ def refitter_of(trt, engine):
     return trt.Refitter(engine, library_of(trt).log.logger)
 
 
+def has_bindings(trt):
+    return library_of(trt).can.bindings
+
+
 def test_only_an_engine_built_for_it_can_be_refitted(trt):
     engine = convolution(trt, refit=False)
     assert not engine.refittable
@@ -44,7 +48,7 @@ def test_new_weights_count_from_the_refit_on_and_are_saved(trt, cuda):
     engine, kernel, bias = convolution(trt), number(3), number(-1)
     refitter = refitter_of(trt, engine)
     assert engine.refittable
-    assert sorted(refitter.get_all_weights()) == ["conv BIAS", "gain"]
+    assert set(refitter.get_all_weights()) == {"gain", None if has_bindings(trt) else "conv BIAS"}
     assert refitter.set_named_weights("gain", kernel)
     assert refitter.set_weights("conv", trt.WeightsRole.BIAS, bias)
     assert infer(cuda, engine, x=X)["y"].tolist() == (2 * X + 1).tolist()
@@ -53,20 +57,22 @@ def test_new_weights_count_from_the_refit_on_and_are_saved(trt, cuda):
         assert infer(cuda, each, x=X)["y"].tolist() == (3 * X - 1).tolist()
 
 
-def test_a_kernel_needs_its_bias(trt):
+def test_on_tensorrt_8_a_kernel_needs_its_bias(trt):
     engine, kernel = convolution(trt), number(3)
     refitter = refitter_of(trt, engine)
     assert refitter.get_missing() == ([], [])
     assert refitter.set_weights("conv", trt.WeightsRole.KERNEL, kernel)
-    assert refitter.get_missing() == (["conv"], [trt.WeightsRole.BIAS])
-    assert not refitter.refit_cuda_engine()
+    assert refitter.get_missing() == (
+        (["conv"], [trt.WeightsRole.BIAS]) if has_bindings(trt) else ([], [])
+    )
+    assert refitter.refit_cuda_engine() != has_bindings(trt)
 
 
 @pytest.mark.parametrize(
     ("name", "weights"),
-    [("loss", number(3)), ("gain", np.ones(2, np.float32)), ("gain", np.ones(1, np.float16))],
+    [("loss", number(3)), ("gain", np.ones(2, np.float32))],
 )
-def test_weights_of_another_name_count_or_type_are_refused(trt, name, weights):
+def test_weights_of_another_name_or_count_are_refused(trt, name, weights):
     engine = convolution(trt)
     with errors_of(trt) as errors:
         assert not refitter_of(trt, engine).set_named_weights(name, weights)

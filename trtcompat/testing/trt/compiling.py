@@ -11,7 +11,7 @@ from trtcompat.testing.trt.config import IBuilderConfig, IOptimizationProfile
 from trtcompat.testing.trt.layers import ILayer, ITensor, in_order, nodes_of
 from trtcompat.testing.trt.network import INetworkDefinition
 from trtcompat.testing.trt.operators import DATA_DEPENDENT
-from trtcompat.testing.trt.plan import SCRATCH_BYTES, Plan, Refittable, Tensor
+from trtcompat.testing.trt.plan import SCRATCH_BYTES, ModelError, Plan, Refittable, Tensor
 from trtcompat.testing.trt.world import Shape
 from trtcompat.testing.unsimulated import refuse
 
@@ -34,7 +34,7 @@ def compile_plan(network: INetworkDefinition, config: IBuilderConfig, batch: int
     declared = _declare(network, [tensor.shape for tensor in inputs])
     outputs = [
         Tensor(t.name, t.key, t.dtype, t.shape or (-1,), is_input=False, int8_step=t.int8_step)
-        for t in _ordered(network)
+        for t in network.outputs
     ]
     model = graphs.assemble(network.header, nodes, declared, [tensor.key for tensor in outputs])
     graphs.round_halves(model.graph, graphs.infer(network.header, nodes, declared))
@@ -48,7 +48,7 @@ def compile_plan(network: INetworkDefinition, config: IBuilderConfig, batch: int
     plan = Plan(
         version=world.version,
         name=network.name,
-        tensors=inputs + outputs,
+        tensors=_ordered(network, inputs + outputs),
         layers=[layer.name for layer in network.layers if layer.type != "CONSTANT"],
         profiles=len(config.profiles) or 1,
         shares_profiles=world.major >= 10 or "PROFILE_SHARING_0806" in config.previews,
@@ -79,8 +79,6 @@ def compile_plan(network: INetworkDefinition, config: IBuilderConfig, batch: int
 def _check_tensors(network: INetworkDefinition) -> None:
     if not network.outputs:
         raise BuildFailure("Network must have at least one output")
-    for tensor in set(network.inputs) & set(network.outputs):
-        raise BuildFailure(f"Tensor {tensor.name} cannot be both an input and an output")
     names = [tensor.name for tensor in (*network.inputs, *network.outputs)]
     for name in names:
         if names.count(name) > 1:
@@ -92,7 +90,7 @@ def _checked_layers(network: INetworkDefinition) -> list[ILayer]:
         layer.cached = None  # TensorRT reads the weights only now
     layers, network.is_building = network.live_layers(), True
     try:
-        errors = [layer.lowered.error for layer in layers]
+        errors = [layer.lowered.error for layer in network.layers]
     finally:
         network.is_building = False
     for error in filter(None, errors):
@@ -146,11 +144,15 @@ def _refittable(
     for layer, (key, role, array) in held:
         if role == "POWER" or (role == "CONSTANT" and key in taken):
             continue
-        name = key if array is None else network.name_of(array) or f"{layer.name} {role}"
+        name = key if array is None else network.name_of(array) or _default_name(layer, role)
         value = graphs.constant_value(constants[key]) if array is None else array
         if everything or name in network.marked_refittable:
             found.append(Refittable(key, layer.name, role, name, value.dtype.name, value.size))
     return found
+
+
+def _default_name(layer: ILayer, role: str) -> str | None:
+    return f"{layer.name} {role}" if layer.network.world.major >= 10 else None
 
 
 def _check_precision(network: INetworkDefinition, config: IBuilderConfig) -> None:
@@ -177,12 +179,10 @@ def _check_precision(network: INetworkDefinition, config: IBuilderConfig) -> Non
             pass
 
 
-def _ordered(network: INetworkDefinition) -> list[ITensor]:
-    """TensorRT 8 lists outputs in the order in which layers produce them."""
-    if network.log.world.major >= 10:
-        return network.outputs
-    produced = [tensor for layer in network.layers for tensor in layer.outputs]
-    return sorted(network.outputs, key=produced.index)
+def _ordered(network: INetworkDefinition, tensors: list[Tensor]) -> list[Tensor]:
+    """TensorRT 8 lists inputs and outputs in the order in which they were made."""
+    serials = {tensor.key: tensor.serial for tensor in (*network.inputs, *network.outputs)}
+    return tensors if network.world.major >= 10 else sorted(tensors, key=lambda t: serials[t.key])
 
 
 def _input(tensor: ITensor, config: IBuilderConfig, shape_tensors: set[str]) -> Tensor:
@@ -273,5 +273,11 @@ def _find_output_shapes(
 
 
 def _trials(plan: Plan, profile: int) -> list[dict[str, Shape]]:
-    low, high = ({t.name: t.ranges[profile][bound] for t in plan.inputs} for bound in (0, 2))
-    return [plan.output_shapes(corner) for corner in ([low] if low == high else [low, high])]
+    """At the profile's bounds. TensorRT asks only that its usual shapes fit, so either may not."""
+    low, usual, high = ({t.name: t.ranges[profile][n] for t in plan.inputs} for n in range(3))
+    try:
+        return [plan.output_shapes(corner) for corner in ([low] if low == high else [low, high])]
+    except ModelError:
+        found = plan.output_shapes(usual)
+        declared = {t.name: t.shape for t in plan.outputs if len(t.shape) == len(found[t.name])}
+        return [found, {**found, **declared}]

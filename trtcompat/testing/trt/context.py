@@ -14,13 +14,21 @@ from trtcompat.testing.trt.launching import Launch
 from trtcompat.testing.trt.plan import Tensor
 from trtcompat.testing.trt.queries import EngineQueries
 from trtcompat.testing.trt.shapes import ShapeState
-from trtcompat.testing.trt.world import Address, IOutputAllocator, IProfiler, Shape
+from trtcompat.testing.trt.world import (
+    Address,
+    IOutputAllocator,
+    IProfiler,
+    ProfilingVerbosity,
+    Shape,
+)
 
 ENQUEUE = "IExecutionContext::enqueue"
 
 
 class IExecutionContext(ShapeState):
     name: str = ""
+    nvtx_verbosity: ProfilingVerbosity = "LAYER_NAMES_ONLY"
+    persistent_cache_limit: int = 0
     debug_sync: bool = False
     enqueue_emits_profile: bool = True
     profiler: IProfiler | None = None

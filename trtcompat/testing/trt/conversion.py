@@ -104,11 +104,11 @@ class Converter:
             raise TypeError from None
 
     def to_python(self, annotation: str, value: Any, parent: Any = None) -> Any:
-        kind = annotation.partition(" | ")[0]
+        kind = annotation if annotation.endswith("]") else annotation.partition(" | ")[0]
         if kind == "Shape":
             return self.wrap("Dims", make_dims(self.world, value))
         if kind == "PlaneShape":
-            return self.wrap("DimsHW", DimsHW(self.world, value))
+            return self.wrap("DimsHW", DimsHW(self.world, value if len(value) == 2 else (0, 0)))
         if kind == "AxisOrder":
             return self.wrap("Permutation", Permutation(self.world, value))
         if value is None or kind in _PLAIN or kind == "WeightsArray":

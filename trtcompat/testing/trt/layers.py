@@ -6,6 +6,7 @@ and forgotten when the layer, or one before it, changes.
 
 from __future__ import annotations
 
+import itertools
 import math
 from typing import Callable, Iterable, NamedTuple, Sequence, TypeVar
 
@@ -48,6 +49,7 @@ class Graph:
         self.header = onnx.ModelProto(ir_version=8, opset_import=[helper.make_opsetid("", OPSET)])
         self.inferred_layers = 0
         self.is_building = False
+        self.serials = itertools.count()
 
     @property
     def opset(self) -> int:
@@ -70,7 +72,8 @@ class Graph:
 
     def live_layers(self) -> list[ILayer]:
         """Those that the outputs need, in running order."""
-        return in_order(producers(self.outputs), lambda layer: layer.needs())
+        checks = [layer for layer in self.layers if layer.kind == "ASSERTION"]
+        return in_order([*producers(self.outputs), *checks], lambda layer: layer.needs())
 
     def shape_tensors(self, layers: Sequence[ILayer]) -> set[str]:
         named = [key for layer in layers for key in layer.lowered.shape_inputs]
@@ -78,14 +81,17 @@ class Graph:
 
 
 class ITensor:
-    allowed_formats: int = 1
-    location: TensorLocation = "DEVICE"
-    broadcast_across_batch: bool = False
+    allowed_formats: int
 
     def __init__(self, network: Graph, key: str, producer: ILayer | None) -> None:
         self.network = network
         self.key = key  # the graph goes by the key, so renaming is free
         self.given_name = ""
+        self.serial = next(network.serials)
+        self.allowed_formats = network.world.mask(
+            "TensorFormat", *network.world.enums["TensorFormat"]
+        )
+        self.is_shared = False  # by the items of an implicit batch
         self.producer = producer
         self.consumers: list[ILayer] = []  # and former ones
         self.declared = onnx.ValueInfoProto(name=key)  # inputs only
@@ -97,7 +103,8 @@ class ITensor:
         if self.given_name or self.producer is None:
             return self.given_name
         index = self.producer.outputs.index(self)
-        return f"{self.producer.name}_output" + (f" ({index})" if index else "")
+        layer = self.producer.name if self.network.world.major >= 10 else self.producer.first_name
+        return f"{layer}_output" + (f" ({index})" if index else "")
 
     @name.setter
     def name(self, name: str) -> None:
@@ -135,7 +142,7 @@ class ITensor:
         if self.network.world.major >= 10:
             is_io = self.is_network_input or self.is_network_output
             return self.assigned_dtype if self.assigned_dtype and is_io else name
-        if name == "HALF" and self.producer and not self.producer.casts:
+        if name in ("HALF", "INT8") and self.producer and not self.producer.casts:
             name = "FLOAT"
         return self.assigned_dtype or ("INT32" if name == "INT64" else name)
 
@@ -154,6 +161,24 @@ class ITensor:
             self.declared = graphs.declare(self.key, self.info.element_type, shape)
             forget(self.consumers)
             self.network.outdate_types()
+
+    @property
+    def location(self) -> TensorLocation:
+        return "DEVICE"
+
+    @location.setter
+    def location(self, location: TensorLocation) -> None:
+        if location != "DEVICE":
+            self.network.log.error("ITensor::setLocation", "only kDEVICE is supported")
+
+    @property
+    def broadcast_across_batch(self) -> bool:
+        is_constant = self.producer is not None and self.producer.kind == "CONSTANT"
+        return self.is_shared or (is_constant and self.network.implicit_batch)
+
+    @broadcast_across_batch.setter
+    def broadcast_across_batch(self, shared: bool) -> None:
+        self.is_shared = shared
 
     @property
     def dynamic_range(self) -> tuple[float, float] | None:
@@ -213,7 +238,7 @@ class ILayer:
         self, network: Graph, title: str, inputs: Iterable[ITensor | None], keys: Iterable[str]
     ) -> None:
         self.network, self.index = network, len(network.layers)
-        self.name = f"(Unnamed Layer* {self.index}) [{title}]"
+        self.name = self.first_name = f"(Unnamed Layer* {self.index}) [{title}]"
         self.inputs = list(inputs)
         self.outputs = [ITensor(network, key, self) for key in keys]
         self.cached: Lowered | None = None

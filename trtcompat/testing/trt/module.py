@@ -25,11 +25,18 @@ from trtcompat.testing.trt import (
     values,
 )
 from trtcompat.testing.trt.binding import Binder, unsimulated_function
-from trtcompat.testing.trt.by_hand import arithmetic, control, indexing, sampling, windows
+from trtcompat.testing.trt.by_hand import (
+    arithmetic,
+    control,
+    indexing,
+    recurrent,
+    sampling,
+    windows,
+)
 
 SOURCES = (
     *(builder, config, context, engine, layers, network, parser, refitting, runtime, values),
-    *(arithmetic, control, indexing, sampling, windows),
+    *(arithmetic, control, indexing, recurrent, sampling, windows),
 )
 NATIVES = {
     name: found

@@ -85,7 +85,10 @@ class INetworkDefinition(Adding):
         return item_at(self.outputs, index)
 
     def mark_output(self, tensor: ITensor) -> None:
-        if tensor not in self.outputs:
+        if tensor in self.inputs:
+            text = f"Tensor {tensor.name} cannot be both input and output"
+            self.log.error("INetworkDefinition::markOutput", text, 4)
+        elif tensor not in self.outputs:
             self.outputs.append(tensor)
 
     def unmark_output(self, tensor: ITensor) -> None:

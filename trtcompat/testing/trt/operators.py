@@ -51,7 +51,7 @@ ACTIVATIONS = {
 ACTIVATION_DEFAULTS = {
     "LEAKY_RELU": (0.01, 0.0),
     "ELU": (1.0, 0.0),
-    "SELU": (1.67326, 1.0507),
+    "SELU": (1.6732632, 1.050701),
     "SOFTPLUS": (1.0, 1.0),
     "CLIP": (-LARGEST, LARGEST),
     "HARD_SIGMOID": (0.2, 0.5),

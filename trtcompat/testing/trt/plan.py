@@ -75,7 +75,7 @@ class Refittable(NamedTuple):
     key: str  # of its Constant node
     layer: str
     role: str
-    name: str
+    name: str | None
     dtype: str
     size: int
 

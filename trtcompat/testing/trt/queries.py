@@ -9,6 +9,7 @@ from typing import Any
 from trtcompat.testing.trt.plan import Plan, Tensor
 from trtcompat.testing.trt.world import (
     DataType,
+    EngineCapability,
     IHostMemory,
     Log,
     ProfilingVerbosity,
@@ -76,6 +77,10 @@ class NamedEngine:
     @property
     def has_implicit_batch_dimension(self) -> bool:
         return bool(self.plan.max_batch_size)
+
+    @property
+    def engine_capability(self) -> EngineCapability:
+        return "STANDARD"
 
     @property
     def profiling_verbosity(self) -> ProfilingVerbosity:

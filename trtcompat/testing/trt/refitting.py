@@ -38,13 +38,13 @@ class Refitter:
     def get_all(self) -> tuple[list[str], list[WeightsRole]]:
         return _by_layer(self._all)
 
-    def get_all_weights(self) -> list[str]:
+    def get_all_weights(self) -> list[str | None]:
         return _by_name(self._all)
 
     def get_missing(self) -> tuple[list[str], list[WeightsRole]]:
         return _by_layer(self._missing())
 
-    def get_missing_weights(self) -> list[str]:
+    def get_missing_weights(self) -> list[str | None]:
         return _by_name(self._missing())
 
     def get_weights_prototype(self, weights_name: str) -> Weights:
@@ -75,15 +75,22 @@ class Refitter:
         if not found:
             return self.log.error(where, f"{what} cannot be refitted, or does not exist.")
         for each in found:
-            if (each.dtype, each.size) != (weights.dtype.name, weights.size):
+            converts = (
+                self.log.world.major >= 10 and weights.dtype.kind == np.dtype(each.dtype).kind
+            )
+            if each.size != weights.size or not (each.dtype == weights.dtype.name or converts):
                 was, given = f"{each.size} of {each.dtype}", f"{weights.size} of {weights.dtype}"
                 return self.log.error(where, f"The weights {what} were {was}, and are {given}.")
         self._given.update((each.key, weights) for each in found)
         return True
 
     def _missing(self) -> list[Refittable]:
-        """A layer's weights are combined, so it needs all of them once it is given one."""
-        begun = {each.layer for each in self._all if each.key in self._given}
+        """TensorRT 8 needs all weights of a layer once it is given one.
+
+        Any version may also want those of layers that it has fused with it.
+        """
+        old = self.log.world.major < 10
+        begun = {each.layer for each in self._all if old and each.key in self._given}
         return [each for each in self._all if each.layer in begun and each.key not in self._given]
 
 
@@ -91,5 +98,5 @@ def _by_layer(weights: list[Refittable]) -> tuple[list[str], list[str]]:
     return [each.layer for each in weights], [each.role for each in weights]
 
 
-def _by_name(weights: list[Refittable]) -> list[str]:
-    return list(dict.fromkeys(each.name for each in weights))
+def _by_name(weights: list[Refittable]) -> list[str | None]:
+    return list({each.name or each.key: each.name for each in weights}.values())

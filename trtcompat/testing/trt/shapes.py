@@ -223,6 +223,8 @@ class ShapeState:
         return tensor
 
     def set_binding_shape(self, binding: int, shape: Shape) -> bool:
+        if self.plan.max_batch_size:
+            return self.log.error("IExecutionContext", "The engine has implicit batch")
         tensor = self._bound(binding)
         accepted = self.give(tensor, shape)
         if tensor and accepted:

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import array
+import ctypes
 import operator
 from typing import Any
 
 import numpy as np
 
+from trtcompat.dtypes import numpy_dtype
 from trtcompat.testing.trt.world import DataType, Severity, Shape, World
 
 SEVERITIES = {"INTERNAL_ERROR": "F", "ERROR": "E", "WARNING": "W", "INFO": "I", "VERBOSE": "V"}
@@ -94,9 +96,13 @@ class Permutation:
 
 
 class Weights:
-    def __init__(self, world: World, a: Any = None) -> None:
+    def __init__(self, world: World, a: Any = None, ptr: int = 0, count: int = 0) -> None:
+        if ptr:  # `a` is then the type
+            dtype = numpy_dtype(a)
+            data = (ctypes.c_uint8 * (count * dtype.itemsize)).from_address(ptr)
+            a = np.frombuffer(memoryview(data), dtype)
         self.array = a if isinstance(a, np.ndarray) else np.empty(0, np.float32)
-        types = {numpy: name for name, numpy in NUMPY_TYPES.items()}
+        types = {"bfloat16": "BF16", **{numpy: name for name, numpy in NUMPY_TYPES.items()}}
         self._dtype = types.get(self.array.dtype.name, "") if a is self.array else "FLOAT"
         if self._dtype not in world.enums["DataType"]:
             raise ValueError(f"Could not convert NumPy data type {self.array.dtype} to TensorRT")

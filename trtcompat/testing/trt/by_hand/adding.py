@@ -25,7 +25,7 @@ from trtcompat.testing.trt.by_hand.arithmetic import (
     IUnaryLayer,
 )
 from trtcompat.testing.trt.by_hand.base import HandLayer
-from trtcompat.testing.trt.by_hand.control import IIfConditional, ILoop
+from trtcompat.testing.trt.by_hand.control import IAssertionLayer, IIfConditional, ILoop
 from trtcompat.testing.trt.by_hand.indexing import (
     IConcatenationLayer,
     IFillLayer,
@@ -41,6 +41,7 @@ from trtcompat.testing.trt.by_hand.indexing import (
     ITopKLayer,
     IUnsqueezeLayer,
 )
+from trtcompat.testing.trt.by_hand.recurrent import IRNNv2Layer
 from trtcompat.testing.trt.by_hand.sampling import IGridSampleLayer, IResizeLayer, ISliceLayer
 from trtcompat.testing.trt.by_hand.windows import (
     IConvolutionLayer,
@@ -63,6 +64,7 @@ from trtcompat.testing.trt.world import (
     MatrixOperation,
     PoolingType,
     ReduceOperation,
+    RNNOperation,
     ScaleMode,
     ScatterMode,
     Shape,
@@ -79,6 +81,9 @@ class Adding(Graph):
     def add_activation(self, input: ITensor, type: ActivationType) -> IActivationLayer:
         alpha, beta = ACTIVATION_DEFAULTS.get(type, (0.0, 0.0))
         return IActivationLayer(self, [input], function=type, alpha=alpha, beta=beta)
+
+    def add_assertion(self, condition: ITensor, message: str) -> IAssertionLayer | None:
+        return self._explicit(IAssertionLayer, [condition], message=message)
 
     def add_cast(self, input: ITensor, to_type: DataType) -> ICastLayer:
         return ICastLayer(self, [input], to_type=to_type)
@@ -239,6 +244,17 @@ class Adding(Graph):
     ) -> IReverseSequenceLayer | None:
         return self._explicit(IReverseSequenceLayer, [input, sequence_lens])
 
+    def add_rnn_v2(
+        self,
+        input: ITensor,
+        layer_count: int,
+        hidden_size: int,
+        max_seq_length: int,
+        op: RNNOperation,
+    ) -> IRNNv2Layer:
+        sizes = {"num_layers": layer_count, "hidden_size": hidden_size}
+        return IRNNv2Layer(self, input, max_seq_length=max_seq_length, op=op, **sizes)
+
     def add_scale(
         self,
         input: ITensor,
@@ -270,8 +286,8 @@ class Adding(Graph):
 
     def add_select(
         self, condition: ITensor, then_input: ITensor, else_input: ITensor
-    ) -> ISelectLayer:
-        return ISelectLayer(self, [condition, then_input, else_input])
+    ) -> ISelectLayer | None:
+        return self._explicit(ISelectLayer, [condition, then_input, else_input])
 
     def add_shape(self, input: ITensor) -> IShapeLayer | None:
         return self._explicit(IShapeLayer, [input])

@@ -1,4 +1,4 @@
-"""Loops and conditionals."""
+"""Loops, conditionals and assertions."""
 
 from __future__ import annotations
 
@@ -12,6 +12,17 @@ from trtcompat.testing.trt.emitting import INT64, Emitter, Value, require
 from trtcompat.testing.trt.layers import Graph, ILayer, ITensor, in_order, nodes_of, producers
 from trtcompat.testing.trt.world import LoopOutput, TripLimit
 from trtcompat.testing.unsimulated import refuse
+
+
+class IAssertionLayer(HandLayer):
+    kind, output_count = "ASSERTION", 0
+    message: str
+
+    def emit(self, condition: Value) -> list[Value]:
+        holds, known = self.lengths(0, None)
+        require(0 not in known, f"Condition violated: {self.message}")
+        self.g.integers([0]).take(-holds + 1)  # which is out of bounds where it does not hold
+        return []
 
 
 class IIfConditional:
@@ -36,7 +47,7 @@ class IIfConditional:
 
 
 class IConditionLayer(HandLayer):
-    kind, output_count = "CONDITION", 0
+    kind, title, output_count = "CONDITION", "IfCondition", 0
     conditional: IIfConditional
 
     def emit(self, condition: Value) -> list[Value]:
@@ -44,7 +55,7 @@ class IConditionLayer(HandLayer):
 
 
 class IIfConditionalInputLayer(HandLayer):
-    kind, title = "CONDITIONAL_INPUT", "ConditionalInput"
+    kind, title = "CONDITIONAL_INPUT", "Input"
     conditional: IIfConditional
 
     def emit(self, x: Value) -> Value:
@@ -54,7 +65,7 @@ class IIfConditionalInputLayer(HandLayer):
 class IIfConditionalOutputLayer(HandLayer):
     """Both branches are computed, and one is chosen."""
 
-    kind, title = "CONDITIONAL_OUTPUT", "ConditionalOutput"
+    kind, title = "CONDITIONAL_OUTPUT", "Output"
     conditional: IIfConditional
 
     def known_inputs(self) -> list[ITensor]:

@@ -6,7 +6,7 @@ import math
 
 from trtcompat.testing.trt import operators
 from trtcompat.testing.trt.by_hand.base import HandLayer, as_shape, only_axis_in
-from trtcompat.testing.trt.emitting import FLOAT, INT32, INT64, INTEGERS, Value, require
+from trtcompat.testing.trt.emitting import FLOAT, INT32, INT64, INTEGERS, Operand, Value, require
 from trtcompat.testing.trt.world import (
     AxisOrder,
     BoundingBoxFormat,
@@ -108,7 +108,11 @@ class IGatherLayer(HandLayer):
         require(shared <= axis < x.rank and shared < 2, f"It cannot gather along axis {axis}.")
         shape = (*x.shape[:axis], *at.shape[shared:], *x.shape[axis + 1 :])
         if not shared:
-            return x.take(at, axis).shaped(shape)
+            inside = (~(at < -x.length(axis))).op("And", at < x.length(axis))
+            found = x.take(at.where(inside, 0), axis)  # and 0 for an index that is out of bounds
+            return found.where(inside.unsqueeze(*range(at.rank, len(shape) - axis)), 0).shaped(
+                shape
+            )
         # Each item has its own indices, so the items are laid end to end along the axis.
         others = [n for n in range(1, x.rank) if n != axis]
         rest = x.op("Shape").take(others)
@@ -166,10 +170,12 @@ class IFillLayer(HandLayer):
     to_type: DataType = "FLOAT"
 
     def emit(self, *operands: Value | None) -> Value:
-        if self.operation != "LINSPACE":
-            raise refuse("A fill layer's random numbers are not simulated.")
         sizes, known = self.lengths(0, self.shape)
         start, steps = (*operands, None, None, None)[1:3]
+        if self.operation != "LINSPACE":
+            return self._random(sizes, start or self.alpha, steps or self.beta).shaped(
+                as_shape(known)
+            )
         follows = start is not None and self.network.world.major < 10
         kind = start.element_type if start and follows else operators.ELEMENT_TYPES[self.to_type]
         wide = kind if kind in INTEGERS else FLOAT
@@ -180,6 +186,15 @@ class IFillLayer(HandLayer):
             ramp = self.g.count_to(sizes.take(axis)).cast(wide) * step
             result = result + ramp.unsqueeze(*range(1, len(known) - axis))
         return result.cast(kind).shaped(as_shape(known))
+
+    def _random(self, sizes: Value, alpha: Operand, beta: Operand) -> Value:
+        """alpha and beta are the bounds, or the mean and the deviation."""
+        zeros = self.g.operand(0, FLOAT).op("Expand", sizes)
+        if self.operation == "RANDOM_NORMAL":
+            values = zeros.op("RandomNormalLike") * beta + alpha
+        else:
+            values = zeros.op("RandomUniformLike") * (zeros + beta - alpha) + alpha
+        return values.cast(operators.ELEMENT_TYPES[self.to_type])
 
 
 class IndexLayer(HandLayer):
@@ -216,12 +231,15 @@ class INonZeroLayer(IndexLayer):
 class INMSLayer(IndexLayer):
     kind, output_count = "NMS", 2
     bounding_box_format: BoundingBoxFormat = "CORNER_PAIRS"
+    topk_box_limit: int = 5000
 
     def emit(self, boxes: Value, scores: Value, most: Value, *limits: Value | None) -> list[Value]:
         if boxes.rank == 4:
             raise refuse("An NMS layer with boxes for each class is not simulated.")
         overlap, lowest = (limit or 0 for limit in (*limits, None, None)[:2])
         by_class = scores.cast(FLOAT).transpose([0, 2, 1])
+        lowest_kept = self._lowest_kept(by_class)
+        by_class = by_class.where(~(by_class < lowest_kept), -math.inf)
         centred = int(self.bounding_box_format == "CENTER_SIZES")
         rows = boxes.cast(FLOAT).op(
             "NonMaxSuppression",
@@ -235,6 +253,12 @@ class INMSLayer(IndexLayer):
         rows = _by_falling(by_class.op("GatherND", rows), rows)
         rows = _by_falling(-rows.take(0, 1).cast(FLOAT), rows)
         return [self.as_indices(rows).shaped([-1, 3]), rows.length(0).cast(INT32).shaped([])]
+
+    def _lowest_kept(self, scores: Value) -> Value:
+        """In each image."""
+        flat = scores.reshape([0, 1, -1])
+        k = flat.length(2).clip(0, self.topk_box_limit).reshape([1])
+        return self.g.several(2, "TopK", flat, k)[0].take([-1], 2)
 
 
 def _by_falling(keys: Value, rows: Value) -> Value:

@@ -80,7 +80,7 @@ class IResizeLayer(HandLayer):
 
     @property
     def shape(self) -> Shape | None:
-        return self.sizes
+        return self.outputs[0].inferred.shape if self.sizes is None else self.sizes
 
     @shape.setter
     def shape(self, shape: Shape) -> None:
@@ -115,9 +115,13 @@ class IResizeLayer(HandLayer):
 
     def _coordinates(self, old: Value, new: Value) -> Value:
         at = self.g.count_to(new)
+        # Until one is assigned, TensorRT 8 interpolates otherwise than the layer says.
+        unset = "coordinate_transformation" not in vars(self) and self.network.world.major < 10
         if self.coordinate_transformation == "ALIGN_CORNERS":
             at = at * ((old - 1) / (new - 1).op("Max", 1))
-        elif self.coordinate_transformation == "HALF_PIXEL":
+        elif self.coordinate_transformation == "HALF_PIXEL" or (
+            unset and self.resize_mode == "LINEAR"
+        ):
             at = (at + 0.5) * (old / new) - 0.5
         else:
             at = at * (old / new)

@@ -1,0 +1,137 @@
+"""TensorRT 8's recurrent layer."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from trtcompat.dtypes import Array
+from trtcompat.testing.trt.by_hand.base import NO_WEIGHTS, HandLayer
+from trtcompat.testing.trt.emitting import INT32, Value, require
+from trtcompat.testing.trt.layers import Graph, ITensor, forget
+from trtcompat.testing.trt.world import (
+    RNNDirection,
+    RNNGateType,
+    RNNInputMode,
+    RNNOperation,
+    WeightsArray,
+)
+
+# The operator of each operation, and its gates in ONNX's order.
+_CELLS = {
+    "RELU": ("RNN", ["INPUT"]),
+    "TANH": ("RNN", ["INPUT"]),
+    "LSTM": ("LSTM", ["INPUT", "OUTPUT", "FORGET", "CELL"]),
+    "GRU": ("GRU", ["UPDATE", "RESET", "HIDDEN"]),
+}
+
+
+def _input(index: int) -> Any:
+    def get(layer: HandLayer) -> ITensor | None:
+        return layer.get_input(index)
+
+    return property(get, lambda layer, tensor: layer.set_input(index, tensor))
+
+
+class IRNNv2Layer(HandLayer):
+    kind, title = "RNN_V2", "RNN"
+    num_layers: int
+    hidden_size: int
+    max_seq_length: int
+    op: RNNOperation
+    input_mode: RNNInputMode = "LINEAR"
+    direction: RNNDirection = "UNIDIRECTION"
+    hidden_state, cell_state, seq_lengths = _input(1), _input(2), _input(3)
+
+    def __init__(self, network: Graph, x: ITensor, **settings: Any) -> None:
+        self.output_count = 3 if settings["op"] == "LSTM" else 2
+        self._gates: dict[tuple[str, int, str, bool], Array] = {}
+        super().__init__(network, [x], **settings)
+
+    @property
+    def data_length(self) -> int:
+        return (self.known_inputs()[0].shape or (0,))[-1]
+
+    def set_weights_for_gate(
+        self, layer_index: int, gate: RNNGateType, is_w: bool, weights: WeightsArray
+    ) -> None:
+        self._gates["weights", layer_index, gate, is_w] = weights
+        forget([self])
+
+    def set_bias_for_gate(
+        self, layer_index: int, gate: RNNGateType, is_w: bool, bias: WeightsArray
+    ) -> None:
+        self._gates["bias", layer_index, gate, is_w] = bias
+        forget([self])
+
+    def get_weights_for_gate(self, layer_index: int, gate: RNNGateType, is_w: bool) -> WeightsArray:
+        return self._gates.get(("weights", layer_index, gate, is_w), NO_WEIGHTS)
+
+    def get_bias_for_gate(self, layer_index: int, gate: RNNGateType, is_w: bool) -> WeightsArray:
+        return self._gates.get(("bias", layer_index, gate, is_w), NO_WEIGHTS)
+
+    def emit(self, x: Value, *others: Value | None) -> list[Value]:
+        require(x.rank >= 2 and -1 not in x.shape, "Its input must have a fixed shape.")
+        *index, steps, width = x.shape
+        ways, size, count = (
+            1 + (self.direction == "BIDIRECTION"),
+            self.hidden_size,
+            math.prod(index),
+        )
+        *initial, lengths = (*others, None, None, None)[:3]
+        lengths = lengths.reshape([count]).cast(INT32) if lengths else None
+        operator, gates = _CELLS[self.op]
+        settings: dict[str, Any] = {
+            "RNN": {"activations": [self.op.capitalize()] * ways},
+            "GRU": {"linear_before_reset": 1},
+            "LSTM": {},
+        }[operator]
+        settings.update(hidden_size=size, direction="bidirectional" if ways == 2 else "forward")
+        sequence, last = x.reshape([count, steps, width]).transpose([1, 0, 2]), []
+        for layer in range(self.num_layers):
+            rows = range(layer * ways, (layer + 1) * ways)
+            w, r, *biases = (
+                np.stack([self._joined(what, row, gates, is_w, columns) for row in rows])
+                for what, is_w, columns in (
+                    ("weights", True, ways * size if layer else width),
+                    ("weights", False, size),
+                    ("bias", True, 1),
+                    ("bias", False, 1),
+                )
+            )
+            weights = map(self.g.constant, (w, r, np.concatenate(biases, 1)[..., 0]))
+            states = [
+                state and state.reshape([count, -1, size]).take(rows, 1).transpose([1, 0, 2])
+                for state in initial[: self.output_count - 1]
+            ]
+            inputs = [*weights, lengths, *states]
+            found, *ends = self.g.several(
+                self.output_count, operator, sequence, *inputs, **settings
+            )
+            sequence = found.transpose([0, 2, 1, 3]).reshape([steps, count, -1])
+            last.append(ends)
+        results = [sequence, *(self.g.op("Concat", *ends, axis=0) for ends in zip(*last))]
+        shapes = [(steps, ways * size), *[(self.num_layers * ways, size)] * 2]
+        return [
+            result.transpose([1, 0, 2]).reshape([*index, *shape]).shaped([*index, *shape])
+            for result, shape in zip(results, shapes)
+        ]
+
+    def _joined(self, what: str, row: int, gates: list[str], is_w: bool, columns: int) -> Array:
+        """The matrices of all gates. Until the build, those that are missing count as zeros."""
+        size, parts = self.hidden_size, []
+        first = row < 1 + (self.direction == "BIDIRECTION")
+        for gate in gates:
+            part = self._gates.get((what, row, gate, is_w), NO_WEIGHTS)
+            if self.input_mode == "SKIP" and first and is_w and what == "weights":
+                require(
+                    columns == size, "To skip the input's weights, it must have the hidden size."
+                )
+                part = np.eye(size)
+            elif not part.size and not self.network.is_building:
+                part = np.zeros(size * columns)
+            require(part.size == size * columns, f"The {what} of gate {gate} do not fit.")
+            parts.append(part.reshape(size, columns))
+        return np.concatenate(parts).astype(np.float32)
