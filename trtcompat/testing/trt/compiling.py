@@ -144,7 +144,7 @@ def _refittable(
     for layer, (key, role, array) in held:
         if role == "POWER" or (role == "CONSTANT" and key in taken):
             continue
-        name = key if array is None else network.name_of(array) or _default_name(layer, role)
+        name = key if array is None else network.name_of(array, layer) or _default_name(layer, role)
         value = graphs.constant_value(constants[key]) if array is None else array
         if everything or name in network.marked_refittable:
             found.append(Refittable(key, layer.name, role, name, value.dtype.name, value.size))

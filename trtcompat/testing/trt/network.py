@@ -13,6 +13,7 @@ from trtcompat.testing.trt.layers import ILayer, ITensor, item_at
 from trtcompat.testing.trt.world import (
     DataType,
     HasLog,
+    IErrorRecorder,
     NetworkDefinitionCreationFlag,
     Shape,
     WeightsArray,
@@ -34,7 +35,7 @@ class INetworkDefinition(Adding):
             strongly_typed=world.major >= 11 or strong,
         )
         self._builder, self._flags = builder, flags
-        self._weight_names: dict[tuple[int, int], str] = {}
+        self._weight_names: dict[tuple[int, int], tuple[str, int]] = {}
         self.marked_refittable: set[str] = set()
 
     @property
@@ -120,12 +121,25 @@ class INetworkDefinition(Adding):
         return tensor
 
     def set_weights_name(self, weights: WeightsArray, name: str) -> bool:
-        self._weight_names[weights.ctypes.data, weights.size] = name
+        """Weights are known by their address, and only the layers so far get the name."""
+        place = weights.ctypes.data, weights.size
+        if any(name == known and at != place for at, (known, _) in self._weight_names.items()):
+            text = f"The same name {name} has been used for different sets of weights."
+            return self.log.error("INetworkDefinition::setWeightsName", text)
+        self._weight_names[place] = name, len(self.layers)
         return True
 
-    def name_of(self, weights: Array) -> str | None:
-        """As in TensorRT, weights are known by their address."""
-        return self._weight_names.get((weights.ctypes.data, weights.size))
+    def name_of(self, weights: Array, layer: ILayer) -> str | None:
+        name, layers = self._weight_names.get((weights.ctypes.data, weights.size), (None, 0))
+        return name if layer in self.layers[:layers] else None
+
+    @property
+    def error_recorder(self) -> IErrorRecorder | None:
+        return self.log.recorder
+
+    @error_recorder.setter
+    def error_recorder(self, recorder: IErrorRecorder | None) -> None:
+        self.log.recorder = recorder
 
     def mark_weights_refittable(self, name: str) -> bool:
         self.marked_refittable.add(name)

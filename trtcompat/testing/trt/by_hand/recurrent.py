@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 import numpy as np
@@ -73,23 +72,19 @@ class IRNNv2Layer(HandLayer):
         return self._gates.get(("bias", layer_index, gate, is_w), NO_WEIGHTS)
 
     def emit(self, x: Value, *others: Value | None) -> list[Value]:
-        require(x.rank >= 2 and -1 not in x.shape, "Its input must have a fixed shape.")
+        require(x.rank >= 2 and -1 not in x.shape[-2:], "Its last two axes must be fixed.")
         *index, steps, width = x.shape
-        ways, size, count = (
-            1 + (self.direction == "BIDIRECTION"),
-            self.hidden_size,
-            math.prod(index),
-        )
+        ways, size = 1 + (self.direction == "BIDIRECTION"), self.hidden_size
         *initial, lengths = (*others, None, None, None)[:3]
-        lengths = lengths.reshape([count]).cast(INT32) if lengths else None
-        operator, gates = _CELLS[self.op]
-        settings: dict[str, Any] = {
-            "RNN": {"activations": [self.op.capitalize()] * ways},
-            "GRU": {"linear_before_reset": 1},
-            "LSTM": {},
-        }[operator]
-        settings.update(hidden_size=size, direction="bidirectional" if ways == 2 else "forward")
-        sequence, last = x.reshape([count, steps, width]).transpose([1, 0, 2]), []
+        lengths = lengths.reshape([-1]).cast(INT32) if lengths else None
+        (operator, gates), count = _CELLS[self.op], 2 + (self.op == "LSTM")
+        settings: dict[str, Any] = {"direction": "bidirectional" if ways == 2 else "forward"}
+        if operator == "RNN":
+            settings["activations"] = [self.op.capitalize()] * ways
+        elif operator == "GRU":
+            settings["linear_before_reset"] = 1
+        state_shape = (self.num_layers * ways, size)
+        sequence, last = x.reshape([-1, steps, width]).transpose([1, 0, 2]), []
         for layer in range(self.num_layers):
             rows = range(layer * ways, (layer + 1) * ways)
             w, r, *biases = (
@@ -103,20 +98,21 @@ class IRNNv2Layer(HandLayer):
             )
             weights = map(self.g.constant, (w, r, np.concatenate(biases, 1)[..., 0]))
             states = [
-                state and state.reshape([count, -1, size]).take(rows, 1).transpose([1, 0, 2])
-                for state in initial[: self.output_count - 1]
+                state and state.reshape([-1, *state_shape]).take(rows, 1).transpose([1, 0, 2])
+                for state in initial[: count - 1]
             ]
-            inputs = [*weights, lengths, *states]
             found, *ends = self.g.several(
-                self.output_count, operator, sequence, *inputs, **settings
+                count, operator, sequence, *weights, lengths, *states, hidden_size=size, **settings
             )
-            sequence = found.transpose([0, 2, 1, 3]).reshape([steps, count, -1])
+            sequence = found.transpose([0, 2, 1, 3]).reshape([0, 0, -1])
             last.append(ends)
         results = [sequence, *(self.g.op("Concat", *ends, axis=0) for ends in zip(*last))]
-        shapes = [(steps, ways * size), *[(self.num_layers * ways, size)] * 2]
+        leading = x.op("Shape").take(range(len(index)))
         return [
-            result.transpose([1, 0, 2]).reshape([*index, *shape]).shaped([*index, *shape])
-            for result, shape in zip(results, shapes)
+            result.transpose([1, 0, 2])
+            .reshape(leading.op("Concat", shape, axis=0))
+            .shaped([*index, *shape])
+            for result, shape in zip(results, [(steps, ways * size), state_shape, state_shape])
         ]
 
     def _joined(self, what: str, row: int, gates: list[str], is_w: bool, columns: int) -> Array:
