@@ -31,6 +31,7 @@ def insert_before(model, node, **weights):
     return model
 
 
+@pytest.mark.simulated
 @pytest.mark.parametrize("opset", [11, 18])
 def test_every_opset_gives_the_same(opset):
     for ours, usual in zip(run(calling.as_onnx(SMALL, opset), SMALL), calling.through_onnx(SMALL)):
@@ -55,6 +56,7 @@ def test_a_model_in_half_gets_halves_back():
     assert types == ["int32", "float16", "float16", "int32"]
 
 
+@pytest.mark.simulated
 def test_classes_that_the_model_declares_as_integers_are_integers():
     model = calling.as_onnx(SMALL, types=["int32", "float32", "float32", "int32"])
     classes = run(model, SMALL)[3]
@@ -88,3 +90,17 @@ def test_a_model_without_plugins_is_not_even_decoded(monkeypatch):
 def test_what_cannot_be_built_is_explained(model, message):
     with pytest.raises(BuildError, match=message):
         trtcompat.build(model.SerializeToString())
+
+
+def test_the_number_of_boxes_can_be_dynamic():
+    model = calling.as_onnx(SMALL)
+    for value in model.graph.input:
+        value.type.tensor_type.shape.dim[1].dim_param = "boxes"
+    ranges = {
+        n: [(1, k, *a.shape[2:]) for k in (1, 20, 900)] for n, a in calling.feed(SMALL).items()
+    }
+    with trtcompat.build(model.SerializeToString(), profiles=ranges) as engine:
+        assert [spec.shape for spec in engine.outputs] == [(1, 1), (1, 5, 4), (1, 5), (1, 5)]
+        for count, found in ((1, 3), (800, 5)):
+            inputs = crowd(1, count)
+            assert calling.run(engine, batched([inputs[0], inputs[1] + 1]))[0].item() == found

@@ -51,7 +51,8 @@ def survivors(scores: Value, rules: Rules) -> Picks:
         for length in (rules.groups, 1, rules.limit)
     )
     *_, count, kept = ops.repeat(search.take_block, (search.padded, used, count, kept.cast(INT64)))
-    return search.picks(search.slots < count, kept)
+    # ONNX's shape inference does not see through a loop.
+    return search.picks(search.slots < count.reshape(batch, 1), kept.reshape(batch, rules.limit))
 
 
 class _Search:
