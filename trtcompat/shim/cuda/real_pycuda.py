@@ -1,4 +1,4 @@
-"""pycuda: the stand-in where it is missing; else a clean exit, and reasons for its errors."""
+"""pycuda: the stand-in where it is missing; one context, a clean exit, and reasons for errors."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from types import ModuleType
 from typing import Any, Callable
 
 from trtcompat.cuda.cuda_python import import_driver
-from trtcompat.shim.cuda import cuda_python
+from trtcompat.shim.cuda import contexts, cuda_python
 from trtcompat.shim.cuda.pycuda import make_pycuda
 from trtcompat.shim.importing import ImportHook, Load, importer
 from trtcompat.shim.messages import say_once
@@ -30,6 +30,7 @@ def install(hook: ImportHook, patcher: Patcher) -> None:
         return lambda: make_pycuda(import_driver())
 
     def patch_driver(driver: ModuleType) -> None:
+        contexts.notice_new_contexts(driver, patcher)
         if _is_real():
             _end_contexts_last(driver, patcher)
             _explain_failures(driver, patcher)
