@@ -4,7 +4,7 @@ import multiprocessing
 import queue
 from concurrent.futures import ThreadPoolExecutor
 
-SECONDS_A_BATCH = 100
+SECONDS_A_BATCH = 300
 
 
 def run_batches(start, batches, report, processes):

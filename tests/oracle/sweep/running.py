@@ -15,12 +15,15 @@ class Refused(Exception):
     pass
 
 
-def answers(trt, names, configure=lambda config: None):
-    """The answer of each case. They share networks, so they must come from one of `batches`."""
+def answers(trt, names, ways=(lambda config: None,)):
+    """The answer of each case. They share networks, so they must come from one of `batches`.
+
+    Each of `ways` sets up a builder config, and the first that builds is taken.
+    """
     alone = [name for name in names if not _can_be_drawn(trt, name)]
     found = {}
     for batch in [[name for name in names if name not in alone], *([name] for name in alone)]:
-        found.update(_bisecting(trt, batch, configure))
+        found.update(_bisecting(trt, batch, ways))
     return found
 
 
@@ -54,18 +57,19 @@ def _can_be_drawn(trt, name):
     return False
 
 
-def _bisecting(trt, names, configure):
+def _bisecting(trt, names, ways):
     if not names:
         return {}
-    with _listening(trt) as (logger, said):
-        try:
-            return _answers(trt, logger, names, configure)
-        except Exception as error:
-            why = f"{said.getvalue()}{type(error).__name__}: {error}"
+    for configure in ways:
+        with _listening(trt) as (logger, said):
+            try:
+                return _answers(trt, logger, names, configure)
+            except Exception as error:
+                why = f"{said.getvalue()}{type(error).__name__}: {error}"
     if len(names) == 1:
         return {names[0]: {"refused": why}}
     halves = names[: len(names) // 2], names[len(names) // 2 :]
-    return {**_bisecting(trt, halves[0], configure), **_bisecting(trt, halves[1], configure)}
+    return {**_bisecting(trt, halves[0], ways), **_bisecting(trt, halves[1], ways)}
 
 
 def new_network(builder, name):

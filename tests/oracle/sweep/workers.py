@@ -26,34 +26,43 @@ def _start(half):
     import pycuda.driver as cuda
 
     # TensorRT 8 loads its kernels again for each builder, unless one lives.
-    kept = [trt.Builder(trt.Logger(trt.Logger.INTERNAL_ERROR))]
-
-    def configure(config):
-        if half:
-            config.set_flag(trt.BuilderFlag.FP16)
-        if find_tensorrt().can.bindings:
-            kept.append(_hasty_selector(trt))
-            config.algorithm_selector = kept[-1]
+    _start.builder = trt.Builder(trt.Logger(trt.Logger.INTERNAL_ERROR))
+    ways = [lambda config: half and config.set_flag(trt.BuilderFlag.FP16)]
+    if find_tensorrt().can.bindings and not half:
+        ways = _time_savers(trt, _start.builder.create_builder_config())
 
     def answer(batch):
-        found = answers(trt, batch, configure)
-        for name in batch:
-            if "refused" in found[name] and find_tensorrt().can.bindings:
-                found.update(answers(trt, [name]))  # it may have been the selector's fault
+        found = answers(trt, batch, ways)
         cuda.Context.synchronize()  # an illegal access spoils the process, which this then ends
         return found
 
     return answer
 
 
-def _hasty_selector(trt):
-    """Timing every kernel of a thousand layers would take an hour."""
+def _time_savers(trt, first_config):
+    """TensorRT 8 times each kernel in each format. Try it with one, then with all."""
+    cache = first_config.create_timing_cache(b"")
 
-    class Selector(trt.IAlgorithmSelector):
+    class OneKernel(trt.IAlgorithmSelector):
         def select_algorithms(self, context, choices):
-            return list(range(len(choices)))[:2]
+            ports = range(context.num_inputs + context.num_outputs)
+            for index, choice in enumerate(choices):
+                formats = {choice.get_algorithm_io_info(port).tensor_format for port in ports}
+                if formats == {trt.TensorFormat.LINEAR}:
+                    return [index]
+            return [0]
 
         def report_algorithms(self, contexts, choices):
             pass
 
-    return Selector()
+    selector = OneKernel()
+
+    def with_all(config):
+        config.clear_flag(trt.BuilderFlag.TF32)
+        config.set_timing_cache(cache, True)
+
+    def with_one(config):
+        with_all(config)
+        config.algorithm_selector = selector
+
+    return [with_one, with_all]
