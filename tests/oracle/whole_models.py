@@ -81,7 +81,8 @@ def by_tensorrtx(name, images):
 def _start():
     import torch
 
-    trtcompat.install(written_for=8, packages=["torch2trt", *BUILDERS])
+    trtcompat.install(written_for=8, packages=["torch2trt"])
+    trtcompat.install(written_for=7, packages=BUILDERS)
     sys.modules["pycuda.autoinit"] = importlib.import_module("pycuda.autoprimaryctx")  # torch's
     torch.backends.cudnn.allow_tf32 = False
     torch.set_grad_enabled(False)
@@ -100,4 +101,4 @@ def _start():
 
 if __name__ == "__main__":
     wanted = [[name] for name in NAMES if re.search("".join(sys.argv[2:]), name)]
-    run_batches(_start, wanted, lambda errors: print(*errors.popitem(), flush=True), processes=3)
+    run_batches(_start, wanted, lambda errors: print(*errors.popitem(), flush=True), processes=1)

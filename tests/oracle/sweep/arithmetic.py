@@ -29,6 +29,12 @@ def activation_type(n, kind, dtype):
     return n.set(n.add_activation(n.input(8, dtype=dtype), kind), alpha=-1, beta=3)
 
 
+@cases(kind=members("ActivationType")[3:])
+def activation_pair(n, kind):
+    layers = [n.add_activation(n.given(STEPS), kind) for _ in range(2)]
+    return [n.set(layer, alpha=alpha, beta=2 * alpha) for layer, alpha in zip(layers, (0.25, 1))]
+
+
 def _named(enum, names):
     return [f"{enum}.{name}" for name in names.split()]
 

@@ -32,6 +32,22 @@ def _pool(n, x, kind):
     return n.set(n.add_pooling(x, getattr(n.trt.PoolingType, kind), (3, 3)), padding=(1, 1))
 
 
+def _power(n, x, exponent):
+    exponents = n.constant(np.full([1] * len(x.shape), exponent), "float32")
+    return n.add_elementwise(x, exponents, n.trt.ElementWiseOperation.POW)
+
+
+def _dense(n, x):
+    count = int(np.prod(tuple(x.shape)[-3:]))
+    kernel = n.keep(n.values((CHANNELS, count)) / 2 ** round(np.log2(count) / 2))
+    return n.add_fully_connected(x, CHANNELS, kernel, n.weights(CHANNELS))
+
+
+def _product(n, x):
+    plain, matrix = n.trt.MatrixOperation.NONE, n.constant(n.values((1, 1, 16, 16)) / 4)
+    return n.add_matrix_multiply(x, plain, matrix, plain)
+
+
 def _swap(n, x):
     *others, height, width = range(len(x.shape))
     return n.set(n.add_shuffle(x), first_transpose=(*others, width, height))
@@ -69,7 +85,31 @@ _random = random.Random(0)
 MIXED = ["-".join(_random.choices([*STEPS, "add", "conv", "norm"], k=6)) for _ in range(40)]
 
 
-@cases(steps=PAIRS + BLOCKS + MIXED)
+STEPS.update(
+    cube=lambda n, x: _power(n, x, 3),
+    second=lambda n, x: _power(n, x, 2),
+    third=lambda n, x: _scale(n, x, power=3),
+    dense=_dense,
+    product=_product,
+    elu=lambda n, x: _activation(n, x, "ELU", alpha=0.5),
+    tanh=lambda n, x: _activation(n, x, "TANH"),
+    upsample=lambda n, x: n.set(
+        _convolution(n, x, size=2, groups=CHANNELS, kind="deconvolution"), stride=(2, 2)
+    ),
+    halves=lambda n, x: _convolution(n, x, groups=2, kind="deconvolution"),
+)
+OTHERS = [
+    *(f"conv-{step}-relu-conv-{step}" for step in ("cube", "second", "third", "elu", "tanh")),
+    *(
+        f"{layer}-{step}-relu-{layer}-{step}"
+        for layer in ("dense", "product")
+        for step in ("norm", "cube")
+    ),
+    *(f"conv-{step}-relu-conv" for step in ("upsample", "halves")),
+]
+
+
+@cases(steps=PAIRS + BLOCKS + MIXED + OTHERS)
 @cases(DYNAMIC, IMPLICIT, steps=[*BLOCKS[:4], "conv-norm-relu-conv-norm-add-relu-max"])
 def chain(n, steps):
     """`add` is a residual connection from the input."""

@@ -58,6 +58,13 @@ def grouped(n, kind, groups, size):
     return n.set(getattr(n, f"add_{kind}_nd")(x, 4, size, kernel), num_groups=groups)
 
 
+@cases(kind=KINDS, groups=[1, 2, 8], size=[(3, 3), (3, 3, 3)], stride=[1, 2])
+def grouped_and_strided(n, kind, groups, size, stride):
+    x, kernel = n.image(8, *[5] * len(size)), n.weights(8, 8 // groups, *size)
+    layer = getattr(n, f"add_{kind}_nd")(x, 8, size, kernel, n.weights(8))
+    return n.set(layer, num_groups=groups, stride_nd=[stride] * len(size))
+
+
 @cases(kind=KINDS, shape=[(2, 3, 3), (2, 1, 2, 3, 3)], dtype=["float32"])
 @cases(kind=KINDS, shape=[(1, 2, 3, 3)], dtype=["float16"])
 def kernel_rank_and_type(n, kind, shape, dtype):

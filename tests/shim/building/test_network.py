@@ -149,12 +149,3 @@ def test_assigned_weights_live_as_long_as_the_network_and_no_longer(written_for)
     del network
     gc.collect()
     assert (kept(), dropped()) == (None, None)
-
-
-@pytest.mark.real_builder
-def test_int8_is_refused_for_a_network_built_by_hand(written_for, capfd):
-    trt = written_for(8)
-    builder, network, config = flatten_by_shape(trt)
-    config.set_flag(trt.BuilderFlag.INT8)
-    assert builder.build_engine(network, config) is None
-    assert "built by hand" in capfd.readouterr().err

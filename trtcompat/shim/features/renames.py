@@ -86,7 +86,8 @@ class _Refusal:
         self._change = change
 
     def __get__(self, instance: object, cls: type | None = None) -> object:
-        return impossible(self._change)
+        is_unset_property = self._change.name.endswith(("_selector", "_formula"))
+        return None if is_unset_property and instance is not None else impossible(self._change)
 
     def __set__(self, instance: object, value: object) -> None:
         if value is not None:

@@ -2,7 +2,7 @@
 
 Every tensor gets an axis 0 that the script does not see. Its length is -1 where the tensor
 depends on an input, and 1 where it comes from constants alone, which most layers then broadcast.
-This module adapts new layers; `implicit_properties` shifts what the script reads and assigns.
+This module adapts new layers; `properties` shifts what the script reads and assigns.
 """
 
 from __future__ import annotations
@@ -56,6 +56,7 @@ _METHODS: dict[str, tuple[str, ...]] = {
     "add_topk": ("axes",),
     "add_unary": (),
 }
+_DEFAULT_AXES = {"add_concatenation": "axis", "add_scale": "channel_axis", "add_softmax": "axes"}
 _NOT_BROADCASTING = frozenset({"CONCATENATION", "PLUGIN_V2", "RAGGED_SOFTMAX"})
 #: Their further inputs hold shapes or weights, which must not have a batch axis.
 _ONE_INPUT = frozenset({"CONVOLUTION", "DECONVOLUTION", "RESIZE", "SHUFFLE", "SLICE", "TOPK"})
@@ -96,10 +97,10 @@ def shift(record: LayerRecord, layer: Layer, method: str) -> None:
     own = record.net.library.own(layer)
     for name in _METHODS[method]:
         setattr(layer, name, getattr(own, name))
-    if method in ("add_concatenation", "add_softmax"):
+    if method in _DEFAULT_AXES:
         # The third axis from the end, but never the batch.
         axis = max(len(record.net.shape_of(record.input(0))) - 3, 1)
-        setattr(own, *(("axes", 1 << axis) if method == "add_softmax" else ("axis", axis)))
+        setattr(own, _DEFAULT_AXES[method], 1 << axis if method == "add_softmax" else axis)
 
 
 def repeated_for(layer: LayerRecord, tensor: Tensor) -> Tensor:

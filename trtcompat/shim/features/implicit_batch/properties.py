@@ -35,7 +35,7 @@ _MASK = _Shift(lambda mask: mask << 1, lambda mask: mask >> 1)
 # A Permutation always has 8 entries, of which TensorRT reads as many as the tensor has axes.
 _PERMUTATION = _Shift(
     lambda order: [0, *(axis + 1 for axis in order)][:8],
-    lambda order: type(order)([max(axis - 1, 0) for axis in list(order)[1:]]),
+    lambda order: type(order)([*(max(axis - 1, 0) for axis in list(order)[1:]), 7]),
 )
 _SHIFTS = {
     ("IConcatenationLayer", "axis"): _AXIS,
@@ -97,9 +97,10 @@ def _output_shape(shim: Shim, slot: int) -> property:
 
     def get(layer: Layer) -> object:
         record = _implicit_record(shim, layer)
-        if record is None or "shape" not in record.assigned:
-            return own(layer).shape
-        return shim.patched.Dims(record.assigned["shape"])
+        if record is not None and "shape" in record.assigned:
+            return shim.patched.Dims(record.assigned["shape"])
+        is_unset = record is not None and slot == 1 and not own(layer).scales
+        return layer.get_input(0).shape if is_unset else own(layer).shape
 
     def set(layer: Layer, shape: Sequence[int]) -> None:
         record = _implicit_record(shim, layer)
@@ -130,6 +131,12 @@ def _override_queries(shim: Shim) -> None:
                 "Pass it once for each item, or make it a constant."
             )
 
+    def num_inputs(layer: Layer) -> int:
+        record = _implicit_record(shim, layer)
+        takes_shape = record is not None and "shape" in record.assigned
+        return 1 if takes_shape else library.own(layer).num_inputs
+
+    shim.override("ILayer", "num_inputs", property(num_inputs))
     name = "has_implicit_batch_dimension"
     shim.override("INetworkDefinition", name, property(has_implicit_batch_dimension))
     if not library.can.implicit_batch:

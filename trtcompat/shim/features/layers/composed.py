@@ -7,6 +7,7 @@ from typing import Iterator
 
 from trtcompat.backends.native import Layer, Member, Tensor
 from trtcompat.shim.features.implicit_batch import batch_axis
+from trtcompat.shim.features.layers import naming
 from trtcompat.shim.records import NetworkRecord
 
 #: The key in `LayerRecord.assigned` of what `get_layer` gives in that layer's place.
@@ -16,12 +17,14 @@ COMPOSED = "composed"
 class ComposedLayer:
     """What the script holds. Its tensors pass through identity layers, which keep their place."""
 
-    #: The parts compute in FP32 or, under the FP16 flag, as such layers do anywhere.
-    precision: Member | None = None
+    #: What TensorRT 8 called an unnamed layer of this kind, if that is known.
+    _KIND: str | None = None
 
     def __init__(self, net: NetworkRecord, layer_class: type, layer_type: Member) -> None:
         self.type = layer_type
         self._net, self._class = net, layer_class
+        self._precision: Member | None = None
+        self._first_part = net.own.num_layers
         #: The indices of the identity layers. The first exit is the one that the network lists.
         self._entries: dict[int, int] = {}
         self._exits: list[int] = []
@@ -52,11 +55,20 @@ class ComposedLayer:
         return len(self._exits)
 
     @property
+    def precision(self) -> Member:
+        """Only noted: the parts take their types as such layers do anywhere."""
+        return self._precision if self._precision is not None else self._net.library.trt.float32
+
+    @precision.setter
+    def precision(self, dtype: Member) -> None:
+        self._precision = dtype
+
+    @property
     def precision_is_set(self) -> bool:
-        return self.precision is not None
+        return self._precision is not None
 
     def reset_precision(self) -> None:
-        self.precision = None
+        self._precision = None
 
     def get_input(self, index: int) -> Tensor | None:
         if index not in self._entries:
@@ -91,22 +103,26 @@ class ComposedLayer:
 
     def _give(self, results: list[Tensor]) -> None:
         """Make these the outputs. Whatever reads an output already goes on doing so."""
+        is_new = not self._exits
         with self._adding_parts():
             for index, result in zip(self._exits, results):
                 self._net.own_layer(index).set_input(0, result)
             self._exits += map(self._add_identity, results[len(self._exits) :])
-        if self._exits[0] in self._net.helpers:
-            self._net.helpers.remove(self._exits[0])
+        if is_new:
             self._net.records.layers.of(self._listed()).assigned[COMPOSED] = self
+            outputs = [self._net.own_layer(index).get_output(0) for index in self._exits]
+            naming.name_new_layer(self._net, self._exits[0], outputs, self._KIND)
 
     @contextlib.contextmanager
     def _adding_parts(self) -> Iterator[None]:
-        net, first = self._net, self._net.own.num_layers
+        net = self._net
+        first = net.own.num_layers if self._exits else self._first_part
         net.note_edit()
         try:
             yield
         finally:
-            net.helpers = sorted({*net.helpers, *range(first, net.own.num_layers)})
+            parts = set(range(first, net.own.num_layers)).difference(self._exits[:1])
+            net.helpers = sorted(parts.union(net.helpers))
 
     def _listed(self) -> Layer:
         layer = self._net.own.get_layer(self._exits[0])

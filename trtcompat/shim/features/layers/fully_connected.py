@@ -40,6 +40,11 @@ def apply(shim: Shim) -> None:
             network.adopt(record, layer, "add_convolution_nd")
         return layer
 
+    def layer_type(self: Layer) -> object:
+        record = shim.records.layers.get(self)
+        is_ours = record is not None and record.fully_connected
+        return shim.patched.LayerType.FULLY_CONNECTED if is_ours else shim.own(self).type
+
     shim.restore("INetworkDefinition", "add_fully_connected", add_fully_connected)
     shim.restore(catalog.MODULE, "IFullyConnectedLayer", _layer_class(shim.records))
     is_emulated = ("INetworkDefinition", "add_fully_connected") in shim.patches
@@ -49,3 +54,4 @@ def apply(shim: Shim) -> None:
             lambda self, count: setattr(self, "num_output_maps", count),
         )
         shim.override("IConvolutionLayer", "num_output_channels", channels)
+        shim.override("ILayer", "type", property(layer_type))

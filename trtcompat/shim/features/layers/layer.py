@@ -11,9 +11,8 @@ from trtcompat.backends.native import (
 )
 from trtcompat.shim.core import Shim
 from trtcompat.shim.features.implicit_batch import batch_axis
-from trtcompat.shim.features.layers import wiring
+from trtcompat.shim.features.layers import naming, wiring
 from trtcompat.shim.features.weak_typing import weak_types
-from trtcompat.shim.records import LayerRecord
 
 _OWNER = "ILayer"
 #: Any other assignment would be lost if the model were parsed again. Pins go by the layer's name.
@@ -77,13 +76,15 @@ def _override_tensors(shim: Shim) -> None:
 def _override_assigning(shim: Shim) -> None:
     def __setattr__(self: Layer, name: str, value: object) -> None:
         record = shim.records.layers.get(self)
+        if name == "__class__" and value is getattr(shim.patched, "IFullyConnectedLayer", None):
+            value = shim.library.trt.IConvolutionLayer
         if record is None or name in _NOT_EDITS:
             object.__setattr__(self, name, value)
             return
         net = record.net
         net.note_edit()
         if name == "name":
-            _rename(record, self, cast(str, value))
+            naming.rename_layer(net, record.index, cast(str, value))
             return
         net.outdate_types(record.index)
         if net.mixes_types and name in weak_types.WEIGHT_NAMES:
@@ -95,20 +96,12 @@ def _override_assigning(shim: Shim) -> None:
     shim.override(_OWNER, "__setattr__", __setattr__)
 
 
-def _rename(record: LayerRecord, layer: Layer, name: str) -> None:
-    """An output that was given no name of its own follows its layer's."""
-    before = record.net.output_names(record.index)
-    object.__setattr__(layer, "name", name)
-    for names in zip(before, record.net.output_names(record.index)):
-        record.net.follow_renaming(*names)
-
-
 def _height_and_width(shim: Shim, name: str) -> property:
-    """An `_nd` property as a `DimsHW`, which has `h` and `w`."""
+    """An `_nd` property as a `DimsHW`, which has `h` and `w`. Both were 0 in three dimensions."""
 
     def get(layer: Layer) -> object:
         dims = getattr(layer, name)
-        return shim.patched.DimsHW(*dims) if len(dims) == 2 else dims
+        return shim.patched.DimsHW(*(dims if len(dims) == 2 else (0, 0)))
 
     return property(get, lambda layer, value: setattr(layer, name, value))
 

@@ -14,7 +14,7 @@ from trtcompat.errors import BuildError
 from trtcompat.shim import messages, report
 from trtcompat.shim.core import Shim
 from trtcompat.shim.features.implicit_batch import batch_axis
-from trtcompat.shim.features.layers import wiring
+from trtcompat.shim.features.layers import naming, wiring
 from trtcompat.shim.features.layers.composed import COMPOSED
 from trtcompat.shim.features.weak_typing import tensor_types, weak_types
 from trtcompat.shim.records import LayerRecord
@@ -44,7 +44,7 @@ def _override_adding(shim: Shim) -> None:
     for owner in filter(library.has, (_OWNER, "ILoop", "IIfConditional")):
         cls = getattr(library.trt, owner)
         for name in list(vars(cls)):
-            if name.startswith("add_") and library.has(f"{owner}.{name}"):
+            if name.startswith(("add_", "set_condition")) and library.has(f"{owner}.{name}"):
                 shim.override(owner, name, _adding(shim, owner, name))
 
 
@@ -88,13 +88,18 @@ def adopt(record: LayerRecord, layer: Layer, method: str) -> None:
         batch_axis.shift(record, layer, method)
     if method == "add_shape" and net.narrows_int64:
         _narrow_output(record)
+    outputs = [layer.get_output(slot) for slot in range(record.own.num_outputs)]
+    kind = "Fully Connected" if record.fully_connected else None
+    naming.name_new_layer(net, record.index, outputs, kind)
     if method == "add_identity":
         tensor_types.infer(net, record.input(0))
 
 
 def _narrow_output(record: LayerRecord) -> None:
     net = record.net
-    net.add_helper("add_cast", record.own.get_output(0), net.library.trt.DataType.INT32)
+    wide = record.own.get_output(0)
+    naming.rename_tensor(net, wide, f"{net.library.own(wide).name} (int64)")
+    net.add_helper("add_cast", wide, net.library.trt.DataType.INT32)
     record.stand_in = net.helpers[-1]
     report.hit(_OWNER, "add_shape")
 

@@ -16,10 +16,27 @@ from trtcompat.shim.core import Shim
 from trtcompat.shim.features.layers.composed import COMPOSED, ComposedLayer
 from trtcompat.shim.records import NetworkRecord
 
-RNNOperation = enum.IntEnum("RNNOperation", "RELU TANH LSTM GRU", start=0)
-RNNDirection = enum.IntEnum("RNNDirection", "UNIDIRECTION BIDIRECTION", start=0)
-RNNInputMode = enum.IntEnum("RNNInputMode", "LINEAR SKIP", start=0)
-RNNGateType = enum.IntEnum("RNNGateType", "INPUT OUTPUT FORGET UPDATE RESET CELL HIDDEN", start=0)
+
+class _Members(enum.Enum):
+    def __int__(self) -> int:
+        return int(self.value)
+
+
+class RNNOperation(_Members):
+    RELU, TANH, LSTM, GRU = range(4)
+
+
+class RNNDirection(_Members):
+    UNIDIRECTION, BIDIRECTION = range(2)
+
+
+class RNNInputMode(_Members):
+    LINEAR, SKIP = range(2)
+
+
+class RNNGateType(_Members):
+    INPUT, OUTPUT, FORGET, UPDATE, RESET, CELL, HIDDEN = range(7)
+
 
 _DATA, _HIDDEN_STATE, _CELL_STATE, _LENGTHS = range(4)
 
@@ -43,6 +60,8 @@ def _input(index: int) -> property:
 
 
 class IRNNv2Layer(ComposedLayer):
+    _KIND = "RNN"
+    num_inputs = 4
     num_layers, hidden_size = _fixed("num_layers"), _fixed("hidden_size")
     max_seq_length = _fixed("max_seq_length")
     op = _choice("op", RNNOperation)
