@@ -20,7 +20,10 @@ _LAYER_CLASSES = {
     "CONVOLUTION": "IConvolutionLayer",
     "DECONVOLUTION": "IDeconvolutionLayer",
     "ELEMENTWISE": "IElementWiseLayer",
+    "LOOP_OUTPUT": "ILoopOutputLayer",
     "MATRIX_MULTIPLY": "IMatrixMultiplyLayer",
+    "POOLING": "IPoolingLayer",
+    "RESIZE": "IResizeLayer",
     "SCALE": "IScaleLayer",
     "SHUFFLE": "IShuffleLayer",
     "UNARY": "IUnaryLayer",
@@ -52,7 +55,8 @@ class NetworkEditor(contextlib.ExitStack):
         self.network = library.own(network)
         self._native_network = network
         self.strongly_typed = is_strongly_typed(library, network)
-        self._borrowed_arrays: list[Array] = []
+        self.borrowed_arrays: list[Array] = []
+        """TensorRT keeps only the address of weights."""
 
     def layers(self) -> list[Layer]:
         return [self._read(self.network.get_layer(i)) for i in range(self.network.num_layers)]
@@ -92,7 +96,7 @@ class NetworkEditor(contextlib.ExitStack):
         own.set_input(index, tensor)
 
     def constant(self, values: Array, name: str | None = None) -> Any:
-        self._borrowed_arrays.append(values)  # TensorRT keeps only the address
+        self.borrowed_arrays.append(values)
         layer = self.own(self.network.add_constant(values.shape, values))
         if name is not None:
             self.assign(layer, "name", name)
@@ -100,7 +104,7 @@ class NetworkEditor(contextlib.ExitStack):
 
     def set_weights(self, layer: Layer, name: str, bits: Array, dtype: Any) -> None:
         """By address, since NumPy has no bfloat16."""
-        self._borrowed_arrays.append(bits)
+        self.borrowed_arrays.append(bits)
         weights = self.library.trt.Weights(dtype, bits.ctypes.data, bits.size)
         self.assign(self.properties(layer), name, weights)
 
