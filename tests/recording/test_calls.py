@@ -18,7 +18,10 @@ from trtcompat.recording import archive
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 
-one_version = pytest.mark.versions("11.4")
+
+def one_version(test):
+    """For what does not depend on TensorRT."""
+    return pytest.mark.simulated(pytest.mark.versions("11.4")(test))
 
 
 def recorded(rig):
@@ -73,7 +76,7 @@ def test_the_builders_own_runs_are_not_the_programs(rig):
     assert not rig.path.exists()
 
 
-@one_version
+@pytest.mark.versions("11.4")
 def test_a_call_in_a_cuda_graph_is_said_to_be_left_out(trt, rig):
     def captured(context, addresses, stream):
         by_name()(context, addresses, stream)
@@ -207,3 +210,23 @@ def test_another_kind_of_file_is_never_replaced(rig):
     with pytest.raises(trtcompat.InputError, match="is not a recording"):
         rig.record(with_library)
     assert rig.path.read_text() == "print('my script')"
+
+
+@pytest.mark.simulated
+@pytest.mark.versions("8.5")
+def test_an_implicit_batch_is_the_first_axis(trt, rig):
+    def program():
+        import pycuda.autoprimaryctx  # noqa: F401
+        import pycuda.driver as cuda
+
+        builder = trt.Builder(trt.Logger())
+        builder.max_batch_size = 4
+        network = builder.create_network()
+        x = network.add_input("x", trt.float32, (3,))
+        network.mark_output(network.add_unary(x, trt.UnaryOperation.NEG).get_output(0))
+        engine = builder.build_engine(network, builder.create_builder_config())
+        buffers = [cuda.to_device(X) for _ in range(2)]
+        engine.create_execution_context().execute(2, list(map(int, buffers)))
+
+    rig.record(program)
+    assert rig.cause(partial(with_library, outputs=["negated"])) == "same"

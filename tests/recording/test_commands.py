@@ -12,7 +12,7 @@ import pytest
 from tests.recording.programs import model
 from trtcompat.cli.main import main
 
-pytestmark = pytest.mark.simulated
+pytestmark = [pytest.mark.simulated, pytest.mark.slow]
 
 # TensorRT 8 lists this model's outputs as scaled, negated, best; later ones as they are declared.
 MODEL = model(outputs=("negated", "scaled", "best"))

@@ -10,10 +10,14 @@ import tempfile
 from pathlib import Path
 from typing import Any, Mapping, NamedTuple
 
+import numpy as np
+
 from trtcompat.dtypes import Array
 from trtcompat.recording.calls import Call, Limits, Recording
 
-_PAST_LIMIT = "calls past the limit"
+# Files that only grow: by the new bytes of each call, a byte for each call past a limit, and a
+# line for anything else that is left out.
+_LEDGER, _TURNED_AWAY, _LEFT_OUT = "ledger", "turned-away", "left-out"
 _VARIABLE = "TRTCOMPAT_CHILD_SPOOL"
 
 
@@ -28,6 +32,8 @@ class Spool(NamedTuple):
         spool = cls(Path(tempfile.mkdtemp(prefix="trtcompat-calls-")), limits)
         for name in ("arrays", "calls"):
             (spool.folder / name).mkdir()
+        for name in (_LEDGER, _TURNED_AWAY, _LEFT_OUT):
+            (spool.folder / name).touch()
         return spool
 
     @classmethod
@@ -43,38 +49,38 @@ class Spool(NamedTuple):
 
     def admits_call(self) -> bool:
         """If not, the call is counted as left out."""
-        if not self._is_full() and len(os.listdir(self.folder / "calls")) < self.limits.calls:
+        if not self._size(_TURNED_AWAY) and len(self._ledger()) < self.limits.calls:
             return True
-        self._turn_away()
+        self._append(_TURNED_AWAY, b".")
         return False
 
     def add(self, call: Call, started: int, arrays: Mapping[str, Array]) -> None:
         """`arrays` are by digest, and `started` is the time that orders the calls."""
-        stored = {path.name: path.stat().st_size for path in self._whole_files("arrays")}
-        fresh = {digest: array for digest, array in arrays.items() if digest not in stored}
-        if sum(stored.values()) + sum(a.nbytes for a in fresh.values()) > self.limits.nbytes:
-            self._turn_away()
+        fresh = {d: a for d, a in arrays.items() if not (self.folder / "arrays" / d).exists()}
+        nbytes = sum(array.nbytes for array in fresh.values())
+        if self._ledger().sum() + nbytes > self.limits.nbytes:
+            self._append(_TURNED_AWAY, b".")
             return
+        self._append(_LEDGER, np.int64(nbytes).tobytes())
         for digest, array in fresh.items():
             self._write(f"arrays/{digest}", array)
         name = f"calls/{started:020}-{os.urandom(4).hex()}"
         self._write(name, json.dumps(call.to_json()).encode())
 
     def leave_out(self, what: str) -> None:
-        with open(self.folder / "left-out", "a", encoding="ascii") as file:
-            file.write(f"{json.dumps(what)}\n")
+        self._append(_LEFT_OUT, f"{json.dumps(what)}\n".encode())
 
     def collect(self) -> Recording:
         """What has come so far. It can be read until the spool is removed."""
-        calls = [Call.from_json(json.loads(p.read_bytes())) for p in self._whole_files("calls")]
-        notes = self.folder / "left-out"
-        lines = collections.Counter(notes.read_bytes().splitlines() if notes.exists() else ())
+        paths = sorted((self.folder / "calls").iterdir())
+        calls = [Call.from_json(json.loads(path.read_bytes())) for path in paths]
+        lines = collections.Counter((self.folder / _LEFT_OUT).read_bytes().splitlines())
         left_out = {json.loads(line): count for line, count in lines.items()}
         # Calls that were under way together may all have been admitted.
-        past_limit = left_out.pop(_PAST_LIMIT, 0) + len(calls[self.limits.calls :])
+        past_limit = self._size(_TURNED_AWAY) + len(calls[self.limits.calls :])
         if past_limit:
             limits = f"{self.limits.calls} calls or {self.limits.nbytes / 2**20:g} MiB"
-            left_out[f"{_PAST_LIMIT} of {limits}"] = past_limit
+            left_out[f"calls past the limit of {limits}"] = past_limit
         return Recording(
             calls[: self.limits.calls], self.limits, self._read, left_out, not past_limit
         )
@@ -82,12 +88,15 @@ class Spool(NamedTuple):
     def remove(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
 
-    def _is_full(self) -> bool:
-        return (self.folder / "full").exists()
+    def _ledger(self) -> Array:
+        return np.fromfile(self.folder / _LEDGER, np.int64)
 
-    def _turn_away(self) -> None:
-        (self.folder / "full").touch()
-        self.leave_out(_PAST_LIMIT)
+    def _size(self, name: str) -> int:
+        return (self.folder / name).stat().st_size
+
+    def _append(self, name: str, data: bytes) -> None:
+        with open(self.folder / name, "ab") as file:
+            file.write(data)
 
     def _read(self, digest: str) -> bytes:
         return (self.folder / "arrays" / digest).read_bytes()
@@ -96,6 +105,3 @@ class Spool(NamedTuple):
         partial = self.folder / os.urandom(8).hex()
         partial.write_bytes(data)
         partial.replace(self.folder / name)
-
-    def _whole_files(self, kind: str) -> list[Path]:
-        return sorted((self.folder / kind).iterdir())
