@@ -73,6 +73,17 @@ def test_a_wrong_part_fails_and_is_named(head, part, factor, where):
     assert (verdict.fault, where in verdict.problem) == (Fault.VALUES, True), verdict.problem
 
 
+def test_a_few_noisier_tokens_pass_and_a_lost_one_does_not():
+    """As in Whisper's encoder."""
+    expected = normal(1500, 64)
+    noise = 3e-3 * normal(1500, 64, seed=1)
+    noise[[753, 1111]] *= 30
+    actual = expected + noise
+    assert compare(actual, expected).problem == ""
+    actual[900] = 0
+    assert "in [900, :]" in compare(actual, expected, 0.015).problem
+
+
 def test_one_wrong_value_in_a_million_fails():
     expected = normal(1000, 1000)
     actual = expected.copy()

@@ -18,12 +18,15 @@ from trtcompat.errors import InputError
 DEFAULT_TOLERANCE = 1e-2
 """Suits FP16."""
 
-# How many times the tolerance a slice may be off by, and a single value or a tiny slice.
+# How many times the tolerance a slice may be off by, a tiny slice, and a stray slice or value.
 _SLICE = 5
 _GROSS = 20
+_STRAY = 50
 # Rounding is spread evenly, whatever a value's size. An error within this many times the median
 # slice's is such noise.
 _NOISE = 20
+# In a deep network it has a long tail too: one token in a hundred may be this far above the median.
+_TAIL = 100
 # Below this, FP16 keeps hardly a digit.
 _VANISHING = 1e-6
 # Fewer values than this may be small, or differ, by chance.
@@ -93,7 +96,7 @@ def _float_problems(
     scale = np.abs(theirs)
     for axis in _axes(theirs):
         scale = np.maximum(scale, _size(theirs, axis))
-    if theirs.ndim > 1 and (stray := gaps > _GROSS * tolerance * scale.clip(_size(theirs))).any():
+    if theirs.ndim > 1 and (stray := gaps > _STRAY * tolerance * scale.clip(_size(theirs))).any():
         yield f"{over} in {_describe(stray, ours, theirs)}"
     # Ids and counts held as floats: 21008 is near 21001, and wrong. Rounding may move one by 1.
     if (gaps > 1).mean() > tolerance and not (ours % 1).any() and not (theirs % 1).any():
@@ -103,16 +106,17 @@ def _float_problems(
 def _wrong_slices(expected: Array, gaps: Array, axis: int, tolerance: float) -> _Slices:
     sizes, errors = _size(expected, axis).ravel(), _size(gaps, axis).ravel()
     unit = min(1.0, float(np.abs(expected).max()))
-    excused = tolerance / 10 * unit
-    if sizes.any():
-        noise = _NOISE * np.median(errors[sizes > 0])
-        excused = max(excused, min(noise, _SLICE * tolerance * np.median(sizes[sizes > 0])))
-    wrong = errors > np.maximum(_SLICE * tolerance * sizes, excused)
+    live = sizes > 0 if sizes.any() else sizes == 0
+    usual_error, usual_size = np.median(errors[live]), np.median(sizes[live])
+    noise = max(tolerance / 10 * unit, min(_NOISE * usual_error, _SLICE * tolerance * usual_size))
+    wrong = errors > np.maximum(_SLICE * tolerance * sizes, noise)
     # Noise cannot excuse a slice with a scale of its own, such as scores beside boxes.
     gross = ~wrong & (errors > _GROSS * tolerance * sizes) & (sizes > _VANISHING * unit)
     if expected.size >= _FEW_FLOATS * len(sizes):
         for index in np.flatnonzero(gross):
             wrong[index] = np.count_nonzero(np.unique(expected.take(index, axis))) >= _FEW_FLOATS
+    if wrong.mean() <= 1 / _TAIL:
+        wrong &= errors > np.minimum(_TAIL * usual_error, _STRAY * tolerance * sizes)
     return _Slices(expected.ndim, axis, wrong)
 
 
