@@ -95,11 +95,13 @@ def test_the_fewest_layers_that_lose_the_answer_are_found(converting, caplog):
     assert kept(caplog) == ["raise", "carry"]
 
 
+@pytest.mark.simulated
 @pytest.mark.parametrize("make", [overflowing, cancelling])
 def test_calibration_gives_the_answers_of_fp32(make):
     assert problem(make(), calibration=[feeds_for(make())]) == ""
 
 
+@pytest.mark.simulated
 def test_a_sound_model_keeps_no_layer(caplog):
     assert problem(perceptron(), calibration=[feeds_for(perceptron())]) == ""
     assert caplog.messages == []
@@ -110,9 +112,17 @@ def test_a_tolerance_out_of_reach_fails_the_build(converting):
         problem(perceptron(), calibration=[feeds_for(perceptron())], tolerance=1e-7)
 
 
+@pytest.mark.simulated
 @pytest.mark.parametrize("patterns", [["/block/*"], "/block/*", ["huge", "b"]])
 def test_keep_fp32_takes_patterns_of_layers_or_their_outputs(patterns):
     assert problem(overflowing(), keep_fp32=patterns) == ""
+
+
+@pytest.mark.versions("8.5")
+def test_a_weakly_typed_tensorrt_obeys_keep_fp32(library):
+    if library.can.strongly_typed:
+        pytest.skip("here the pass obeys it")
+    assert problem(overflowing(), keep_fp32=["/block/*"]) == ""
 
 
 def test_bf16_has_the_range_and_fewer_digits(converting):
@@ -130,6 +140,7 @@ def test_bf16_is_refused_where_tensorrt_has_none():
         trtcompat.build(perceptron(), precision="bf16")
 
 
+@pytest.mark.simulated
 @pytest.mark.parametrize(
     ("options", "words"),
     [
@@ -147,6 +158,7 @@ def test_bad_options_are_refused(options, words):
         problem(overflowing(), **options)
 
 
+@pytest.mark.simulated
 @pytest.mark.parametrize(
     "options", ["--calibration x.npy --tolerance 0.02", "--keep-fp32 /block/*"]
 )

@@ -122,7 +122,7 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("precision", ["fp16", "bf16"])
+@pytest.mark.parametrize("precision", ["fp16", pytest.param("bf16", marks=pytest.mark.simulated)])
 @pytest.mark.parametrize("case", CASES)
 def test_it_survives(library, case, precision):
     if not library.can.strongly_typed:

@@ -13,6 +13,7 @@ def scaled(factors):
     return onnx_model(nodes, *ends, k=np.float32(factors).reshape(1, -1, 1))
 
 
+@pytest.mark.simulated
 @pytest.mark.parametrize(
     ("built", "reference", "status", "words"),
     [
@@ -21,8 +22,8 @@ def scaled(factors):
         ([np.nan], [np.nan], 1, "all NaN"),
     ],
 )
-def test_every_part_is_judged(request, tmp_path, capsys, built, reference, status, words):
-    simulate = [] if request.config.getoption("gpu") else ["--simulate", "11.4"]
+def test_every_part_is_judged(tmp_path, capsys, built, reference, status, words):
+    simulate = ["--simulate", "11.4"]
     (tmp_path / "built.onnx").write_bytes(scaled(built))
     (tmp_path / "reference.onnx").write_bytes(scaled(reference))
     assert main(["build", str(tmp_path / "built.onnx"), *simulate]) == 0

@@ -8,7 +8,6 @@ from trtcompat.builder.editor import Layer, NetworkEditor
 from trtcompat.builder.flow import live_layers
 from trtcompat.builder.half_choice import COMPUTING, HalfChoice, held_weights
 from trtcompat.builder.half_formats import HalfFormat
-from trtcompat.builder.half_refit import expose_weights as expose_weights
 from trtcompat.builder.half_refit import is_refittable
 from trtcompat.errors import BuildError
 

@@ -143,3 +143,32 @@ def test_another_precision_is_only_used_on_request(strongly_typed, monkeypatch, 
     monkeypatch.setenv("TRTCOMPAT_FORCE_FP32", "1")
     assert builder.build_engine(network, config) is not None
     assert "Ignoring INT8" in capfd.readouterr().err
+
+
+@pytest.mark.parametrize("by", ["role", "name"])
+def test_an_fp16_convolution_is_refitted_with_fp32_weights(strongly_typed, written_for, by):
+    trt = written_for(8)
+    builder = trt.Builder(logger := trt.Logger())
+    network, config = builder.create_network(1), builder.create_builder_config()
+    old, new = (noise(8, 8, 1, 1) * factor for factor in (1, -2))
+    bias = np.ones(8, np.float32)
+    x = network.add_input("x", trt.float32, (1, 8, 4, 4))
+    layer = network.add_convolution_nd(x, 8, (1, 1), old, bias)
+    layer.name, layer.get_output(0).name = "conv", "y"
+    network.mark_output(layer.get_output(0))
+    network.set_weights_name(old, "conv.weight")
+    config.flags = 1 << int(trt.BuilderFlag.FP16) | 1 << int(trt.BuilderFlag.REFIT)
+    engine = builder.build_engine(network, config)
+
+    refitter = trt.Refitter(engine, logger)
+    names, roles = refitter.get_all()
+    assert (names, {role.name for role in roles}) == (["conv"] * 2, {"KERNEL", "BIAS"})
+    if by == "role":
+        assert refitter.set_weights("conv", trt.WeightsRole.KERNEL, new)
+    else:
+        assert refitter.set_named_weights("conv.weight", new)
+    assert refitter.set_weights("conv", trt.WeightsRole.BIAS, bias)
+    assert refitter.refit_cuda_engine()
+    images = noise(1, 8, 4, 4)
+    expected = np.einsum("oi,nihw->nohw", new[..., 0, 0], images) + 1
+    assert 1e-5 < relative_error(run(engine, {"x": images})["y"], expected) < 5e-3
