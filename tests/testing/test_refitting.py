@@ -68,15 +68,12 @@ def test_on_tensorrt_8_a_kernel_needs_its_bias(trt):
     assert refitter.refit_cuda_engine() != has_bindings(trt)
 
 
-@pytest.mark.parametrize(
-    ("name", "weights"),
-    [("loss", number(3)), ("gain", np.ones(2, np.float32))],
-)
-def test_weights_of_another_name_or_count_are_refused(trt, name, weights):
-    engine = convolution(trt)
-    with errors_of(trt) as errors:
-        assert not refitter_of(trt, engine).set_named_weights(name, weights)
-    assert errors
+def test_weights_of_another_name_or_count_are_refused(trt):
+    refitter = refitter_of(trt, convolution(trt))
+    for name, weights in (("loss", number(3)), ("gain", np.ones(2, np.float32))):
+        with errors_of(trt) as errors:
+            assert not refitter.set_named_weights(name, weights)
+        assert errors
 
 
 def test_a_parsed_models_weights_go_by_their_initializers(trt, cuda):
