@@ -106,6 +106,8 @@ class IElementWiseLayer(HandLayer):
 
     def emit(self, a: Value, b: Value) -> Value:
         require_alike(a, b)
+        if self.op.endswith("DIV") and a.element_type in INTEGERS:
+            b = b.where(~b.op("Equal", 0), 1)  # a zero kills the process in older onnxruntimes
         if self.op == "FLOOR_DIV":
             return (a - a % b) / b if a.element_type in INTEGERS else (a / b).op("Floor")
         return a.op(operators.ELEMENTWISE[self.op], b)
