@@ -73,6 +73,14 @@ def test_tensorrt_through_a_star_import(project):
     assert "import tensorrt" not in made["main.py"]
 
 
+def test_all_of_tensorrt_through_a_star_import(project):
+    made = project(
+        {"a.py": "from tensorrt import *", "b.py": "from a import *\nResizeMode.LINEAR\n"}
+    )
+    made.port()
+    assert made["b.py"].endswith("\nInterpolationMode.LINEAR\n")
+
+
 WRAPPER = """
     class Engine:
         def __init__(self, real):
@@ -108,6 +116,12 @@ COMPAT = """
     DEBUG = True
     def at_least(major, minor=0):
         return (MAJOR, MINOR) >= (major, minor)
+    def is_after(text):
+        return VERSION > text
+    def has_names():
+        if MAJOR != 8:
+            return MAJOR > 8
+        return MINOR >= 5
 """
 
 
@@ -120,6 +134,13 @@ def test_shared_version_flag(project, test, is_guard):
     assert (project({"compat.py": COMPAT, "main.py": main}).findings() == []) == is_guard
 
 
+@pytest.mark.parametrize(("also", "is_left"), [("", True), ("import deep", False)])
+def test_module_that_only_old_versions_import(project, also, is_left):
+    main = f"import compat\nif compat.IS_NEW:\n    import new\nelse:\n    import old\n{also}"
+    files = {"compat.py": COMPAT, "main.py": main, "old.py": "import deep", "deep.py": COUNTS}
+    assert (project(files).findings() == []) == is_left
+
+
 @pytest.mark.parametrize(
     ("test", "remedies"),
     [
@@ -127,6 +148,8 @@ def test_shared_version_flag(project, test, is_guard):
         ("MAJOR >= 8 and MINOR >= 5", ["port"]),
         ("not (MAJOR < 8 or MINOR < 5)", ["port"]),
         ("MINOR >= 5", ["person"]),
+        ("is_after('7.0')", ["person"]),
+        ("has_names()", []),
         ("MAJOR > 8 or (MAJOR == 8 and MINOR >= 5)", []),
         ("(MINOR >= 5 if MAJOR == 8 else True)", []),
     ],

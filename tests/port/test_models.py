@@ -57,7 +57,7 @@ def test_build_keeps_the_old_behaviour(project, change, target, new):
     assert made.count("trtcompat.install") == 0
 
 
-@pytest.mark.parametrize("change", ["order"])
+@pytest.mark.parametrize("change", CHANGED)
 def test_shim_keeps_it_for_a_plan_built_elsewhere(project, change):
     model, dtype, expected = CHANGED[change]
     assert project(files_for(model, dtype, LOADS)).keeps_result() == expected
@@ -74,6 +74,41 @@ def test_marker_is_reported_until_it_is_removed(project, model, pin):
     assert made["runner.py"].count(MARKER) == 2
     made.remove_markers()
     assert made.port() == made.count(MARKER) == 0
+
+
+@pytest.mark.parametrize(
+    "feed",
+    [
+        "model.predict(np.array([7, 1], np.int32))",
+        "runner.infer(engine, data.ids())",
+        "runner.infer(engine, np.array([7, 1], data.ID_TYPE))",
+    ],
+)
+def test_int32_from_another_file_is_marked_where_the_engine_runs(project, feed):
+    files = {
+        "model.py": "import runner\ndef predict(x): return runner.infer(engine, x)",
+        "data.py": "import numpy as np\nID_TYPE = np.int32\ndef ids(): return np.ones(2, np.int32)",
+        "main.py": f"import numpy as np, build, data, model, runner\n{feed}",
+    }
+    made = project({"build.py": BUILDER, "runner.py": RUNNER, **files})
+    assert made.port() == 1
+    assert made.findings() == [("runner.py", "TRT204", "review")]
+
+
+@pytest.mark.parametrize(("target", "new"), [(10, "10.16"), (11, "11.4")])
+def test_int64_input_with_a_dynamic_shape(project, target, new):
+    files = files_for(models.cast(TensorProto.INT64, TensorProto.FLOAT, ("n",)), "np.int32")
+    profile = "p = builder.create_optimization_profile(); p.set_shape('x', [2], [2], [2])"
+    files["build.py"] = BUILDER.replace(
+        "config.max_", f"{profile}; config.add_optimization_profile(p); config.max_"
+    )
+    files["runner.py"] = RUNNER.replace("engine.get_binding_shape", "context.get_binding_shape")
+    files["runner.py"] = files["runner.py"].replace(
+        "hosts = [", "context.set_binding_shape(0, [2]); hosts = ["
+    )
+    made = project(files)
+    assert made.keeps_result(f"--target {target} .", new=new) == [[7, 1]]
+    assert bool(made.count("trtcompat.install")) == (target == 11)
 
 
 def test_own_build_keeps_the_order_of_a_model_that_is_out_of_sight(project):
@@ -106,10 +141,17 @@ def test_outputs_marked_by_hand(project, marks, is_kept):
 
 def test_version_that_matters_is_asked_for(project):
     builder = BUILDER.replace("build_engine", "build_serialized_network")
-    made = project({"build.py": builder.replace("config.max_", "max_"), "model.onnx": REORDERED})
+    made = project(
+        {
+            "build.py": builder.replace(
+                "config.max_", "config.set_flag(trt.BuilderFlag.FP16); max_"
+            ),
+            "model.onnx": REORDERED,
+        }
+    )
     before = made.code
     status, out = command("port .")
     assert (status, made.code) == (1, before)
     assert "--written-for" in out
     assert made.port("--written-for 8 .") == 0
-    assert "_in_old_order" in made["build.py"]
+    assert "old_output_order=True" in made["build.py"]

@@ -45,6 +45,18 @@ def test_only_the_sources_that_need_it_change(layout):
     assert ported == notebook(zip((kind for kind, _ in CELLS), after), **layout)
 
 
+def test_marker_and_import_go_into_their_cells():
+    cells = [
+        "import tensorrt as trt",
+        "class C(trt.IInt8Calibrator): ...",
+        "e.get_binding_dtype(2)",
+    ]
+    ported = port_bytes(notebook(("code", source) for source in cells), "n.ipynb", target=11)
+    first, _, last = sources(ported)
+    assert first == "import tensorrt as trt\nimport trtcompat"
+    assert last.startswith("# TODO(trtcompat) TRT203")
+
+
 def test_cell_whose_only_statement_goes_keeps_its_neighbours():
     cells = ["import tensorrt as trt\nb = trt.Builder(log)", "b.max_batch_size = 8", "print(b)"]
     ported = port_bytes(notebook(("code", source) for source in cells), "n.ipynb")

@@ -40,6 +40,12 @@ def test_implicit_batch_holds_the_files_that_may_run_its_engines(project, builde
     assert ("get_binding_shape" in made["runner.py"]) == stays
 
 
+def test_profile_chosen_in_another_file_holds_the_indices(project):
+    main = "import runner\ncontext.set_optimization_profile_async(1, stream)\n"
+    made = project({"runner.py": RUNNER, "main.py": main})
+    assert ("runner.py", "TRT202", "shim") in made.findings()
+
+
 def test_one_install_serves_the_files_that_import_it(project):
     made = project(
         {"a.py": IMPLICIT, "b.py": "import a\n" + LOOKS_UP, "c.py": "import b\n" + LOOKS_UP}
@@ -73,10 +79,28 @@ def test_files_given_one_by_one_add_to_the_same_module(project):
     assert made.run("10.16") == expected
 
 
+def test_port_to_10_can_go_on_to_11(project):
+    half = BUILDER.replace("config.max_", "config.set_flag(trt.BuilderFlag.FP16); config.max_")
+    made = project({**program(), "build.py": half})
+    expected = made.keeps_result()
+    assert made.keeps_result("--target 11 .", old="10.16", new="11.4") == expected
+    assert "trtcompat.precision.build_serialized_network" in made["build.py"]
+
+
 def test_scripts_that_cannot_import_each_other_keep_their_own_helpers(project):
     made = project({"one/a.py": LOOKS_UP, "two/b.py": LOOKS_UP})
     made.port()
     assert (list(made.code), made.count("def _tensor_index")) == (["one/a.py", "two/b.py"], 2)
+
+
+@pytest.mark.parametrize(
+    ("ending", "is_shared"), [("", True), ("print(1)", False), ("__name__ == '__main__'", False)]
+)
+def test_file_of_a_package_that_may_be_run_needs_no_import(project, ending, is_shared):
+    made = project({"p/__init__.py": "", "p/a.py": LOOKS_UP + ending, "p/b.py": LOOKS_UP})
+    made.port()
+    assert ("from . import trt_helpers" in made["p/a.py"]) == is_shared
+    assert ("def _tensor_index" in made["p/a.py"]) != is_shared
 
 
 def test_importers_stay_if_their_helpers_cannot_be_saved(project, monkeypatch):

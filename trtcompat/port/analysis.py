@@ -85,7 +85,7 @@ class Analysis:
     def _run_rules(self) -> list[Finding]:
         module = self.module
         enabled = rules.enabled(self._settings.memory)
-        for rule in enabled if module.uses_tensorrt else ():
+        for rule in enabled:
             for tell in rule.tellers:
                 tell(module)
         findings = [self._judge(use) for use in module.uses if module.is_gone(use.change)]

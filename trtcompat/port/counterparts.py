@@ -7,6 +7,7 @@ import ast
 from trtcompat import catalog
 from trtcompat.port.reading import api
 from trtcompat.port.reading.module import Module
+from trtcompat.port.reading.situation import Fact
 from trtcompat.port.reading.uses import Use
 
 ADVICE = " The script skips this on the target, and this file has no newer call for it."
@@ -26,6 +27,8 @@ _JOBS = (
 
 def is_missing(module: Module, skipped: Use) -> bool:
     """Whether the job of a guarded use is done neither by a new name nor by one to be ported."""
+    if module.facts[Fact.OUT_OF_REACH]:
+        return False  # Another module takes this one's place.
     for old, new in _JOBS:
         if skipped.change.name in old:
             ported = any(use.change.name in old for use in module.live_uses)

@@ -56,6 +56,7 @@ def process(task: Task, modules: Modules) -> FileResult:
             modules.keep(key_of(task.situation.path), module.types.links, len(data))
         result = reading.result() if task.mode is Mode.CHECK else _port(reading, task.mode)
         result.survey.passed = list(dict.fromkeys(passing.passed_on(module.types)))
+        result.survey.avoided = module.avoided_modules()
         return result
     except OSError as error:
         return FileResult(job.path, problem=f"cannot be opened: {error.strerror}")

@@ -13,7 +13,8 @@ from trtcompat.port.writing.helpers import MODULE_NAME
 
 def helper_modules(graph: Graph, paths: Iterable[str]) -> dict[str, HelperModule]:
     """By file. A file that could share its helpers with no other is left out."""
-    reach = {path: _reachable(graph, path) for path in paths if path.endswith(".py")}
+    loads = any(outline.imports_by_name for outline in graph.outlines.values())
+    reach = {path: _reachable(graph, path, loads) for path in paths if path.endswith(".py")}
     users = Counter(folder for folders in reach.values() for folder in folders)
     homes = {folder: _home_in(graph, folder) for folder in users}
 
@@ -39,22 +40,24 @@ def _home_in(graph: Graph, folder: str) -> str:
     return f"{stem}.py"
 
 
-def _reachable(graph: Graph, path: str) -> dict[str, str]:
+def _reachable(graph: Graph, path: str, may_be_loaded: bool) -> dict[str, str]:
     """The folders that a file is sure to be able to import from, each with its spelling."""
     modules, outline, folder = graph.modules, graph.outlines[path], os.path.dirname(path)
+    sources = (modules.source_of(path, s) for s in outline.top_imports if not s.startswith("."))
+    # A module that is found in some other folder may be there only after `sys.path.append`.
+    proven = {
+        above: name
+        for source in filter(None, sources)
+        for above, name in _along(*source)
+        if name or above in folders_above(path, modules.root)
+    }
     ways = [_as_imported(graph, path, spelling) for _, spelling in graph.importers.get(path, ())]
-    is_relative = any(spelling.startswith(".") for spelling in outline.top_imports)
-    if is_relative or (modules.is_package(folder) and not outline.is_script and not ways):
+    if any(spelling.startswith(".") for spelling in outline.top_imports):
         ways = [_in_package(graph, path)]
     elif outline.is_script or not ways:
-        ways.append({folder: ""})
+        ways.append(_by_itself(graph, path, proven, may_be_loaded))
     found = {f: name for f, name in ways[0].items() if all(way.get(f) == name for way in ways)}
-    for spelling in outline.top_imports:
-        source = None if spelling.startswith(".") else modules.source_of(path, spelling)
-        # A module that is found in some other folder may be there only after `sys.path.append`.
-        for above, name in _along(*source) if source else ():
-            if modules.has(above) and (name or above in folders_above(path, modules.root)):
-                found.setdefault(above, name)
+    found = {**proven, **found}
     is_installed = any(
         os.path.exists(os.path.join(modules.root, name)) for name in ("setup.py", "pyproject.toml")
     )
@@ -63,9 +66,25 @@ def _reachable(graph: Graph, path: str) -> dict[str, str]:
     return {
         above: name
         for above, name in found.items()
-        if len(above) >= len(modules.root) and not above.endswith(".py")
+        if len(above) >= len(modules.root)
         if os.path.isdir(above) and (name or not ships or above == folder)
     }
+
+
+def _by_itself(
+    graph: Graph, path: str, proven: dict[str, str], may_be_loaded: bool
+) -> dict[str, str]:
+    """For a file that no import leads to: it may be run by its path, with `-m`, or be loaded."""
+    outline, folder = graph.outlines[path], os.path.dirname(path)
+    may_be_run = outline.is_script or outline.acts_at_once
+    if graph.modules.is_package(folder):
+        return {} if may_be_run else _in_package(graph, path)
+    if folder == graph.modules.root:
+        return {folder: ""}
+    starts_above = not outline.changes_path and any(
+        f != folder and not n for f, n in proven.items()
+    )
+    return {} if starts_above or (may_be_loaded and not may_be_run) else {folder: ""}
 
 
 def _as_imported(graph: Graph, path: str, spelling: str) -> dict[str, str]:

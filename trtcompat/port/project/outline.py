@@ -15,7 +15,8 @@ from trtcompat.port.writing.helpers import MODULE_DOCSTRING
 _ONLY_WORDS = bytes(byte if chr(byte).isalnum() or chr(byte) == "_" else 32 for byte in range(256))
 _SIGNS = frozenset(name.encode() for name in (*api.SIGNS, *api.LIKELY))
 _CLUES = frozenset(
-    name.encode() for name in ("trt", "trtcompat", *(change.name for change in catalog.CHANGES))
+    name.encode()
+    for name in ("int32", "trt", "trtcompat", *(change.name for change in catalog.CHANGES))
 )
 _BORROWABLE = frozenset(name.encode() for name in (*api.TELLING, *api.NEED_A_NAME))
 _HINTS = {
@@ -32,6 +33,7 @@ _LIBRARIES = frozenset({*api.MODULES, "cuda", "pycuda"})
 _IMPORT = re.compile(rb"import\b[ \t]*(\([^)]*\)|(?:\\\r?\n|[^\r\n;#])*)")
 _BEFORE_IMPORT = re.compile(rb"(?:^|[;:])(?:\xef\xbb\xbf)?[ \t]*(?:from[ \t]*([.\w]+)[ \t\\]*)?$")
 _DYNAMIC_IMPORT = re.compile(rb"import\w*\(\s*[\"']tensorrt")
+_ACTION = re.compile(rb"\n(?:for |while |with |[\w.]+\(|\w+ = \w+\.parse_args)")
 _MEMBER = re.compile(rb"def (\w+)\(\s*self|self\.(\w+) *(?::[^=\n]+)?=(?!=)")
 _FILE_NAME = re.compile(
     rb"""["'](?![-_])([^"'\s{}%*]*[^"'\s{}%*/.]\.(?:onnx|engine|plan|trt))["']"""
@@ -49,6 +51,10 @@ class Outline(NamedTuple):
     has_clues: bool = False
     tests_version: bool = False
     is_script: bool = False
+    #: It does work as it is imported, and so may be a script without the usual test for that.
+    acts_at_once: bool = False
+    changes_path: bool = False
+    imports_by_name: bool = False
     #: What it is likely to tell. A right guess spares the other files a second reading.
     hints: frozenset[Fact] = frozenset()
     writes_files: bool = False
@@ -80,6 +86,9 @@ def outline_of(path: str) -> Outline:
         has_clues=bool(words & _CLUES) or b"version" in code.lower(),
         tests_version=shows and any(word.encode() in code for word in api.ASKING),
         is_script=b"__main__" in words,
+        acts_at_once=shows and _ACTION.search(code) is not None,
+        changes_path=b"sys.path" in code,
+        imports_by_name=bool(words & {b"import_module", b"__import__"}),
         hints=frozenset(_HINTS[word] for word in words.intersection(_HINTS)),
         writes_files=bool(words & {b"write", b"write_bytes"}),
         holds_helpers=code.startswith(MODULE_DOCSTRING.encode()),

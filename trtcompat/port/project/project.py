@@ -16,6 +16,7 @@ from trtcompat.port.project.homes import helper_modules
 from trtcompat.port.project.models import ModelFiles
 from trtcompat.port.reading.inference import Parameter
 from trtcompat.port.reading.kinds import NOTHING, Kinds
+from trtcompat.port.reading.links import key_of
 from trtcompat.port.reading.situation import CARRIED_BY_PLANS, Fact, Models, Situation
 from trtcompat.port.results import Survey
 from trtcompat.written_for import Decision, files
@@ -81,6 +82,7 @@ class Project:
         }
         alone = self._alone_at_home(surveys)
         covered = self._covered(path for path in surveys if Fact.INSTALLS in surveys[path].told)
+        out_of_reach = self._out_of_reach(surveys)
         is_complete = len(surveys) == len(self.situations)
         for path, before in self.situations.items():
             at = self._group_of[path]
@@ -88,6 +90,8 @@ class Project:
             heard = {**guessed, **carried.get(self._source_of.get(at, ""), {}), **told[at]}
             if path in alone and is_complete:
                 heard[Fact.ALONE_NEEDS_HELPERS] = path
+            if path in out_of_reach:
+                heard[Fact.OUT_OF_REACH] = path
             if path in covered:
                 heard[Fact.IMPORTS_SHIM] = path
             asked = surveys[path].asked if path in surveys else None
@@ -130,6 +134,23 @@ class Project:
             users.update(home.path for path, home in self._homes.items() if path not in surveys)
         homes = ((path, self._homes[path].path) for path in asking)
         return {path for path, home in homes if users[home] == 1 and not os.path.exists(home)}
+
+    def _out_of_reach(self, surveys: Mapping[str, Survey]) -> set[str]:
+        """The modules that are imported only behind a version test, or only by such modules."""
+        graph = self._graph
+        avoided = {(path, key) for path, survey in surveys.items() for key in survey.avoided}
+        found: set[str] = set()
+        while avoided:
+            new = {
+                path
+                for path in self.situations.keys() - found
+                if graph.importers.get(path) and not graph.outlines[path].is_script
+                if all(i in found or (i, key_of(path)) in avoided for i, _ in graph.importers[path])
+            }
+            if not new:
+                break
+            found |= new
+        return found
 
     def _covered(self, installers: Iterable[str]) -> set[str]:
         """The files that need no `install` of their own. In a cycle of imports, one keeps its."""

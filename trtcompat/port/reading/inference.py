@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import dataclasses
+from functools import cached_property
 from typing import AbstractSet, Callable, Iterable, Mapping, NamedTuple
 
 from trtcompat import catalog
@@ -59,10 +60,13 @@ class Inference:
         for node in self.tree.all(ast.Return):
             if node.value:
                 self._returns.setdefault(self.tree.scope(node), []).append(node.value)
-        self._star = any(
-            imports.imported_path(self.tree, alias) == "tensorrt.*"
-            for alias in self.tree.all(ast.alias)
-        )
+
+    @cached_property
+    def has_all_of_tensorrt(self) -> bool:
+        """Whether `from tensorrt import *` reaches the module, from here or from another."""
+        trees = (links.tree for links in (self.links, *self.links.star_sources()))
+        stars = ((tree, a) for tree in trees for a in tree.all(ast.alias) if a.name == "*")
+        return any(imports.imported_path(tree, alias) == "tensorrt.*" for tree, alias in stars)
 
     @staticmethod
     def of(links: Links) -> Inference:
@@ -172,7 +176,7 @@ class Inference:
             return self._refined(found, self.flow.place(node))
         if isinstance(node, ast.Name) and node.id == "trt":
             return one(Imported("tensorrt"))
-        if isinstance(node, ast.Name) and self._star and node.id[0].isupper():
+        if isinstance(node, ast.Name) and node.id[0].isupper() and self.has_all_of_tensorrt:
             return one(Imported(f"tensorrt.{node.id}"))
         return self._refined(UNKNOWN, self.flow.place(node))
 

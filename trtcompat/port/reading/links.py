@@ -98,17 +98,19 @@ class Links:
 
     def starred(self, name: str) -> list[Target]:
         """What `from ... import *` may have made of a name that the module does not define."""
+        found = (other._at_top(name) for other in self.star_sources() if not name.startswith("_"))
+        return next(filter(None, found), [])
+
+    def star_sources(self) -> Iterator[Links]:
+        """The modules whose names this one has by `import *`, those that win first."""
         pending, seen = list(self._stars), {self._key}
-        while pending and not name.startswith("_"):
+        while pending and len(seen) <= MOST_HOPS * 10:
             key = pending.pop()
             other = None if key in seen else self._links(key)
             seen.add(key)
             if other:
-                found = other._at_top(name)
-                if found:
-                    return found
+                yield other
                 pending += other._stars
-        return []
 
     def in_module(self, key: str, name: str) -> list[Target]:
         other, inner = self._links(key), os.path.join(key, name)

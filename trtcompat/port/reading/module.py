@@ -22,7 +22,7 @@ from trtcompat.port.reading.guards import (
 from trtcompat.port.reading.inference import Inference
 from trtcompat.port.reading.kinds import UNKNOWN, Imported, instance, one
 from trtcompat.port.reading.links import Links
-from trtcompat.port.reading.situation import Exchange, Goal
+from trtcompat.port.reading.situation import Exchange, Fact, Goal
 from trtcompat.port.reading.text import Span, Text
 from trtcompat.port.reading.tree import FUNCTIONS, bound_name, end, last_name, start
 from trtcompat.port.reading.uses import Use, find_uses
@@ -205,10 +205,20 @@ class Module:
         error = "ImportError" if isinstance(node, ast.alias) else "AttributeError"
         return (
             any(map(self._works_on_target, fallbacks(self.tree, node, error)))
+            or (self.situation.is_imported and bool(self.facts[Fact.OUT_OF_REACH]))
             or has_default(node)
             or is_probed(self.tree, node, last_name(node))
             or (self.guards if as_meant else self._literal_guards).is_unreachable(node)
         )
+
+    def avoided_modules(self) -> set[str]:
+        """The keys of the project's modules that the target never gets to import from here."""
+        is_avoided: dict[str, bool] = {}
+        for alias in self.tree.all(ast.alias) if self.may_test_version else ():
+            key = self.types.links.source_of(alias)
+            if key and is_avoided.get(key, True):
+                is_avoided[key] = self.guards.is_unreachable(self.tree.statement(alias))
+        return {key for key, always in is_avoided.items() if always}
 
     def span(self, node: ast.AST) -> Span:
         """Where a node is. An import alias has no position before Python 3.10."""
@@ -265,6 +275,7 @@ class Module:
         return bool(
             imports.aliases_under(self.tree, "tensorrt")
             or any(map(imports.is_dynamic_import, self.tree.all(ast.Call)))
+            or self.types.has_all_of_tensorrt
             or any(map(_is_sign, self.tree.all(ast.Attribute)))
         )
 

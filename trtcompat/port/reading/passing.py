@@ -36,11 +36,11 @@ def far_calls(types: Inference) -> Iterator[tuple[ast.Call, Definition]]:
     """Each call of a function in another module of the project, with that function."""
     links = types.links
     for call in types.tree.all(ast.Call) if links.imports_project else ():
-        if (call.args or call.keywords) and _may_leave(types, call.func):
+        if (call.args or call.keywords) and may_leave(types, call.func):
             yield from ((call, found) for found in types.callees(call) if found.links is not links)
 
 
-def _may_leave(types: Inference, function: ast.expr) -> bool:
+def may_leave(types: Inference, function: ast.expr) -> bool:
     """A quick test that calls of builtins, of their methods and of other libraries fail."""
     root = function
     while isinstance(root, ast.Attribute):

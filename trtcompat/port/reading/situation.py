@@ -30,6 +30,7 @@ class Fact(Enum):
     BUILD_IS_LEFT_OUT = auto()
     MAKES_EXPLICIT_BATCH = auto()
     PARSES_ONNX = auto()
+    SEVERAL_PROFILES = auto()
     MAKES_NETWORK = auto()
     MARKS_OUT_OF_ORDER = auto()
     READS_BY_POSITION = auto()
@@ -38,6 +39,8 @@ class Fact(Enum):
     INSTALLS = auto()
 
     # The project itself tells these, each to one file.
+    #: Only other versions of TensorRT than the target import it.
+    OUT_OF_REACH = auto()
     #: It always imports a file that installs the shim.
     IMPORTS_SHIM = auto()
     #: No other file needs a helper from the same module.

@@ -191,11 +191,14 @@ def _of_imports(inference: Inference) -> Iterator[Use]:
         change = change or (catalog.find(catalog.MODULE, names[0]) if names else None)
         if change:
             yield Use(alias, change)
-        elif alias.name == "*":
-            for node in tree.all(ast.Name):
-                change = catalog.find(catalog.MODULE, node.id)
-                if change and inference.path(node) == f"tensorrt.{node.id}":
-                    yield Use(node, change)
+    for node in tree.all(ast.Name) if inference.has_all_of_tensorrt else ():
+        change = catalog.find(catalog.MODULE, node.id)
+        if (
+            change
+            and not tree.home(node.id, node)
+            and inference.path(node) == f"tensorrt.{node.id}"
+        ):
+            yield Use(node, change)
 
 
 def _of_overrides(inference: Inference) -> Iterator[Use]:

@@ -9,6 +9,7 @@ from typing import Iterator
 
 from trtcompat.catalog.releases import FIRST_WITH_INT64
 from trtcompat.port.findings import Finding, Remedy, Rule
+from trtcompat.port.reading import passing
 from trtcompat.port.reading.links import Definition
 from trtcompat.port.reading.module import Module
 from trtcompat.port.reading.situation import Fact
@@ -45,7 +46,7 @@ def buffers(module: Module) -> Iterator[Finding]:
     if module.written_for.predates(FIRST_WITH_INT64) is False:
         return
     is_unknown = module.situation.models.unknown
-    if is_unknown and _INT32.search(module.text.code):
+    if is_unknown:
         _tell_feeds(module)
     if not module.uses_tensorrt or not _running.expects_old_engines(module):
         return
@@ -57,7 +58,8 @@ def buffers(module: Module) -> Iterator[Finding]:
 
 def _doubts(module: Module) -> Iterator[tuple[ast.AST, str, str]]:
     help = "Take the dtype from `engine.get_tensor_dtype`, or make the model's I/O int32."
-    calls = module.flow.calls_named(*_BUFFER_CALLS) if _INT32.search(module.text.code) else []
+    may_see = _INT32.search(module.text.code) or module.types.links.imports_project
+    calls = module.flow.calls_named(*_BUFFER_CALLS) if may_see else []
     found = sorted(filter(None, {_int32_behind(module, call) for call in calls}), key=start)
     for node in found:
         yield node, f"A buffer is int32, but {_WHY}", help
@@ -72,9 +74,16 @@ def _doubts(module: Module) -> Iterator[tuple[ast.AST, str, str]]:
 
 def _tell_feeds(module: Module) -> None:
     """Whether int32 is passed to one of the project's functions that feeds an engine."""
-    for call in module.tree.all(ast.Call):
-        callees = module.types.callees(call) if call.args or call.keywords else []
-        if any(map(_copies_or_runs, callees)) and _int32_behind(module, call):
+    calls = [*passing.far_calls(module.types)]
+    if _INT32.search(module.text.code):
+        calls += [
+            (c, found) for c in module.tree.all(ast.Call) for found in module.types.callees(c)
+        ]
+    for call, callee in calls:
+        passes_on = callee.links is not module.types.links and callee.links.imports_project
+        given = [*call.args, *(keyword.value for keyword in call.keywords)]
+        is_int32 = any(_int32_behind(module, value) for value in given)
+        if is_int32 and (passes_on or _copies_or_runs(callee)):
             module.facts.tell(Fact.FEEDS_INT32, module.file_name)
             return
 
@@ -114,8 +123,8 @@ def _names_int64(module: Module) -> bool:
     return any(_is_dtype(module, node, "int64") for node in module.tree.all(ast.Attribute))
 
 
-def _int32_behind(module: Module, call: ast.Call) -> ast.expr | None:
-    """The `int32` that a call's arguments are made with, following variables back."""
+def _int32_behind(module: Module, call: ast.expr) -> ast.expr | None:
+    """The `int32` that a value or a call's arguments are made with, following variables back."""
     pending: list[ast.AST] = [call]
     seen: set[ast.AST] = set()
     while pending and len(seen) < _MOST_STEPS:
@@ -133,7 +142,18 @@ def _is_int32(module: Module, node: ast.expr) -> bool:
     """torch's `int` is 32 bits wide, and NumPy's was 64."""
     if isinstance(node, ast.Attribute) and node.attr == "int":
         return module.types.path(node.value) != "numpy"
-    return last_name(node).lower() in _SPELLINGS or literal(node) in _SPELLINGS
+    if isinstance(node, ast.Call):
+        functions = module.types.callees(node) if passing.may_leave(module.types, node.func) else []
+        return any(_returns_int32(function) for function in functions)
+    is_passed_on = "type" in last_name(node).lower() and module.types.path(node).endswith("int32")
+    return is_passed_on or last_name(node).lower() in _SPELLINGS or literal(node) in _SPELLINGS
+
+
+def _returns_int32(function: Definition) -> bool:
+    flow = function.links.flow
+    returned = (node.value for node in ast.walk(function.node) if isinstance(node, ast.Return))
+    origins = (origin for value in returned if value for origin in flow.origins(value))
+    return any(last_name(node) == "int32" for origin in origins for node in ast.walk(origin))
 
 
 def _ingredients(module: Module, node: ast.AST) -> list[ast.AST]:

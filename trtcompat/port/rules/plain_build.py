@@ -53,7 +53,7 @@ def builds(module: Module) -> Iterator[Finding]:
             finding.subject = "" if finding.fix else "the build"
             pending = True
             yield finding
-        elif module.predates_10 is None:
+        if module.predates_10 is None:
             yield from _ask(
                 module, build.call.func, _unmet(module, build, _builds.model_changes(module))
             )

@@ -6,7 +6,9 @@ import ast
 from typing import Iterator
 
 from trtcompat.port.findings import Finding, Remedy, Rule
+from trtcompat.port.reading import api
 from trtcompat.port.reading.module import Module
+from trtcompat.port.reading.situation import Fact
 from trtcompat.port.reading.tree import FUNCTIONS, last_name, literal, start
 from trtcompat.port.rules._bindings import is_per_profile
 from trtcompat.port.writing import syntax
@@ -23,14 +25,24 @@ _HELP = (
 )
 
 
+@rule.tells
+def tell(module: Module) -> None:
+    if any(not module.is_guarded(node) for node in (*_additions(module), *_selections(module))):
+        module.facts.tell(Fact.SEVERAL_PROFILES, module.file_name)
+
+
 @rule.inspects
 def inspect(module: Module) -> Iterator[Finding]:
     if not module.addresses_by_position:
         return
-    for signs in (_additions, _selections, _suffixes, _counts, _offsets):
-        for node in signs(module):
-            if not module.is_guarded(node):
-                yield rule.found(node, _MESSAGE, _HELP, Remedy.SHIM, holds_file=True)
+    signs = (_additions, _selections, _suffixes, _counts, _offsets)
+    places = [node for sign in signs for node in sign(module) if not module.is_guarded(node)]
+    for node in places:
+        yield rule.found(node, _MESSAGE, _HELP, Remedy.SHIM, holds_file=True)
+    if not places and module.facts[Fact.SEVERAL_PROFILES]:
+        message = f"{_MESSAGE}, and {module.facts[Fact.SEVERAL_PROFILES]} has several"
+        running = (u.node for u in module.live_uses if u.change.owner in (api.ENGINE, api.CONTEXT))
+        yield rule.found(next(running), message, _HELP, Remedy.SHIM, holds_file=True)
 
 
 @rule.inspects

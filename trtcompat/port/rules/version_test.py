@@ -7,8 +7,8 @@ import functools
 import re
 from typing import Iterator
 
+from trtcompat.catalog.releases import MAJORS
 from trtcompat.port.findings import Finding, Remedy, Rule
-from trtcompat.port.reading import guards
 from trtcompat.port.reading.constants import Constants, VersionText, is_text_ordering, numbers_in
 from trtcompat.port.reading.module import Module
 from trtcompat.port.reading.tree import last_name, literal
@@ -19,6 +19,7 @@ rule = Rule(
 )
 
 _HELP = "Compare numbers, as in `int(trt.__version__.split('.')[0]) >= 8`."
+_FAR_OFF = ("99.0.0", "99.99.0")
 _PAIR_HELP = "Compare both numbers at once, as in `(major, minor) >= (8, 5)`."
 #: By the tests of the major number and the minor one, and what joins them.
 _PAIRED: dict[tuple[type, type, type], str] = {
@@ -51,12 +52,27 @@ def inspect(module: Module) -> Iterator[Finding]:
 
 
 @rule.inspects
+def helpers(module: Module) -> Iterator[Finding]:
+    """A function that compares whatever text it is given, such as `at_least("8.0")`."""
+    if not module.may_test_version:
+        return
+    as_written = Constants(module.types, MAJORS[module.target].last, as_meant=False)
+    for call in module.tree.all(ast.Call):
+        if any(isinstance(text, str) and text[:1].isdigit() for text in map(literal, call.args)):
+            meant = module.constants.get(call)
+            if isinstance(meant, bool) and as_written.get(call) is (not meant):
+                message = "This function compares versions as text, which puts 10 before 7"
+                yield rule.found(call, message, _HELP, Remedy.PERSON)
+
+
+@rule.inspects
 def minor_numbers(module: Module) -> Iterator[Finding]:
     """A test such as `major >= 8 and minor >= 5`, which starts over with each major version."""
     if not module.may_test_version:
         return
     # On a version that nobody has in mind, no sound test can depend on the minor number.
-    early, late = (Constants(module.types, f"99.{minor}.0", as_meant=True) for minor in (0, 99))
+    early, late = (Constants(module.types, release, as_meant=True) for release in _FAR_OFF)
+    in_the_future = module.guards_on(_FAR_OFF, as_meant=True)
     for comparison in module.tree.all(ast.Compare):
         minors = [n for n in (comparison.left, *comparison.comparators) if _number(late, n) == 99]
         if not any(_number(early, node) == 0 for node in minors):
@@ -64,10 +80,7 @@ def minor_numbers(module: Module) -> Iterator[Finding]:
         test: ast.AST = comparison
         while isinstance(module.tree.parent(test), (ast.BoolOp, ast.UnaryOp)):
             test = module.tree.parent(test)
-        is_avoided = any(
-            early.get(outer) is late.get(outer) is (not taken)
-            for outer, taken in guards.conditions(module.tree, comparison)
-        )
+        is_avoided = in_the_future.is_unreachable(comparison)
         outcomes = early.get(test), late.get(test)
         if not is_avoided and not (outcomes[0] is outcomes[1] is not None):
             message = "The minor version is tested by itself, and it starts again with each major"
