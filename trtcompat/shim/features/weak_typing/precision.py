@@ -11,6 +11,10 @@ from trtcompat.shim.features.layers import wiring
 from trtcompat.shim.features.weak_typing import tensor_types, weak_types
 from trtcompat.shim.records import LayerRecord
 
+#: The layers on which TensorRT 8.5.3 had set these by itself.
+_PRESET_PRECISIONS = {"SHAPE": "INT32", "DEQUANTIZE": "INT8"}
+_PRESET_OUTPUTS = ("SHAPE", "QUANTIZE")
+
 
 def apply(shim: Shim) -> None:
     # Not `restore`: TensorRT-RTX 1.4 has these names, and they do nothing there.
@@ -22,7 +26,13 @@ def _override_precision(shim: Shim) -> None:
     types = shim.library.trt.DataType
 
     def get_precision(self: Layer) -> object:
-        return shim.records.layers.of(self).assigned.get("precision", types.FLOAT)
+        record = shim.records.layers.of(self)
+        preset = _PRESET_PRECISIONS.get(record.own.type.name, "FLOAT")
+        return record.assigned.get("precision", getattr(types, preset))
+
+    def is_set(self: Layer) -> bool:
+        record = shim.records.layers.of(self)
+        return "precision" in record.assigned or record.own.type.name in _PRESET_PRECISIONS
 
     def set_precision(self: Layer, dtype: Member) -> None:
         shim.records.layers.of(self).assigned["precision"] = checked_type(types, dtype)
@@ -31,9 +41,8 @@ def _override_precision(shim: Shim) -> None:
         shim.records.layers.of(self).assigned.pop("precision", None)
 
     precision = property(get_precision, set_precision)
-    is_set = property(lambda self: "precision" in shim.records.layers.of(self).assigned)
     shim.override("ILayer", "precision", precision, report_uses=True)
-    shim.override("ILayer", "precision_is_set", is_set, report_uses=True)
+    shim.override("ILayer", "precision_is_set", property(is_set), report_uses=True)
     shim.override("ILayer", "reset_precision", reset_precision, report_uses=True)
     if shim.library.has("INormalizationLayer"):
         shim.override("INormalizationLayer", "compute_precision", precision, report_uses=True)
@@ -57,12 +66,17 @@ def _override_output_types(shim: Shim) -> None:
 
     def get_output_type(self: Layer, index: int) -> object:
         record = shim.records.layers.get(self)
-        if record is not None and index in record.output_types:
-            return record.output_types[index]
-        return own(self).get_output_type(index)
+        if record is None:
+            return own(self).get_output_type(index)
+        # TensorRT-RTX's own method gives a number that is no type.
+        tensor = self.get_output(index) if index < self.num_outputs else None
+        inferred = types.FLOAT if tensor is None else own(tensor).dtype
+        narrowed = record.net.narrows_int64 and inferred == types.INT64
+        return record.output_types.get(index, types.INT32 if narrowed else inferred)
 
     def output_type_is_set(self: Layer, index: int) -> bool:
-        return index in shim.records.layers.of(self).output_types
+        record = shim.records.layers.of(self)
+        return index in record.output_types or record.own.type.name in _PRESET_OUTPUTS
 
     shim.override_all(
         "ILayer", set_output_type, reset_output_type, output_type_is_set, report_uses=True
