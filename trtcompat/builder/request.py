@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from typing import Any, Callable, Mapping
+from typing import Any, Callable
 
 from trtcompat.backends.library import Library
 from trtcompat.builder.int8.calibrating import ask_calibrator
@@ -49,11 +49,10 @@ def translate(
     requests: NetworkRequests,
     calibration_config: Callable[[], Any],
     notify: Notify,
-    cache_names: Mapping[str, str] | None = None,
 ) -> Translation:
     """The edits that honour these requests in a strongly typed network. Calibrates if it must.
 
-    `calibration_config` and `cache_names` are for `ask_calibrator`.
+    A batch has the optimal shapes of the first profile of `calibration_config()`.
     """
     ranges = requests.dynamic_ranges
     translation = Translation(
@@ -73,13 +72,7 @@ def translate(
     if precision.int8_calibrator is not None:
         calibrator = CheckedCalibrator(precision.int8_calibrator, notify)
         scales = ask_calibrator(
-            library,
-            builder,
-            network,
-            translation,
-            calibrator,
-            calibration_config,
-            cache_names or {},
+            library, builder, network, translation, calibrator, calibration_config
         )
         return replace(translation, scales=scales)
     if not ranges:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from typing import Any, Callable, Iterator, Mapping
+from typing import Any, Callable, Iterator
 
 import numpy as np
 
@@ -31,25 +31,15 @@ def ask_calibrator(
     translation: Translation,
     calibrator: CheckedCalibrator,
     make_config: Callable[[], Any],
-    cache_names: Mapping[str, str],
 ) -> dict[str, float]:
-    """The translation's scales, and for other tensors those of the cache or else the batches.
-
-    A batch has the optimal shapes of the first profile of `make_config()`. `cache_names` holds the
-    name in a cache of each tensor that has another in the network.
-    """
+    """The translation's scales, and for other tensors those of the cache or else the batches."""
     known = translation.scales
     with NetworkEditor(library, network) as editor:
         dequantize_inputs(editor, {**{editor.own(t).name: 1.0 for t in editor.inputs()}, **known})
         sites = Sites(editor)
         cache = calibrator.read_cache()
         if cache is not None:
-            cached, network_names = read_cache(cache), {b: a for a, b in cache_names.items()}
-            scales = {
-                network_names.get(name, name): scale
-                for name, scale in cached.items()
-                if name in network_names or name not in cache_names
-            }
+            scales = read_cache(cache)
         else:
             outputs = [
                 t
@@ -63,8 +53,7 @@ def ask_calibrator(
                 scales = measure(probe.run, feeds, names, calibrator.method)
         require_a_scale(sites, {**scales, **known})
     if cache is None:
-        entries = {cache_names.get(name, name): scale for name, scale in scales.items()}
-        calibrator.write_cache(write_cache(entries, calibrator.method))
+        calibrator.write_cache(write_cache(scales, calibrator.method))
     return {**scales, **known}
 
 

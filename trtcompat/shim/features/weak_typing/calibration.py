@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from typing import AbstractSet
 
 from trtcompat.backends.native import Builder, Config, Network, Profile
@@ -13,8 +12,6 @@ from trtcompat.errors import BuildError
 from trtcompat.shim import eras, messages
 from trtcompat.shim.features.implicit_batch import marking
 from trtcompat.shim.records import NetworkRecord
-
-_UNNAMED = re.compile(r"\(Unnamed Layer\* \d+\) \[(.*?)\]")
 
 
 def translation_of(
@@ -31,9 +28,8 @@ def translation_of(
             library.own(quick).add_optimization_profile(profile)
         return quick
 
-    names = _names_on_tensorrt_8(net) if precision.int8 and not net.parsed else {}
     requests, say = _requests(net), messages.say_once
-    return translate(library, builder, network, precision, requests, calibration_config, say, names)
+    return translate(library, builder, network, precision, requests, calibration_config, say)
 
 
 def _requests(net: NetworkRecord) -> NetworkRequests:
@@ -65,22 +61,3 @@ def _calibration_profile(net: NetworkRecord, builder: Builder, config: Config) -
             "calibrate it. Add an optimization profile for it."
         )
     return profile
-
-
-def _names_on_tensorrt_8(net: NetworkRecord) -> dict[str, str]:
-    """An unnamed tensor goes by its layer's number, and helper layers shift those numbers."""
-    hidden = set(net.helpers)
-    names = {name: f"{name} (helper)" for index in hidden for name in net.output_names(index)}
-    visible = (index for index in range(net.own.num_layers) if index not in hidden)
-    for number, index in enumerate(visible):
-        record = net.layers.get(index)
-        stand_in = None if record is None else record.stand_in
-        own_names = net.output_names(index)
-        results = own_names if stand_in is None else net.output_names(stand_in)
-        for own_name, name in zip(own_names, results):
-            unnamed = _UNNAMED.match(own_name)
-            if unnamed and _UNNAMED.match(name):
-                kind = "Fully Connected" if record and record.fully_connected else unnamed[1]
-                names[own_name] = f"{own_name} (helper)"
-                names[name] = f"(Unnamed Layer* {number}) [{kind}]{own_name[unnamed.end() :]}"
-    return names
