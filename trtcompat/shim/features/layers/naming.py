@@ -16,8 +16,8 @@ _UNNAMED = re.compile(r"\(Unnamed Layer\* \d+\) \[(.*?)\]")
 def name_new_layer(
     net: NetworkRecord, index: int, outputs: Sequence[Tensor], kind: str | None = None
 ) -> None:
-    """Its number does not count the shim's layers, and its outputs count from 1."""
-    if not eras.has_bindings(net.era):
+    """Its number does not count the shim's layers, and before 10 its outputs counted from 1."""
+    if net.era is None:
         return
     number = index - bisect.bisect_left(net.helpers, index)
     name = _UNNAMED.sub(
@@ -26,7 +26,7 @@ def name_new_layer(
     if number != index and net.own_layer(number).name == name:
         rename_layer(net, number, f"{name} (added)")
     rename_layer(net, index, name)
-    for slot, tensor in enumerate(outputs, 1):
+    for slot, tensor in enumerate(outputs if eras.has_bindings(net.era) else (), 1):
         suffix = f"_{slot}" if len(outputs) > 1 else ""
         rename_tensor(net, tensor, f"{name}_output{suffix}")
 
