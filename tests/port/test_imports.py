@@ -105,6 +105,11 @@ def test_own_wrapper_is_never_rewritten(project, calls, remedies):
     assert {remedy for _, _, remedy in made.findings("--target 10 .")} == remedies
 
 
+def test_own_class_without_the_name_is_no_reason_to_leave_it(project):
+    main = "import a\nclass Net: ...\nmodel = a.load(p) if fast else Net()\nmodel.num_bindings"
+    assert project({"a.py": LOADS, "main.py": main}).findings() == [("main.py", "TRT102", "port")]
+
+
 COMPAT = """
     try:
         import tensorrt as trt

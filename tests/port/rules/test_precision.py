@@ -30,6 +30,18 @@ def test_fp16_needs_no_shim(code):
     assert same_results(code + LAYERS, CONFIG, target=11) == ["FLOAT", "FLOAT"]
 
 
+def test_table_of_flags_and_a_build_that_is_kept_in_a_variable():
+    code = """
+        flags = {1: trt.BuilderFlag.FP16, 2: trt.BuilderFlag.STRICT_TYPES, 3: trt.BuilderFlag.REFIT}
+        for name in flags:
+            config.set_flag(flags[name])
+        build = builder.build_serialized_network
+        result = build(network, config) is not None, config.get_flag(trt.BuilderFlag.FP16)
+    """
+    assert same_results(code, CONFIG, target=11) == (True, True)
+    assert "build = lambda network, config: trtcompat.precision." in port(code, CONFIG, target=11)
+
+
 def test_types_of_layers_and_tensors():
     code = """
         config.set_flag(trt.BuilderFlag.FP16)

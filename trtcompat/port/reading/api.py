@@ -70,12 +70,13 @@ RESULTS: dict[str, dict[str, str]] = {
         "builder": BUILDER,
         "get_layer": LAYER,
     },
+    REGISTRY: {"get_plugin_creator": "IPluginCreator", "plugin_creator_list": "creators"},
     LAYER: _each("get_input get_output", TENSOR),
     TENSOR: {"name": NAME},
 }
 
 #: What indexing or iterating over an object gives.
-ITEMS = {ENGINE: NAME, NETWORK: LAYER}
+ITEMS = {ENGINE: NAME, NETWORK: LAYER, "creators": "IPluginCreator"}
 
 #: Functions, of TensorRT or of the libraries around it, that return one of its objects.
 FACTORIES = {

@@ -90,6 +90,10 @@ class Inference:
         holders = (kind for kind in self.kinds(node.value) if isinstance(kind, Own))
         return [target for own in holders for target in self._members(own, node.attr)]
 
+    def may_have(self, own: Own, name: str) -> bool:
+        """Whether one of the project's objects has an attribute, or makes up its attributes."""
+        return bool(self._members(own, name) or self._members(own, "__getattr__"))
+
     def callees(self, call: ast.Call) -> list[Definition]:
         """The project's functions that a call may run. For a class, that is its `__init__`."""
         found: list[Target] = []

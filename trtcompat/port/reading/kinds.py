@@ -82,10 +82,6 @@ def has_objects(kinds: Kinds) -> bool:
     return any(isinstance(kind, Instance) for kind in kinds - INDEX - NAME)
 
 
-def may_be_foreign(kinds: Kinds) -> bool:
-    return kinds >= FOREIGN or any(isinstance(kind, Own) for kind in kinds)
-
-
 def items(kinds: Kinds) -> Kinds:
     """What iterating gives."""
     return union(map(_items, kinds))

@@ -11,7 +11,7 @@ from trtcompat import catalog
 from trtcompat.port.reading import api, imports
 from trtcompat.port.reading.constants import Constants
 from trtcompat.port.reading.inference import Inference
-from trtcompat.port.reading.kinds import UNKNOWN, may_be_foreign
+from trtcompat.port.reading.kinds import FOREIGN, UNKNOWN, Own
 from trtcompat.port.reading.tree import FUNCTIONS, last_name, start
 
 _MOST_STEPS = 6
@@ -130,7 +130,11 @@ def _of_member(inference: Inference, node: ast.AST, holder: ast.expr, name: str)
     changes = [change for change in found if change and _applies(change, node)]
     if changes:
         # Layers of different classes share their renames, but an engine is not a context.
-        mixed = may_be_foreign(kinds) or {api.ENGINE, api.CONTEXT} <= owners
+        owns = [kind for kind in kinds if isinstance(kind, Own)]
+        is_shared = bool(owns) or kinds >= FOREIGN
+        if name in api.TELLING:
+            is_shared = any(inference.may_have(own, name) for own in owns)
+        mixed = is_shared or {api.ENGINE, api.CONTEXT} <= owners
         is_telling = name == api.SHARED_GETTER and not inference.borrowed.casts_doubt(name, holder)
         yield Use(node, changes[0], guessed and not is_telling, mixed)
 

@@ -10,6 +10,7 @@ from trtcompat.port.reading import api
 from trtcompat.port.reading.module import Module
 from trtcompat.port.reading.situation import Fact
 from trtcompat.port.reading.tree import last_name
+from trtcompat.port.writing import syntax
 from trtcompat.port.writing.fix import CannotRewriteError, Fix
 from trtcompat.port.writing.helpers import Helper
 
@@ -60,11 +61,20 @@ class Needs(NamedTuple):
 
 
 class Build(NamedTuple):
-    call: ast.Call
+    #: The call, or the method where it is kept to be called later.
+    node: ast.expr
     builder: ast.expr
     network: ast.expr | None
     config: ast.expr | None
     gives_engine: bool
+
+    @property
+    def function(self) -> ast.expr:
+        return self.node.func if isinstance(self.node, ast.Call) else self.node
+
+    @property
+    def keywords(self) -> set[str | None]:
+        return {given.arg for given in getattr(self.node, "keywords", ())}
 
 
 def is_by_hand(module: Module) -> bool:
@@ -105,15 +115,19 @@ def needs_of(module: Module) -> Needs:
 def write(fix: Fix, build: Build, config: str = "") -> None:
     """Replace a build with one that does what is needed. `config` stands in for a missing one."""
     module, needs = fix.module, needs_of(fix.module)
-    if build.network is None or not (config or build.config):
+    if isinstance(build.node, ast.Attribute):
+        syntax.captured(fix, build.node, takes_keywords=True)
+        network, config = "network", "config"
+    elif build.network and (config or build.config):
+        network, config = fix.quote(build.network), config or fix.quote(build.config or build.node)
+    else:
         raise CannotRewriteError("Spell out the arguments first.")
-    network, config = fix.quote(build.network), config or fix.quote(build.config or build.call)
     is_dynamic = module.situation.models.has_dynamic_int64_input
     if needs.int32_io and is_dynamic and module.lacks(api.TENSOR, "dtype"):
         raise CannotRewriteError("Only the shim can narrow an input with a dynamic shape.")
-    if needs.precision or needs.int32_io or module.types.path(build.call.func) == LIBRARY_BUILD:
+    if needs.precision or needs.int32_io or module.types.path(build.function) == LIBRARY_BUILD:
         builder = fix.copy(build.builder) if build.gives_engine else fix.quote(build.builder)
-        kept = {given.arg for given in build.call.keywords}
+        kept = build.keywords
         keywords = [
             f"{key}=True" for key in Needs._fields[1:] if getattr(needs, key) or key in kept
         ]
@@ -126,10 +140,12 @@ def write(fix: Fix, build: Build, config: str = "") -> None:
         if build.gives_engine:
             code = f"{fix.helper(BUILD_ENGINE)}({fix.quote(build.builder)}, {network}, {config})"
         else:
-            code = f"{fix.quote(build.builder)}.{last_name(build.call.func)}({network}, {config})"
-    fix.replace(build.call, code)
+            code = f"{fix.quote(build.builder)}.{last_name(build.function)}({network}, {config})"
+    if isinstance(build.node, ast.Attribute):
+        fix.replace_loosely(build.node, f"lambda network, config: {code}")
+    else:
+        fix.replace(build.node, code)
 
 
 def keeps_order(module: Module, build: Build) -> bool:
-    keywords = {given.arg for given in build.call.keywords}
-    return "old_output_order" in keywords or build.network in IN_OLD_ORDER.calls_in(module)
+    return "old_output_order" in build.keywords or build.network in IN_OLD_ORDER.calls_in(module)

@@ -13,6 +13,7 @@ from trtcompat.port.reading.uses import Use
 from trtcompat.port.rules.removed_name import rule
 from trtcompat.port.writing import syntax
 from trtcompat.port.writing.fix import CannotRewriteError, Fix
+from trtcompat.port.writing.helpers import Helper
 
 _FLAGS = ("BuilderFlag.FP16", "BuilderFlag.BF16", "BuilderFlag.INT8")
 _CLASSES = {
@@ -33,6 +34,20 @@ _NOTED = ("of", "set_layer_precision", "set_output_type", "set_io_type", "set_dy
 _QUANTIZATION_SWITCHES = ("set_quantization_flag", "clear_quantization_flag")
 _FLOATS = ("float32", "float16", "bfloat16", "FLOAT", "HALF", "BF16")
 
+_SET_FLAG = Helper(
+    '''
+    def _set_flag(config, flag):
+        """Set a builder flag, or ask for a precision by its name. None stands for nothing."""
+        import trtcompat
+
+        if isinstance(flag, str):
+            setattr(trtcompat.precision.of(config), flag, True)
+        elif flag is not None:
+            config.set_flag(flag)
+    ''',
+    public="request",
+)
+
 
 def request_in(module: Module) -> str:
     """The first request for a precision that needs the library, or has gone to it already."""
@@ -43,7 +58,7 @@ def request_in(module: Module) -> str:
 
 def ported_requests(module: Module) -> list[ast.Call]:
     calls = sorted(module.flow.calls_named(*_NOTED), key=start)
-    return [
+    return _SET_FLAG.calls_in(module) + [
         call for call in calls if module.types.path(call.func).startswith("trtcompat.precision")
     ]
 
@@ -71,6 +86,9 @@ def _module(fix: Fix) -> str:
 def flag(use: Use, fix: Fix) -> None:
     member, tree = syntax.attribute(use), fix.module.tree
     call, name = tree.parent(member), use.change.name.lower()
+    if isinstance(call, ast.Dict):
+        name_in_table(member, name, fix)
+        return
     if not (isinstance(call, ast.Call) and last_name(call.func).endswith("_flag")):
         _move_bit(member, name, fix)
         return
@@ -87,6 +105,25 @@ def flag(use: Use, fix: Fix) -> None:
         fix.replace_with_lines(syntax.statement_of(choice, fix), header, f"\t{assignment}")
     else:
         fix.replace(syntax.statement_of(call, fix), assignment)
+
+
+def name_in_table(member: ast.expr, name: str | None, fix: Fix) -> None:
+    """Put a request's name, or None, in a dict of flags that `set_flag` picks from."""
+    tree, flow = fix.module.tree, fix.module.flow
+    table = tree.parent(member)
+    readers = [tree.parent(n) for n in tree.all(ast.Name) if flow.origins(n) == [table]]
+    picks = [tree.parent(node) for node in readers if isinstance(node, ast.Subscript)]
+    calls = [c for c in picks if isinstance(c, ast.Call) and last_name(c.func) == "set_flag"]
+    shown = [c for c in picks if last_name(getattr(c, "func", None)) == "format"]
+    escapes = any(isinstance(node, (ast.Attribute, ast.Call, ast.Return)) for node in readers)
+    if not calls or len(calls) + len(shown) < len(picks) or escapes:
+        raise CannotRewriteError("The table of flags has other readers than `set_flag`.")
+    _module(fix)
+    fix.needs_library = False
+    fix.replace(member, fix.text_literal(name) if name else "None")
+    for call in calls:
+        arguments = ", ".join(map(fix.quote, (getattr(call.func, "value", call), *call.args)))
+        fix.replace(call, f"{fix.helper(_SET_FLAG)}({arguments})")
 
 
 def _move_bit(member: ast.expr, name: str, fix: Fix) -> None:

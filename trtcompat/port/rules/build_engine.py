@@ -13,7 +13,11 @@ rule = Rule("TRT106", "build-engine", "`Builder.build_engine`")
 
 @rule.rewrites("Builder.build_engine")
 def rewrite(use: Use, fix: Fix) -> None:
-    method, call = syntax.called(use, fix)
+    method = syntax.member(use, fix)
+    call = fix.module.tree.call_of(method)
+    if call is None:
+        _builds.write(fix, _builds.Build(method, method.value, None, None, gives_engine=True))
+        return
     if syntax.unpacks(call) and not any(_builds.needs_of(fix.module)):
         arguments = ", ".join([fix.quote(method.value), *syntax.all_arguments(fix, call)])
         fix.replace(call, f"{fix.helper(_builds.BUILD_ENGINE)}({arguments})")

@@ -9,6 +9,7 @@ from trtcompat.catalog.releases import FIRST_WITHOUT_BINDINGS
 from trtcompat.port.findings import Rule
 from trtcompat.port.reading.tree import last_name
 from trtcompat.port.reading.uses import Use
+from trtcompat.port.rules import _precision
 from trtcompat.port.writing import syntax
 from trtcompat.port.writing.fix import CannotRewriteError, Fix
 
@@ -48,6 +49,8 @@ def drop(use: Use, fix: Fix) -> None:
         raise CannotRewriteError("The oldest version needs it.")
     elif isinstance(parent, ast.Call) and last_name(parent.func) in _SWITCHES:
         fix.remove(syntax.statement_of(parent, fix))
+    elif isinstance(parent, ast.Dict) and fix.module.lacks("BuilderFlag", "FP16"):
+        _precision.name_in_table(member, None, fix)
     elif isinstance(parent, ast.List) and len(parent.elts) == 1:
         fix.replace(parent, "[]")
     else:

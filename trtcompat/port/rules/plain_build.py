@@ -49,13 +49,13 @@ def builds(module: Module) -> Iterator[Finding]:
             is_order = reason == _builds.needs_of(module).old_output_order
             write = functools.partial(_builds.write, build=build)
             help = _ORDER_HELP if is_order else _HELP
-            finding = rule.fixable(module, build.call.func, reason, help, write, Remedy.SHIM)
+            finding = rule.fixable(module, build.function, reason, help, write, Remedy.SHIM)
             finding.subject = "" if finding.fix else "the build"
             pending = True
             yield finding
         if module.predates_10 is None:
             yield from _ask(
-                module, build.call.func, _unmet(module, build, _builds.model_changes(module))
+                module, build.function, _unmet(module, build, _builds.model_changes(module))
             )
     if pending and not module.situation.is_given:
         module.facts.tell(Fact.BUILD_IS_LEFT_OUT, module.file_name)
@@ -78,9 +78,9 @@ def _ask(module: Module, node: ast.expr, reasons: Iterator[str]) -> Iterator[Fin
 
 
 def _unmet(module: Module, build: Build, needs: _builds.Needs) -> Iterator[str]:
-    if needs.precision and module.types.path(build.call.func) != LIBRARY_BUILD:
+    if needs.precision and module.types.path(build.function) != LIBRARY_BUILD:
         yield needs.precision
-    if needs.int32_io and "int32_io" not in {given.arg for given in build.call.keywords}:
+    if needs.int32_io and "int32_io" not in build.keywords:
         yield needs.int32_io
     if needs.old_output_order and not _builds.keeps_order(module, build):
         yield needs.old_output_order
@@ -91,6 +91,10 @@ def _builds_in(module: Module) -> Iterator[Build]:
     flow, types = module.flow, module.types
     through_helper = BUILD_ENGINE.calls_in(module)
     calls = flow.calls_named("build_serialized_network", "build_engine_with_config")
+    for method in module.tree.all(ast.Attribute):
+        is_kept = method.attr == "build_serialized_network" and not module.tree.call_of(method)
+        if is_kept and api.BUILDER in types.classes(method.value) and not module.is_guarded(method):
+            yield Build(method, method.value, None, None, gives_engine=False)
     for call in (*calls, *through_helper):
         if module.is_guarded(call) or BUILD_ENGINE.holds(module, call):
             continue

@@ -72,6 +72,9 @@ def _truth(test: ast.expr) -> bool | None:
     if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
         inner = _truth(test.operand)
         return None if inner is None else not inner
+    if isinstance(test, ast.Compare) and isinstance(test.ops[0], (ast.Eq, ast.Is)):
+        sides = {_truth(side) for side in (test.left, *test.comparators)}
+        return None if None in sides else len(sides) == 1
     return literal(test) if isinstance(literal(test), bool) else None
 
 
