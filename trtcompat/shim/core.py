@@ -50,11 +50,11 @@ class Shim:
 
     @property
     def oldest(self) -> int:
-        return min(version.era for version in self.state.written_for)
+        return min(version.major for version in self.state.written_for)
 
     @property
     def newest(self) -> int:
-        return max(version.era for version in self.state.written_for)
+        return max(version.major for version in self.state.written_for)
 
     @property
     def builds_for_older_code(self) -> bool:

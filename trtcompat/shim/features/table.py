@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from trtcompat.shim.core import Feature
-from trtcompat.shim.features import callbacks, module, renames
+from trtcompat.shim.features import callbacks, module, numpy_names, renames
 from trtcompat.shim.features.bindings import feature as bindings
 from trtcompat.shim.features.building import feature as building
 from trtcompat.shim.features.implicit_batch import feature as implicit_batch
@@ -17,6 +17,7 @@ from trtcompat.shim.features.weak_typing import feature as weak_typing
 #: By the names that the catalog's entries give.
 FEATURES: dict[str, Feature] = {
     "module": module,
+    "numpy_names": numpy_names,
     "bindings": bindings,
     "loading": loading,
     "callbacks": callbacks,
