@@ -27,6 +27,9 @@ ELSEWHERE = [
     RAY_TESTS,
     REAL_CUDA_TESTS,
 ]
+TORCH_TESTS = ["tests/testing/test_torch_cuda.py", "tests/conformance/test_torch.py"]
+# On Linux, any other requirement brings in gigabytes of CUDA.
+CPU_TORCH = "torch==2.13.0+cpu" if sys.platform == "linux" else "torch==2.13.0"
 CUDA_PYTHON = "3.11"  # every release of cuda-python has a wheel for it
 CUDA_EXTRAS = [provider.extra for provider in matrix.PROVIDERS.values() if provider.cuda_python]
 
@@ -116,6 +119,17 @@ def ray(session):
 
 
 @nox.session(python=CUDA_PYTHON)
+def torch(session):
+    """Use torch's CUDA tensors in the simulator. PIP_EXTRA_INDEX_URL may name PyTorch's index."""
+    session.install("pip", *TEST_TOOLS, "-e", ".[onnx]")
+    try:
+        session.run_install("pip", "install", "--quiet", CPU_TORCH)
+    except nox.command.CommandFailed:
+        session.skip(f"pip finds no {CPU_TORCH}")
+    session.run("pytest", *PARALLEL, *TORCH_TESTS, *session.posargs)
+
+
+@nox.session(python=CUDA_PYTHON)
 @nox.parametrize("extra", CUDA_EXTRAS, ids=CUDA_EXTRAS)
 def real_cuda(session, extra):
     """Hold the simulator to NVIDIA's own cuda-python, without a GPU."""
@@ -163,7 +177,7 @@ nox.options.sessions = [
     "types",
     "docs",
     *cross_section(),
-    *(["real_cuda"] if CUDA_PYTHON in INSTALLED else []),
+    *(["real_cuda", "torch"] if CUDA_PYTHON in INSTALLED else []),
     "ray",
     *(f"package-{python}" for python in dict.fromkeys([INSTALLED[0], INSTALLED[-1]])),
     *(["lowest(numpy1)"] if OLDEST in INSTALLED else []),

@@ -26,3 +26,5 @@ jobs:
             3.14
             3.11
       - run: bash .ci/run
+        env:
+          PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu
