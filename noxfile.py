@@ -16,6 +16,8 @@ from trtcompat.catalog.releases import RELEASES
 from trtcompat.testing import matrix, nox_matrix, sessions
 
 TEST_TOOLS = ["pytest", "pytest-timeout", "pytest-xdist", "hypothesis"]
+LINTERS = ["ruff~=0.17.8", "import-linter~=2.18"]
+MYPY = "mypy~=2.5"
 PARALLEL = ["-q", "-n", "2", "--timeout=300"]
 REAL_CUDA_TESTS = "tests/testing/test_real_cuda.py"
 RAY_TESTS = "tests/test_ray_example.py"
@@ -54,25 +56,40 @@ def run_the_rest(session):
     session.run("pytest", *PARALLEL, "-m", "not real_builder", *selection)
 
 
-@nox.session
-def lint(session):
-    """Check the style."""
-    session.install("ruff~=0.17.8")
+def run_linters(session):
     session.run("ruff", "check")
     session.run("ruff", "format", "--check")
+    session.run("lint-imports", "--no-cache")
+    session.run("python", "-m", "tests.import_cycles")
+
+
+@nox.session
+def quick(session):
+    """The linters, mypy and the quick tests. Pass -R to keep the environment."""
+    session.install(*LINTERS, MYPY, *TEST_TOOLS, "-e", ".[onnx,nox]")
+    run_linters(session)
+    session.run("mypy")
+    session.run("pytest", *PARALLEL, "--quick", *session.posargs)
+
+
+@nox.session
+def lint(session):
+    """Check the style, and which modules import which."""
+    session.install(*LINTERS)
+    run_linters(session)
 
 
 @nox.session
 def types(session):
     """Check the types, strictly."""
-    session.install("mypy~=2.5", "pytest", "-e", ".[onnx,nox]")
+    session.install(MYPY, "pytest", "-e", ".[onnx,nox]")
     session.run("mypy")
 
 
 @nox.session
 def docs(session):
     """Build the manual into site/. The tests run its samples."""
-    session.install("mkdocs>=1.6,<2")
+    session.install("mkdocs>=1.6,<2", "mkdocstrings-python~=2.0", "-e", ".[nox]")
     session.run("mkdocs", "build", "--strict")
 
 

@@ -15,6 +15,7 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # before any test imports o
 
 def pytest_addoption(parser):
     parser.addoption("--gpu", action="store_true", help="run on the real TensorRT and GPU")
+    parser.addoption("--quick", action="store_true", help="no slow tests, one TensorRT for each")
 
 
 def pytest_configure(config):
@@ -35,8 +36,20 @@ def pytest_generate_tests(metafunc):
 
 def pytest_collection_modifyitems(config, items):
     elsewhere = "simulated" if config.getoption("gpu") else "gpu"
-    config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker(elsewhere)])
-    items[:] = [item for item in items if not item.get_closest_marker(elsewhere)]
+    kept = [item for item in items if not item.get_closest_marker(elsewhere)]
+    if config.getoption("quick"):
+        kept = on_the_last_tensorrt([item for item in kept if not item.get_closest_marker("slow")])
+    config.hook.pytest_deselected(items=list(set(items) - set(kept)))
+    items[:] = kept
+
+
+def on_the_last_tensorrt(items):
+    def tensorrt_of(item):
+        params = item.callspec.params if hasattr(item, "callspec") else {}
+        return params.get("trt"), params.get("stack")
+
+    last = {item.function: tensorrt_of(item) for item in items}
+    return [item for item in items if tensorrt_of(item) == last[item.function]]
 
 
 def pytest_runtest_setup(item):
