@@ -6,6 +6,8 @@ import pytest
 
 from trtcompat import startup
 
+pytestmark = [pytest.mark.slow, pytest.mark.simulated]
+
 STEPS = """
 import sys, types
 def note(word):

@@ -7,6 +7,8 @@ import pytest
 
 from trtcompat.cli.main import main
 
+pytestmark = pytest.mark.slow
+
 OLD = (
     "import tensorrt as trt\ndef count(engine: trt.ICudaEngine):\n    return engine.num_bindings\n"
 )

@@ -5,8 +5,10 @@ import numpy as np
 from tests.shim.building.old_style import add_profile, parse
 from tests.support import models
 from trtcompat.backends.library import find_tensorrt
+from trtcompat.builder.plan import build_plan
 
 BLANK = 99
+_plans = {}
 
 
 def load(trt, plan):
@@ -44,6 +46,19 @@ def ready_made(model, name=None, largest_batch=None):
     if largest_batch is not None:
         add_profile(builder, config, x=((1, 3), (1, 3), (largest_batch, 3)))
     return bytes(library.own(builder).build_serialized_network(network, config))
+
+
+def built_by_trtcompat(model):
+    return bytes(build_plan(find_tensorrt(), model))
+
+
+def built_once(build, *arguments):
+    """A real build takes seconds."""
+    key = str(find_tensorrt()), build, arguments
+    if key not in _plans:
+        driver()
+        _plans[key] = build(*arguments)
+    return _plans[key]
 
 
 def driver():

@@ -7,7 +7,6 @@ from tests.shim.running import engines
 from tests.shim.running.engines import Buffer, addresses
 from tests.support import models
 from tests.support.models import T, node, onnx_model
-from trtcompat.backends.library import find_tensorrt
 from trtcompat.cuda.callers_driver import callers_driver
 from trtcompat.errors import ExecutionError, SetupError
 from trtcompat.written_for import Decision
@@ -19,21 +18,11 @@ DOUBLE = onnx_model(
 )
 CALLS = ["execute_v2", "execute_async_v2", "execute_async_v3"]
 NEIGHBOUR = 77
-_plans = {}
-
-
-def plan_of(model, **options):
-    """Built once, since a real build takes seconds."""
-    key = str(find_tensorrt()), model
-    if key not in _plans:
-        engines.driver()
-        _plans[key] = engines.ready_made(model, **options)
-    return _plans[key]
 
 
 @pytest.fixture
 def plan(trt):
-    return plan_of(DOUBLE, largest_batch=400)
+    return engines.built_once(engines.ready_made, DOUBLE, None, 400)
 
 
 def double(context, call, values, dtype=np.int32, stream=0):
@@ -140,7 +129,7 @@ def test_an_output_allocator_gets_int32(plan, trt8):
 @pytest.mark.simulated  # TensorRT-RTX builds no data-dependent shapes
 @pytest.mark.parametrize("has_allocator", [False, True])
 def test_a_data_dependent_output_gets_int32(trt8, has_allocator):
-    engine = engines.load(trt8, plan_of(models.nonzero(4)))
+    engine = engines.load(trt8, engines.ready_made(models.nonzero(4)))
     context, allocator = engine.create_execution_context(), allocator_for(trt8)
     x, y = engines.filled(0, 5, 0, 7), Buffer(np.full(4, NEIGHBOUR, np.int32))
     context.set_tensor_address(engine[0], int(x))

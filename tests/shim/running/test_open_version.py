@@ -7,8 +7,6 @@ import pytest
 
 from tests.shim.running import engines
 from tests.support import models
-from trtcompat.backends.library import find_tensorrt
-from trtcompat.builder.plan import build_plan
 from trtcompat.errors import SetupError
 from trtcompat.shim import uninstall
 from trtcompat.written_for import decide
@@ -48,9 +46,10 @@ SUBTRACT, LOOKUP = models.subtract((2,)), models.lookup()
 @pytest.fixture
 def run(trt, tmp_path, monkeypatch):
     def run(model, source, is_ours=True):
-        engines.driver()
         (tmp_path / "model.onnx").write_bytes(model)
-        plan = build_plan(find_tensorrt(), model) if is_ours else engines.ready_made(model)
+        plan = engines.built_once(
+            engines.built_by_trtcompat if is_ours else engines.ready_made, model
+        )
         (tmp_path / "model.engine").write_bytes(plan)
         script = tmp_path / "script.py"
         script.write_text("import trtcompat; trtcompat.install(VERSION)" + START + source)

@@ -3,8 +3,6 @@ import pytest
 from tests.shim.running import engines
 from tests.shim.running.engines import addresses, blank, filled
 from tests.support import models
-from trtcompat.backends.library import find_tensorrt
-from trtcompat.builder.plan import build_plan
 from trtcompat.errors import InputError, SetupError, TrtCompatError
 
 pytestmark = [pytest.mark.versions("11.4"), pytest.mark.usefixtures("without_bindings")]
@@ -21,7 +19,7 @@ def run_subtract(engine, call="execute_v2"):
 @pytest.fixture
 def plan(trt):
     """Its tensors are a, b, positive, difference; TensorRT 8 had the last two swapped."""
-    return engines.ready_made(models.subtract((2,)))
+    return engines.built_once(engines.ready_made, models.subtract((2,)))
 
 
 def test_a_script_that_lists_the_outputs_of_a_ready_made_plan_is_warned(plan, trt8, said):
@@ -50,8 +48,7 @@ def test_one_that_goes_by_name_hears_nothing(plan, trt8, said):
 
 @pytest.mark.parametrize("call", ["execute_v2", "execute_async_v2"])
 def test_a_plan_that_trtcompat_built_keeps_the_old_order(trt, written_for, said, call):
-    engines.driver()
-    plan = bytes(build_plan(find_tensorrt(), models.subtract((2,))))
+    plan = engines.built_once(engines.built_by_trtcompat, models.subtract((2,)))
     engine = engines.load(written_for(8), plan)
     said()
     assert run_subtract(engine, call) == ([-2, 4], [0, 4])
@@ -62,9 +59,8 @@ def test_a_plan_that_trtcompat_built_keeps_the_old_order(trt, written_for, said,
 
 @pytest.mark.parametrize("call", ["execute_v2", "execute_async_v2"])
 def test_on_a_librarys_engine_each_caller_has_its_own_order(trt8, call):
-    engines.driver()
     library = {"__name__": "modern", "__file__": "/site-packages/modern.py"}
-    library["plan"] = bytes(build_plan(find_tensorrt(), models.subtract((2,))))
+    library["plan"] = engines.built_once(engines.built_by_trtcompat, models.subtract((2,)))
     library["runtime"] = trt8.Runtime(trt8.Logger())
     engine = library["engine"] = eval("runtime.deserialize_cuda_engine(plan)", library)
     assert eval("list(engine)", library)[2:] == ["positive", "difference"]
