@@ -134,6 +134,7 @@ def test_requirements_mark_a_project_that_has_no_other_mark(tmp_path):
         ("requirements.txt", "tensorrt==8.6.1\r\n".encode("utf-16"), (8, 8, "8.6.1")),
         ("requirements.txt", "tensorrt==9.1.0.post12.dev4", (9, 9, "9.1.0")),
         ("requirements/gpu.in", "nvidia-tensorrt>=8.5,<9; os_name == 'posix'", (8, 8, None)),
+        ("requirements.txt", "./tensorrt-8.6.1-cp310-none-linux_x86_64.whl", (8, 8, "8.6.1")),
         ("requirements-dev.txt", "tensorrt_cu12~=10.3", (10, 10, None)),
         ("requirements.txt", "tensorrt>=8.5,<10", (8, 8, None)),
         ("requirements.txt", "tensorrt>=10.0", (10, LAST, None)),
@@ -169,6 +170,10 @@ def test_a_pin_outranks_a_leftover_script_but_not_code_that_it_cannot_run(decide
     others = {"requirements.txt": "tensorrt==10.3.0", "old.py": BINDINGS}
     assert str(decide(NAMED, others)) == "10.3.0"
     assert str(decide(NAMED, others, start="old.py")) == "8"
+
+
+def test_a_stale_pin_is_passed_over(decide):
+    assert decide(NAMED + "trt.int64", {"requirements.txt": "tensorrt==8.6.1"}).oldest == 10
 
 
 def test_the_order_of_evidence(decide):

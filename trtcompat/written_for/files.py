@@ -6,6 +6,7 @@ import collections
 import importlib.util
 import itertools
 import os
+import re
 import sys
 import tempfile
 from pathlib import Path
@@ -20,6 +21,10 @@ MAX_FILE_BYTES = 16 << 20
 _PROJECT_MARKS = ("pyproject.toml", "setup.py", "setup.cfg", ".git")
 _PIN_FILES = ("requirements.txt", "environment.yml", "Dockerfile")
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
+# A first sieve, since a project may hold a data set.
+_MAY_BE_EVIDENCE = re.compile(
+    r"\.(pyw?|ipynb|toml|cfg|ya?ml)$|requirements|constraints|(er|pip)file"
+)
 _NOT_THE_USERS = {"__pycache__", "dist-packages", "node_modules", "site-packages"}
 
 
@@ -50,7 +55,7 @@ def is_shared(folder: Path) -> bool:
 
 
 def walk(root: Path) -> Iterator[Path]:
-    """The files of a project, nearest first, without environments and projects nested in it."""
+    """A project's code and settings, nearest first, without environments and nested projects."""
     if root.is_file():
         yield root
     deep = not is_shared(root)
@@ -59,17 +64,17 @@ def walk(root: Path) -> Iterator[Path]:
         folder = folders.popleft()
         try:
             with os.scandir(folder) as listing:
-                entries = sorted(listing, key=lambda entry: entry.name)
+                entries = sorted(itertools.islice(listing, room), key=lambda entry: entry.name)
         except OSError:
             continue
         if folder != root and any(_marks_another_project(entry.name) for entry in entries):
             continue
         room -= len(entries)
         for entry in entries:
-            if not entry.is_dir(follow_symlinks=False):
+            if entry.is_dir(follow_symlinks=False):
+                folders += [Path(entry.path)] if deep and _may_be_the_users(entry.name) else []
+            elif _MAY_BE_EVIDENCE.search(entry.name.lower()) or folder.name == "requirements":
                 yield Path(entry.path)
-            elif deep and _may_be_the_users(entry.name):
-                folders.append(Path(entry.path))
 
 
 def _marks_another_project(name: str) -> bool:

@@ -20,13 +20,14 @@ _REQUIREMENTS = re.compile(
 _DOCKERFILE = re.compile(r"(.*/)?((docker|container)file([._-][^/]*)?|[^/]*\.dockerfile)")
 
 _PACKAGE = r"(?<![\w./-])(?:nvidia[-_])?tensorrt(?:[-_](?:lean|dispatch|cu\d+|bindings|libs))*"
-_CLAUSE = r"(?:[=!~<>]=|[<>=^~])\s*\d[\w.*]*"
+_CLAUSE = r"(?:[=!~<>]==?|[<>=^~])\s*\d[\w.*]*"
 # pip's and conda's `tensorrt>=8,<9`, and Poetry's `tensorrt = "^8.6"` or `= {version = "8.6.1"}`.
 _PIN = re.compile(
     rf"""{_PACKAGE}(?:\[\w*\])?\s*(?:\(\s*|=\s*(?:\{{[^}}]*?version\s*=\s*)?["'])?"""
     rf"""((?:{_CLAUSE}|(?<=["'])\d[\w.*]*)(?:\s*,\s*{_CLAUSE})*)""",
     re.IGNORECASE,
 )
+_WHEEL = re.compile(r"(?<![\w-])tensorrt-(\d[\d.]*)-cp[\w.-]*\.whl")
 _ARGUMENT = re.compile(r"""^\s*(?:ARG|ENV)\s+(\w+)=["']?([^\s"']+)""", re.IGNORECASE | re.MULTILINE)
 _FROM = re.compile(r"^\s*FROM\s+(?:--\S+\s+)*(\S+)", re.IGNORECASE | re.MULTILINE)
 _MINORS = range(40)
@@ -56,7 +57,7 @@ def pins_in(path: Path, name: str) -> Iterator[Pin]:
             majors = images.majors_in(image)
             if majors is not None and majors[0] in releases.MAJORS:
                 yield Pin(*majors, None, f"`{image}` in {name}")
-    for found in _PIN.finditer(text):
+    for found in (*_PIN.finditer(text), *_WHEEL.finditer(text)):
         yield from _pin(found[1], f"`{found[0].replace(chr(34), '')}` in {name}")
 
 
@@ -73,9 +74,9 @@ def _with_arguments(dockerfile: str) -> str:
 
 def _pin(clauses: str, where: str) -> Iterator[Pin]:
     # A bare version, conda's `=`, and Poetry's `^` and `~` all stay within one major version.
-    single = re.fullmatch(r"(==|~=|[=^~])?\s*(\d+)((?:\.\d+)*)[\w.*]*", clauses)
+    single = re.fullmatch(r"(===?|~=|[=^~])?\s*(\d+)((?:\.\d+)*)[\w.*]*", clauses)
     if single:
-        major, is_exact = int(single[2]), single[3] and single[1] in (None, "==", "=")
+        major, is_exact = int(single[2]), single[3] and single[1] in (None, "=", "==", "===")
         if major in releases.MAJORS:
             yield Pin(major, major, single[2] + single[3] if is_exact else None, where)
         return

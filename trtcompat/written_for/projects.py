@@ -165,13 +165,13 @@ class _Project:
         return evidence.allows(*self._pinned) and not has_two_runners and len(evidence.stated) < 2
 
     def _weigh(self, evidence: _Evidence) -> Decision:
-        """A pin comes first, unless it was raised so far that the code cannot run on it."""
+        """A pin comes first, unless the code cannot run on it: it is stale, or broke the code."""
         if len(evidence.stated) == 1:
             with contextlib.suppress(InputError):  # `install` itself will say so
                 return Decision.parse(min(evidence.stated), "by its call of trtcompat.install")
         oldest, newest = self._pinned
         reasons = []
-        if self._pins and oldest <= evidence.newest:
+        if self._pins and oldest <= evidence.newest and evidence.oldest <= newest:
             reasons += [pin.where for pin in self._pins[:2]]
         else:
             oldest, newest = min(releases.MAJORS), releases.NEWEST
