@@ -1,5 +1,5 @@
 site_name: trtcompat
-site_description: Run code written for any TensorRT on the one that is installed.
+site_description: Keep TensorRT programs working across TensorRT versions.
 strict: true
 theme: readthedocs
 
@@ -26,21 +26,27 @@ validation:
 
 nav:
   - index.md
-  - Write it once:
-      - library.md
-      - building.md
-      - memory.md
-      - speed.md
   - Run old scripts:
       - shim.md
+      - written-for.md
       - old-builds.md
-      - precision.md
+      - plugins.md
+      - cuda.md
   - Port them:
       - porting.md
       - rules.md
       - api-changes.md
-  - testing.md
-  - reference.md
+  - Check the upgrade:
+      - record-and-compare.md
+      - testing.md
+  - Write new code:
+      - library.md
+      - building.md
+      - precision.md
+      - int8.md
+      - memory.md
+      - speed.md
+      - reference.md
   - compatibility.md
   - troubleshooting.md
   - architecture.md
