@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from trtcompat.testing.trt.compiling import BuildFailure, compile_plan
+from trtcompat.testing.trt.checking import BuildFailure
+from trtcompat.testing.trt.compiling import compile_plan
 from trtcompat.testing.trt.config import IBuilderConfig, IOptimizationProfile
 from trtcompat.testing.trt.engine import ICudaEngine
 from trtcompat.testing.trt.network import INetworkDefinition

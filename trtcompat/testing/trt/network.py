@@ -13,14 +13,13 @@ from trtcompat.testing.trt.layers import ILayer, ITensor, item_at
 from trtcompat.testing.trt.world import (
     DataType,
     HasLog,
-    IErrorRecorder,
     NetworkDefinitionCreationFlag,
     Shape,
     WeightsArray,
 )
 
 
-class INetworkDefinition(Adding):
+class INetworkDefinition(Adding, HasLog):
     name: str = "Unnamed Network 0"
 
     def __init__(self, builder: HasLog, flags: int) -> None:
@@ -132,14 +131,6 @@ class INetworkDefinition(Adding):
     def name_of(self, weights: Array, layer: ILayer) -> str | None:
         name, layers = self._weight_names.get((weights.ctypes.data, weights.size), (None, 0))
         return name if layer in self.layers[:layers] else None
-
-    @property
-    def error_recorder(self) -> IErrorRecorder | None:
-        return self.log.recorder
-
-    @error_recorder.setter
-    def error_recorder(self, recorder: IErrorRecorder | None) -> None:
-        self.log.recorder = recorder
 
     def mark_weights_refittable(self, name: str) -> bool:
         self.marked_refittable.add(name)

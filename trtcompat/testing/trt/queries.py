@@ -10,6 +10,7 @@ from trtcompat.testing.trt.plan import Plan, Tensor
 from trtcompat.testing.trt.world import (
     DataType,
     EngineCapability,
+    HasLog,
     IHostMemory,
     Log,
     ProfilingVerbosity,
@@ -22,7 +23,7 @@ from trtcompat.testing.trt.world import (
 PROFILE_SUFFIX = re.compile(r"(.*) \[profile (\d+)\]")
 
 
-class NamedEngine:
+class NamedEngine(HasLog):
     """An unknown name is logged, and answered with a value that looks harmless."""
 
     def __init__(self, log: Log, plan: Plan) -> None:

@@ -12,7 +12,7 @@ from trtcompat.testing.trt.engine import ICudaEngine
 from trtcompat.testing.trt.plan import BadPlanError, deserialize
 from trtcompat.testing.trt.standing_in import plan_for
 from trtcompat.testing.trt.stock import note_if_stock
-from trtcompat.testing.trt.world import IErrorRecorder, ILogger, Log, PluginFieldType, World
+from trtcompat.testing.trt.world import HasLog, ILogger, Log, PluginFieldType, World
 from trtcompat.testing.unsimulated import caller_outside, excuse, refuse
 
 NO_HOST_CODE = (
@@ -45,7 +45,7 @@ class IPluginRegistry:
         raise refuse(f"The compiled plugins in {plugin_path} are not simulated.")
 
 
-class Factory:
+class Factory(HasLog):
     """What the builder and the runtime have in common."""
 
     max_threads: int = 1
@@ -75,14 +75,6 @@ class Factory:
 class Runtime(Factory):
     DLA_core: int = -1
     engine_host_code_allowed: bool = False
-
-    @property
-    def error_recorder(self) -> IErrorRecorder | None:
-        return self.log.recorder
-
-    @error_recorder.setter
-    def error_recorder(self, recorder: IErrorRecorder | None) -> None:
-        self.log.recorder = recorder
 
     def deserialize_cuda_engine(self, serialized_engine: bytes) -> ICudaEngine | None:
         stand_in = self.world.stand_ins.get(serialized_engine)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from trtcompat.errors import InputError
 from trtcompat.testing.plans import StandIn
-from trtcompat.testing.trt.compiling import BuildFailure, compile_plan
+from trtcompat.testing.trt.checking import BuildFailure
+from trtcompat.testing.trt.compiling import compile_plan
 from trtcompat.testing.trt.config import IBuilderConfig, IOptimizationProfile
 from trtcompat.testing.trt.network import INetworkDefinition
 from trtcompat.testing.trt.parser import OnnxParser

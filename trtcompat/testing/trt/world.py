@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from typing import Any, Callable, Mapping, Protocol, Tuple
+from typing import Any, Callable, Mapping, Tuple
 
 from trtcompat.dtypes import Array
 from trtcompat.testing.gpu.machine import Machine
@@ -122,5 +122,13 @@ class Log:
         return False
 
 
-class HasLog(Protocol):
+class HasLog:
     log: Log
+
+    @property
+    def error_recorder(self) -> IErrorRecorder | None:
+        return self.log.recorder
+
+    @error_recorder.setter
+    def error_recorder(self, recorder: IErrorRecorder | None) -> None:
+        self.log.recorder = recorder
