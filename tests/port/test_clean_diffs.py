@@ -39,6 +39,7 @@ OLD = "import tensorrt as trt  # é\ndef f(engine):\n    return engine.get_bindi
             "if x:\n    b()\nelse:\n    c()\n",
         ),
         ("half = half and builder.platform_has_fast_fp16 and x\n", "half = half and x\n"),
+        ("if half and not builder.platform_has_fast_fp16:\n    warn()\n", ""),
         ("assert builder.platform_has_fast_int8 == True, 'slow'\n", ""),
         (
             "i = engine.get_binding_index(name)\nshape = engine.get_binding_shape(i)\n",

@@ -30,10 +30,11 @@ def test_only_tensorrts_layers_have_their_stride_renamed():
     ]
 
 
-def test_accessor_that_the_new_object_lacks_needs_the_shim():
-    assert reports("dims = trt.DimsCHW(1, 2, 3)\nprint(dims.h)", IMPORTS) == [
-        ("trt.DimsCHW", "shim")
-    ]
+def test_accessor_that_the_new_object_lacks_becomes_an_index():
+    code = "dims = trt.DimsCHW(1, 2, 3)\nresult = dims.c, dims.w"
+    assert same_results(code, IMPORTS, written_for=7) == (1, 3)
+    either = "dims = trt.DimsCHW(1, 2, 3) if flat else other\nprint(dims.h)"
+    assert reports(either, IMPORTS) == [("trt.DimsCHW", "shim")]
 
 
 def test_override_is_renamed_with_its_base():

@@ -13,8 +13,6 @@ from trtcompat.port.writing.fix import CannotRewriteError, Fix
 
 rule = Rule("TRT108", "renamed", "A name that has a new spelling")
 
-_DIMENSION_ACCESSORS = frozenset("nchw")
-
 
 @rule.rewrites(*(change.qualified_name for change in catalog.CHANGES if change.renamed_to))
 def rewrite(use: Use, fix: Fix) -> None:
@@ -25,8 +23,10 @@ def rewrite(use: Use, fix: Fix) -> None:
         raise CannotRewriteError("The new name alone would change the result.")
     if use.change.differs_in == "keywords" and (call is None or call.keywords):
         raise CannotRewriteError("Its keywords changed: pass the arguments by position.")
-    if use.change.owner.endswith("Layer") or new.startswith("Dims"):
-        _refuse_accessors(fix, call or node)
+    if new.startswith("Dims"):
+        _index_accessors(fix, call or node, use.change.name[len("Dims") :].lower())
+    elif use.change.owner.endswith("Layer"):
+        _index_accessors(fix, node, "hw")
     first = api.FIRST_RELEASE.get((use.change.owner, new), (0, 0))
     if fix.module.oldest and api.FIRST_SURVEYED <= fix.module.oldest < first:
         holder = fix.quote(syntax.attribute(use).value)
@@ -43,8 +43,12 @@ def rewrite(use: Use, fix: Fix) -> None:
     fix.caveat = use.change.advice
 
 
-def _refuse_accessors(fix: Fix, dims: ast.AST) -> None:
+def _index_accessors(fix: Fix, dims: ast.AST, axes: str) -> None:
     """The new objects are plain `Dims`, which have no `.h` or `.w`."""
-    read = fix.module.members_used(dims) & _DIMENSION_ACCESSORS
-    if read:
-        raise CannotRewriteError(f"The script reads `.{min(read)}`, which the new one lacks.")
+    module = fix.module
+    for node in module.tree.all(ast.Attribute):
+        origins = module.flow.origins(node.value) if node.attr in set(axes) else []
+        if origins == [dims]:
+            fix.replace(node, f"{fix.quote(node.value)}[{axes.index(node.attr)}]")
+        elif dims in origins:
+            raise CannotRewriteError(f"The script reads `.{node.attr}`, which the new one lacks.")

@@ -141,10 +141,11 @@ def _surviving_operands(module: Module, node: ast.AST) -> list[ast.expr]:
             return [node.body]
     elif isinstance(node, ast.BoolOp):
         skipped = isinstance(node.op, ast.And)
-        if _truth(node.values[0]) is (not skipped):
-            return node.values[:1]
-        # The last operand is the value, unless only its truth is asked for.
+        # Any operand may be the value, unless only its truth is asked for.
         is_test = getattr(module.tree.parent(node), "test", None) is node
+        for value in node.values if is_test and _only_asks(node) else node.values[:1]:
+            if _truth(value) is (not skipped):
+                return [value]
         last = node.values[-1]
         kept = [v for v in node.values if _truth(v) is not skipped or (v is last and not is_test)]
         return (kept or [last]) if len(kept) < len(node.values) else []
