@@ -85,7 +85,7 @@ class Port:
         self.host = array_at(pinned.address, shape, slot.tensor.dtype, owner=pinned)
         self.staged_address = pinned.address if slot.tensor.on_host else self.device
         self.always_staged = self.nbytes <= _SMALL or slot.tensor.on_host
-        self.threaded = staging.part_count(self.nbytes) > 1
+        self.threaded = staging.pays(self.nbytes)
         self.large = self.nbytes >= _LARGE
         self._has_staged_copy = bool(self.nbytes) and not slot.tensor.on_host
 

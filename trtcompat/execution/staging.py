@@ -1,6 +1,8 @@
 """Uploading a pageable array in parts. One core copies memory more slowly than the GPU reads it.
 
-The threads are our own because the futures of ThreadPoolExecutor add about half to the time.
+The calling thread works through the parts, and helpers take some as they wake. So the upload
+starts early, and a host whose threads wake slowly loses nothing. The threads are our own because
+the futures of ThreadPoolExecutor add about half to the time.
 """
 
 from __future__ import annotations
@@ -16,64 +18,62 @@ from trtcompat.cuda.provider import Stream
 from trtcompat.dtypes import Array
 
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-_MOST_PARTS = min(8, _CORES)
-_SMALLEST_PART = 2 << 20
-_PART_ALIGNMENT = 256
+_HELPERS = min(5, _CORES - 1)
+_PART = 1 << 20
+_LEAST = 4 << 20
 
 worker_threads: set[int | None] = set()
 
 
 class _Copy:
-    __slots__ = ("cancelled", "done", "running", "source", "target")
+    """From one array of bytes to another, by whichever threads call `help`."""
 
     def __init__(self, target: Array, source: Array) -> None:
-        self.target = target
-        self.source = source
-        self.cancelled = False
-        self.running = threading.Lock()
-        self.done = threading.Lock()
-        self.done.acquire()
+        self._arrays: tuple[Array, ...] = target, source
+        self._busy: dict[int, threading.Lock] = {}
+        self.starts = iter(range(0, len(source), _PART))
+        self.copied: SimpleQueue[int] = SimpleQueue()
 
-    def run(self) -> None:
-        with self.running:
-            if not self.cancelled:
-                self.target[...] = self.source
-        del self.target, self.source  # an idle worker must not keep the memory alive
-        self.done.release()
+    def copy_part(self, start: int) -> None:
+        if arrays := self._arrays:
+            arrays[0][start : start + _PART] = arrays[1][start : start + _PART]
 
-    def cancel(self) -> None:
-        with self.running:
-            self.cancelled = True
+    def help(self) -> None:
+        with self._busy.setdefault(threading.get_ident(), threading.Lock()):
+            for start in self.starts:
+                self.copy_part(start)
+                self.copied.put(start)
+
+    def end(self, wait: bool) -> None:
+        """A late helper finds nothing to copy, and keeps no memory alive."""
+        self._arrays = ()
+        for lock in list(self._busy.values()) if wait else ():
+            with lock:
+                pass
 
 
-def part_count(nbytes: int) -> int:
-    return max(1, min(_MOST_PARTS, nbytes // _SMALLEST_PART))
-
-
-def _parts(nbytes: int, count: int) -> list[tuple[int, int]]:
-    """The start and the size of each."""
-    starts = [nbytes * part // count // _PART_ALIGNMENT * _PART_ALIGNMENT for part in range(count)]
-    return [(start, end - start) for start, end in zip(starts, [*starts[1:], nbytes])]
+def pays(nbytes: int) -> bool:
+    return nbytes >= _LEAST and _HELPERS > 0
 
 
 def upload_in_parts(stream: Stream, device: int, pinned: Array, source: Array) -> None:
-    """Copy a C-contiguous array to pinned memory in several threads, uploading each part."""
-    parts = _parts(source.nbytes, part_count(source.nbytes))
-    targets, sources = (array.reshape(-1).view(np.uint8) for array in (pinned, source))
-    copies = [_Copy(targets[at : at + size], sources[at : at + size]) for at, size in parts]
-    queue = _worker_queue()
+    """Copy a C-contiguous array to pinned memory, and upload each part once it is there."""
+    copy = _Copy(*(array.reshape(-1).view(np.uint8) for array in (pinned, source)))
+    host, nbytes, queue = pinned.ctypes.data, source.nbytes, _worker_queue()
     try:
-        for copy in copies[1:]:
+        for _ in range(_HELPERS):
             queue.put(copy)
-        copies[0].run()
-        host = pinned.ctypes.data
-        for copy, (at, size) in zip(copies, parts):
-            copy.done.acquire()
-            stream.upload(device + at, host + at, size)
+        for _ in range(0, nbytes, _PART):
+            start = next(copy.starts, None) if copy.copied.empty() else None
+            if start is None:
+                start = copy.copied.get()
+            else:
+                copy.copy_part(start)
+            stream.upload(device + start, host + start, min(_PART, nbytes - start))
     except BaseException:
-        for copy in copies:  # after Ctrl-C, a late copy would spoil the next call's input
-            copy.cancel()
+        copy.end(wait=True)  # after Ctrl-C, a late part would spoil the next call's input
         raise
+    copy.end(wait=False)
 
 
 @functools.lru_cache(maxsize=None)
@@ -82,9 +82,9 @@ def _worker_queue() -> SimpleQueue[_Copy]:
 
     def work() -> None:
         while True:
-            queue.get().run()
+            queue.get().help()
 
-    for _ in range(_MOST_PARTS - 1):
+    for _ in range(_HELPERS):
         thread = threading.Thread(target=work, name="trtcompat-copy", daemon=True)
         thread.start()
         worker_threads.add(thread.ident)
