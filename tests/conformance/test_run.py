@@ -85,6 +85,19 @@ def test_a_shape_tensor_chooses_the_profile_by_any_of_its_values(stack):
         assert engine.run({"to": to, "x": [[1.0]]})["y"].shape == to
 
 
+def test_a_shape_tensor_whose_range_tensorrt_does_not_tell(stack):
+    if not stack.library.has("ICudaEngine.get_tensor_profile_values"):
+        pytest.skip("only 10.11 and later keep it back, for some plans that C++ built")
+    undo = stack.library.intercept(
+        "ICudaEngine", "get_tensor_profile_values", lambda _: lambda *_: []
+    )
+    try:
+        engine = stack.engine(models.expand(), {"to": ((1, 2), (2, 3), (4, 5))})
+    finally:
+        undo()
+    assert engine.run({"to": [3, 4], "x": [[1.0]]})["y"].shape == (3, 4)
+
+
 def test_an_output_that_is_a_shape(stack):
     inputs, outputs = [("x", T.FLOAT, ["n", 3])], [("y", T.INT64, [2])]
     model = models.onnx_model([models.node("Shape", ["x"], ["y"])], inputs, outputs)

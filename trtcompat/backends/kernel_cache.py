@@ -25,23 +25,39 @@ class KernelFile:
 
 
 class KernelCache:
-    def __init__(self, library: Library, engine: Any, file: KernelFile | None) -> None:
-        self._library = library
-        self._file = file
-        self.config = library.own(engine).create_runtime_config()
-        """For `create_execution_context`."""
-        self._cache = library.own(self.config).create_runtime_cache()
-        self._stored = file.read() if file else b""
-        with library.log.capture():
-            if self._stored and not library.own(self._cache).deserialize(self._stored):
-                self._stored = b""
-        library.own(self.config).set_runtime_cache(self._cache)
+    """Unless it is `shared`, each context gets a copy of the first one's."""
 
-    def save(self) -> None:
-        """If it has grown."""
-        if self._file is not None:
+    def __init__(
+        self, library: Library, engine: Any, file: KernelFile | None, shared: bool
+    ) -> None:
+        self._library = library
+        self._engine = engine
+        self._file = file
+        self._shared = shared
+        self._stored = file.read() if file else b""
+        self._caches: list[tuple[Any, Any]] = []
+
+    def new_config(self) -> Any:
+        """For `create_execution_context`."""
+        if not (self._caches and self._shared):
+            own, kernels = self._library.own, self._serialize() if self._caches else self._stored
+            config = own(self._engine).create_runtime_config()
+            cache = own(config).create_runtime_cache()
             with self._library.log.capture():
-                kernels = bytes(self._library.own(self._cache).serialize() or b"")
+                if kernels and not own(cache).deserialize(kernels):
+                    self._stored = b""
+            own(config).set_runtime_cache(cache)
+            self._caches.append((config, cache))
+        return self._caches[-1][0]
+
+    def save(self, if_new: bool = False) -> None:
+        """If it has grown."""
+        if self._file is not None and self._caches and not (if_new and self._stored):
+            kernels = self._serialize()
             if len(kernels) > len(self._stored):
                 self._stored = kernels
                 self._file.write(kernels)
+
+    def _serialize(self) -> bytes:
+        with self._library.log.capture():
+            return bytes(self._library.own(self._caches[0][1]).serialize() or b"")

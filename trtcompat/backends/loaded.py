@@ -63,9 +63,19 @@ class LoadedEngine:
         self._adapters = _adapters_for(library, engine, api)
         self.adapter = self._adapters.get(choose_api(library, api)) or self._adapters["bindings"]
         self._refuse_other_formats()
+        varies = any(tensor.sets_shapes or -1 in tensor.shape for tensor in self.adapter.tensors)
         compiles = library.can.compiles_at_run_time
-        self._kernels = KernelCache(library, engine, kernel_file) if compiles else None
-        self._has_had_a_context = False
+        self._kernels = (
+            KernelCache(library, engine, kernel_file, shared=not varies) if compiles else None
+        )
+        self.keeps_to_one_stream = (
+            library.has("ICudaEngine.num_aux_streams") and not self._engine.num_aux_streams
+        )
+        """False if it may not: before 8.6 TensorRT does not say."""
+
+    @property
+    def activation_bytes(self) -> int:
+        return int(self._engine.device_memory_size)
 
     def _refuse_other_formats(self) -> None:
         for profile in range(self.adapter.profile_count):
@@ -85,13 +95,12 @@ class LoadedEngine:
         if len(self._adapters) == 1 or self.adapter.profile_count == 1:
             lock = contextlib.nullcontext()
         with lock:
-            config = () if self._kernels is None else (self._kernels.config,)
+            config = () if self._kernels is None else (self._kernels.new_config(),)
             context = self._engine.create_execution_context(*config)
         if context is None:
             return None
-        if self._kernels is not None and not self._has_had_a_context:
-            self._kernels.save()  # now, since a server is more often killed than closed
-        self._has_had_a_context = True
+        if self._kernels is not None:
+            self._kernels.save(if_new=True)  # now, since a server is more often killed than closed
         contexts = {api: adapter.adapt(context) for api, adapter in self._adapters.items()}
         api = self.adapter.api
         return BothApisContext(api, lock, **contexts) if len(contexts) > 1 else contexts[api]
@@ -109,7 +118,7 @@ class LoadedEngine:
 
     def close(self) -> None:
         """Destroy the engine now, while its CUDA context is current. Its contexts must be gone."""
-        if self._kernels is not None and self._has_had_a_context:
+        if self._kernels is not None:
             self._kernels.save()
         self._kernels = self._engine = self.native = None
         del self.adapter, self._adapters
