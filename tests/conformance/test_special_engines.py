@@ -8,7 +8,7 @@ import trtcompat
 from tests.support import models
 from tests.support.models import T, batches, node, noise
 from tests.support.stack import graph_launches
-from trtcompat.execution.execution_context import ExecutionContext
+from trtcompat.execution import execution_context
 
 
 def needs_data_dependent_shapes(stack):
@@ -49,6 +49,17 @@ def test_a_data_dependent_output_may_index_every_element_of_a_large_input(stack)
         assert_array_equal(engine.run({"x": np.ones(n, np.float32)})["indices"][0], np.arange(n))
 
 
+def test_indices_of_a_tensor_that_is_larger_than_any_input(stack):
+    needs_to_run_data_dependent_shapes(stack)
+    nodes = [node("Transpose", ["x"], ["t"]), node("Equal", ["x", "t"], ["same"])]
+    nodes.append(node("NonZero", ["same"], ["y"]))
+    side = 1500  # the indices of all its pairs take more than the least room
+    model = models.onnx_model(nodes, [("x", T.FLOAT, [1, side])], [("y", T.INT64, [2, "n"])])
+    engine = stack.engine(model)
+    for x in (np.arange(side)[None], np.ones((1, side))):
+        assert_array_equal(engine(x.astype(np.float32)), np.nonzero(x == x.T))
+
+
 def test_boxes_that_survive_suppression_in_a_static_model(stack):
     needs_to_run_data_dependent_shapes(stack)
     nodes = [
@@ -74,7 +85,8 @@ def test_boxes_that_survive_suppression_in_a_static_model(stack):
 def test_an_output_that_overran_its_buffer_gives_no_result(stack, monkeypatch):
     if not stack.library.version.startswith("8.5") or stack.api == "bindings":
         pytest.skip("only TensorRT 8.5 asks its allocator for too little")
-    monkeypatch.setattr(ExecutionContext, "_room_for", lambda *arguments: 256)
+    monkeypatch.setattr(execution_context, "LEAST_ROOM_FOR_INDICES", 256)
+    monkeypatch.setattr(execution_context.ExecutionContext, "_room_for", lambda *arguments: 0)
     engine = stack.engine(models.nonzero(), batches(1, 4, 1000, rest=()))
     with pytest.raises(trtcompat.TrtCompatError, match=r"'indices' of shape \(1, 1000\).*Restart"):
         engine.run({"x": np.ones(1000)})

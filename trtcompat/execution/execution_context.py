@@ -10,9 +10,12 @@ from trtcompat.backends.loaded import LoadedEngine
 from trtcompat.backends.log import quote
 from trtcompat.backends.protocol import ContextAdapter, Shape
 from trtcompat.cuda.failures import out_of_memory, says_out_of_memory
-from trtcompat.errors import ExecutionError, InputError
+from trtcompat.errors import ExecutionError, InputError, OutOfMemoryError
 from trtcompat.execution.call import Signature
 from trtcompat.execution.ports import InputPort, Port, Route, Slot
+
+_MOST_AXES = 8
+_MOST_ELEMENTS = 2**31  # in any tensor of TensorRT 8
 
 
 class ShapesRefusedError(InputError):
@@ -24,6 +27,7 @@ class ExecutionContext:
         self._library = loaded.library
         self._log = loaded.library.log
         self._stream = stream
+        self._activation_bytes = 0 if self._library.can.size_nonzero else loaded.activation_bytes
         with self._log.capture() as errors:
             adapter = loaded.create_context(lock)
         if adapter is None:
@@ -82,7 +86,7 @@ class ExecutionContext:
                     raise self._failure(f"take the address of {port.name!r}")
                 self._addresses[port.index] = address
 
-    def let_data_size(self, slot: Slot, signature: Signature) -> None:
+    def let_data_size(self, slot: Slot, largest: int) -> None:
         """Before each call, for an output whose shape depends on the data."""
         if slot.index not in self._allocators:
             buffer = slot.device
@@ -92,12 +96,28 @@ class ExecutionContext:
             self._allocators[slot.index] = allocator
         self._allocators[slot.index].shape = self._allocators[slot.index].error = None
         if not self._library.can.size_nonzero:
-            slot.device.reserve(self._room_for(slot, signature))
+            room = max(self._room_for(slot, largest), LEAST_ROOM_FOR_INDICES)
+            try:
+                slot.device.reserve(room)
+            except OutOfMemoryError as error:
+                raise OutOfMemoryError(
+                    f"{self._library} writes the output {slot.tensor.name!r} before it says how "
+                    f"large it is, and the {room:,} bytes that it may take are not free on the "
+                    "GPU. Lower max_runners or the profile's maximum, use TensorRT 10 or later, or "
+                    "export the model with outputs of a fixed size."
+                ) from error
 
-    def _room_for(self, slot: Slot, signature: Signature) -> int:
-        """At least the indices of the largest input. 8.5's `get_max_output_size` is no bound."""
-        indices = max((len(s) * math.prod(s) for s in signature.shapes.values()), default=0)
-        return max(slot.nbytes((indices,)), LEAST_ROOM_FOR_INDICES)
+    def _room_for(self, slot: Slot, largest: int) -> int:
+        """A bound on NonZero's indices, since 8.5's `get_max_output_size` is none.
+
+        What it searches is an input, an output, or a byte an element in the activation memory.
+        """
+        shape = slot.tensor.shape
+        rank = math.prod(size for size in shape if size != -1)
+        if slot.tensor.dtype.kind != "i" or (rank > 1 and shape[-1] != -1):
+            return 0  # computed from the indices, and so asked for rightly
+        indices = (rank if len(shape) > 1 else _MOST_AXES) * max(largest, self._activation_bytes)
+        return slot.nbytes((min(indices, _MOST_ELEMENTS),))
 
     def check_room(self, slots: Sequence[Slot]) -> None:
         """Call it before the wait, which reports an overrun without its cause, or not at all."""

@@ -35,6 +35,8 @@ class Frame(NamedTuple):
     """Outputs whose shape is known only after the run."""
     all_staged: tuple[Route, ...]
     has_large_output: bool
+    largest: int
+    """The most elements in any input or output of known size."""
 
 
 class PooledRunner:
@@ -286,12 +288,14 @@ class PooledRunner:
         self._set_signature(signature, frame.inputs)
         self.context.bind([*frame.inputs, *frame.outputs], routes)
         for slot in frame.data_sized:
-            self.context.let_data_size(slot, signature)
+            self.context.let_data_size(slot, frame.largest)
 
-    def _upload(self, frame: Frame, routes: tuple[Route, ...]) -> None:
+    def _upload(
+        self, frame: Frame, routes: tuple[Route, ...], recorder: Recorder | None = None
+    ) -> None:
         for port, route in zip(frame.inputs, routes):
             if route is STAGED:
-                port.upload_staged()
+                port.upload_staged(recorder)
 
     def _set_signature(self, signature: Signature, inputs: list[InputPort]) -> None:
         if self.context.signature is not signature:
@@ -317,6 +321,7 @@ class PooledRunner:
             outputs=outputs,
             data_sized=[slot for slot, shape in shapes if -1 in shape],
             all_staged=(STAGED,) * len(known),
+            largest=max((port.host.size for port in (*inputs, *outputs)), default=0),
             has_large_output=any(port.large for port in outputs),
         )
         return frame
