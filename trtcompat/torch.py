@@ -21,6 +21,7 @@ except ImportError as error:
 __all__ = ["EngineModule"]
 
 _KINDS_KEPT = 4096
+_is_compiling = getattr(getattr(torch, "compiler", None), "is_dynamo_compiling", bool)
 _current_stream = torch_stream_getter(torch)
 
 
@@ -47,6 +48,8 @@ class EngineModule(torch.nn.Module):  # type: ignore[misc,unused-ignore]
         self._known: dict[Hashable, tuple[Signature, list[tuple[Any, Any]]]] = {}
 
     def forward(self, /, *positional: Any, **named: Any) -> Any:
+        if _is_compiling():  # torch.compile would try to trace trtcompat itself
+            return torch.compiler.disable(self.forward)(*positional, **named)
         tensors: Sequence[Any] = positional
         if len(positional) == 1 and isinstance(positional[0], dict):
             named = {**positional[0], **named}

@@ -10,11 +10,11 @@ import trtcompat
 from tests.support import models
 from tests.support.models import T, batches
 
-pytestmark = pytest.mark.gpu
+pytestmark = [pytest.mark.versions("11.4"), pytest.mark.slow]
 
 
 @pytest.fixture
-def torch():
+def torch(stack):
     return pytest.importorskip("torch")
 
 
@@ -54,6 +54,7 @@ def test_bfloat16_and_shape_tensors(stack, torch):
 
 
 @pytest.mark.parametrize("side", [False, True], ids=["default stream", "side stream"])
+@pytest.mark.gpu
 def test_it_follows_the_current_stream_and_does_not_wait(stack, torch, side):
     module = module_of(stack, models.relu((2, 3)))
     with torch.cuda.stream(torch.cuda.Stream() if side else None):
@@ -66,6 +67,7 @@ def test_it_follows_the_current_stream_and_does_not_wait(stack, torch, side):
 
 
 @pytest.mark.parametrize("warm", [False, True])
+@pytest.mark.gpu
 def test_inside_a_torch_graph(stack, torch, warm):
     module = module_of(stack, models.linear(), batches(1, 4, 8))
     x, graph = torch.ones(2, 3, device="cuda"), torch.cuda.CUDAGraph()
@@ -80,6 +82,7 @@ def test_inside_a_torch_graph(stack, torch, warm):
         assert y.tolist() == [[6 * n, 0]] * 2
 
 
+@pytest.mark.gpu
 def test_under_torch_compile(stack, torch):
     module = module_of(stack, models.relu((2, 3)))
     compiled = torch.compile(lambda x: module(x * 2) + 1, backend="eager")
@@ -87,6 +90,7 @@ def test_under_torch_compile(stack, torch):
         assert torch.equal(compiled(x), (x * 2).relu() + 1)
 
 
+@pytest.mark.gpu
 def test_our_calls_leave_another_threads_capture_whole(stack, torch):
     plan, answers = stack.plan(models.relu(), batches(1, 4, 8)), []
     x, graph = torch.ones(3, device="cuda"), torch.cuda.CUDAGraph()

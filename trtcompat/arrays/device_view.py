@@ -12,7 +12,7 @@ from trtcompat.arrays import dlpack
 from trtcompat.arrays.device_array import DeviceArray, loan_of
 from trtcompat.cuda.driver import LEGACY_STREAM, Event
 from trtcompat.cuda.provider import Provider, Stream
-from trtcompat.dtypes import DType
+from trtcompat.dtypes import DType, ml_dtype
 from trtcompat.errors import InputError
 
 _TORCH_DTYPES = {
@@ -142,7 +142,11 @@ def _from_torch(value: Any, provider: Provider) -> DeviceView | None:
     torch = sys.modules.get("torch")
     if torch is None or type(value) is not getattr(torch, "Tensor", None):
         return None
-    dtype = _TORCH_DTYPES.get(str(value.dtype))
+    dtype = (
+        ml_dtype("bfloat16")
+        if value.dtype is torch.bfloat16
+        else _TORCH_DTYPES.get(str(value.dtype))
+    )
     plain = value.is_cuda and value.layout is torch.strided and not value.is_neg()
     if dtype is None or not (plain and value.is_contiguous()):
         return None
