@@ -79,7 +79,9 @@ def floor(plan, feeds):
     loop = SampleLoop(plan, feeds)
     outputs = loop(feeds)
     stream = loop.stream.raw
-    graph = loop.driver.capture(stream, lambda: loop.enqueue(loop.inputs, loop.outputs))._executable
+    graph = loop.driver.capture(
+        stream, lambda: loop.enqueue(loop.inputs, loop.outputs), stream
+    )._executable
 
     def replay(_):
         loop.cuda.cuGraphLaunch(graph, stream)
@@ -102,7 +104,8 @@ def peers(plan, plan_path):
     if importlib.util.find_spec("trtutils") and not find_tensorrt().can.compiles_at_run_time:
         from trtutils import TRTEngine
 
-        engine = TRTEngine(plan_path, warmup=True)
+        engine = TRTEngine(plan_path, warmup=False)
+        engine._context.execute_async_v3(engine._stream)  # or its capture fails on 8.5.3
         found["trtutils"] = lambda feeds: {"y": engine.execute([feeds["x"]])[0]}
     return found
 

@@ -81,18 +81,16 @@ def chained(path, shape):
 def threads(path, shape):
     """A threaded server: one shared engine, against a context and buffers for each thread."""
     feed = {"x": np.random.default_rng(0).random(shape, np.float32)}
-    cold, warm = trtcompat.load(path), trtcompat.load(path)
-    list(warm.map([feed] * 16))
+    engine = trtcompat.load(path)
     ways = {
         "by hand": [contenders.SampleLoop(path.read_bytes(), feed) for _ in range(THREADS)],
-        "run": [cold.run] * THREADS,
-        "run, warmed up": [warm.run] * THREADS,
+        "run": [engine.run] * THREADS,
     }
 
     def serve(call):
-        with find_provider().context.active():
-            for _ in range(CALLS_A_THREAD):
-                call(feed)
+        find_provider().context.activation().enter()
+        for _ in range(CALLS_A_THREAD):
+            call(feed)
 
     def together(calls):
         workers = [threading.Thread(target=serve, args=[call]) for call in calls]

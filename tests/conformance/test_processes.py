@@ -113,7 +113,8 @@ def test_an_engine_goes_to_a_spawned_worker(stack, plan):
 
 
 @pytest.mark.usefixtures("with_graphs")
-def test_no_graph_is_captured_while_another_thread_could_wait_for_the_device(stack, tmp_path):
+@pytest.mark.slow
+def test_beside_other_threads_a_graph_is_captured_only_on_a_green_stream(stack, tmp_path):
     (tmp_path / "plan").write_bytes(stack.plan(models.relu((2, 3))))
     script = """
         import sys, threading
@@ -129,7 +130,9 @@ def test_no_graph_is_captured_while_another_thread_could_wait_for_the_device(sta
             thread = threading.Thread(target=launches)
             thread.run() if way == "alone" else (thread.start(), thread.join())
     """
-    assert stack.python(script, tmp_path / "plan").stdout.split() == ["0", "4", "9"]
+    green = stack.provider.context.green_stream and stack.library.has("ICudaEngine.num_aux_streams")
+    counts = stack.python(script, tmp_path / "plan").stdout.split()
+    assert counts == (["3", "8", "13"] if green else ["0", "4", "9"])
 
 
 @pytest.mark.gpu

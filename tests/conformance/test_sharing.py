@@ -53,6 +53,50 @@ def test_threads_get_their_own_answers(stack, profiles):
     assert runner_count(engine) <= 4
 
 
+@pytest.mark.usefixtures("with_graphs")
+def test_another_threads_wait_for_the_device_never_fails(stack):
+    engine = stack.engine(models.relu(), batches(1, 4, 8), cuda_graphs=True)
+    driver, statuses, stop = stack.provider.driver, set(), threading.Event()
+
+    def wait():
+        stack.provider.context.activation().enter()
+        while not stop.wait(0.0001):
+            statuses.add(int(driver.api.cuCtxSynchronize()[0]))
+
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(wait)
+        try:
+            for seed, n in enumerate(np.repeat(range(8, 0, -1), 5)):
+                x = noise(n, 3, seed=seed)
+                assert_array_equal(engine(x), np.maximum(x, 0))
+        finally:
+            stop.set()
+    assert statuses == {0}
+
+
+@pytest.mark.gpu
+@pytest.mark.slow
+def test_contexts_that_share_a_profile_of_a_deconvolution(stack):
+    if not stack.library.can.compiles_at_run_time or stack.memory == "pycuda":
+        pytest.skip("the kernels that TensorRT-RTX compiles for each shape are at stake")
+    nodes = [models.node("ConvTranspose", ["x", "w"], ["y"], strides=[2, 2])]
+    tensors = (
+        [("x", models.T.FLOAT, ["n", 3, "h", "w"])],
+        [("y", models.T.FLOAT, ["n", 5, "H", "W"])],
+    )
+    model = models.onnx_model(nodes, *tensors, w=noise(3, 5, 2, 2))
+    small, large = (
+        ((1, 3, 2, 2), (1, 3, 4, 4), (2, 3, 8, 8)),
+        ((3, 3, 2, 2), (4, 3, 8, 8), (6, 3, 9, 9)),
+    )
+    engine = stack.engine(model, {"x": small}, {"x": large})
+    inputs = [noise(n, 3, 4, 4, seed=n) for n in (2, 4, 5)]
+    expected = [models.reference(model, {"x": x})["y"] for x in inputs]
+    with ThreadPoolExecutor(8) as threads:
+        for y, wanted in zip(threads.map(engine, inputs * 60), expected * 60):
+            np.testing.assert_allclose(y, wanted, atol=2e-2)
+
+
 def test_map_keeps_order_and_reads_only_a_little_ahead(engine):
     counter = itertools.count()
     results = engine.map(feed(n) for n in counter)

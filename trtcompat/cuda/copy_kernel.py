@@ -7,7 +7,6 @@ The driver compiles the kernel itself, so no toolkit is needed.
 from __future__ import annotations
 
 import ctypes
-from typing import Any, Callable
 
 from trtcompat.cuda.driver import Driver
 
@@ -46,8 +45,8 @@ PTX = b"""
 class CopyKernel:
     """Create and close it with the context current, and while no graph is being captured."""
 
-    def __init__(self, driver: Driver, stream: Any) -> None:
-        self._api, self._check, self._stream = driver.api, driver.check, stream
+    def __init__(self, driver: Driver) -> None:
+        self._api, self._check = driver.api, driver.check
         doing = "loading the copy kernel"
         self._module = self._check(self._api.cuModuleLoadData(PTX), doing)
         try:
@@ -56,20 +55,13 @@ class CopyKernel:
             self.close()
             raise
 
-    def prepare(self, target: int, source: int, nbytes: int) -> Callable[[], None]:
-        """What queues the copy. It moves whole words, so each buffer starts and ends on one."""
+    def copy(self, target: int, source: int, nbytes: int, stream: int) -> None:
+        """Queue a copy. It moves whole words, so each buffer starts and ends on one."""
         values = (ctypes.c_uint64 * 3)(target, source, nbytes)
         pointers = (ctypes.c_void_p * 3)(*(ctypes.addressof(values) + 8 * i for i in range(3)))
         grid, block = (-(-nbytes // (WORD * _THREADS)), 1, 1), (_THREADS, 1, 1)
-        arguments = self._function, *grid, *block, 0, self._stream, ctypes.addressof(pointers), 0
-        launch, check = self._api.cuLaunchKernel, self._check
-
-        def copy(kept_alive: object = (values, pointers)) -> None:
-            result = launch(*arguments)
-            if result[0]:
-                check(result, "copying to or from the GPU")
-
-        return copy
+        arguments = self._function, *grid, *block, 0, stream, ctypes.addressof(pointers), 0
+        self._check(self._api.cuLaunchKernel(*arguments), "copying to or from the GPU")
 
     def close(self) -> None:
         self._check(self._api.cuModuleUnload(self._module), "unloading the copy kernel")

@@ -31,6 +31,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "cuGraphLaunch": (c_void_p, c_void_p),
     "cuLaunchKernel": (c_void_p, *[c_uint] * 7, c_void_p, c_void_p, c_void_p),
     "cuMemAlloc_v2": ([c_uint64], c_size_t),
+    "cuMemAllocManaged": ([c_uint64], c_size_t, c_uint),
     "cuMemFree_v2": (c_uint64,),
     "cuMemFreeHost": (c_void_p,),
     "cuMemHostAlloc": ([c_void_p], c_size_t, c_uint),
@@ -50,6 +51,11 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
 }
 
 
+def open_library(path: str = "libcuda.so.1") -> ctypes.PyDLL:
+    """The driver, for calls that never block. They keep the GIL, which is dear to hand over."""
+    return ctypes.PyDLL("nvcuda.dll" if os.name == "nt" else path)
+
+
 def load(extension_path: str) -> SimpleNamespace | None:
     """The driver that a loaded extension module is linked to; None if it is too old."""
     # A POSIX handle also finds the symbols of the library's dependencies.
@@ -58,7 +64,6 @@ def load(extension_path: str) -> SimpleNamespace | None:
         return None
     return SimpleNamespace(
         CUstreamCaptureMode=int,
-        cuThreadExchangeStreamCaptureMode=_in_and_out(library.cuThreadExchangeStreamCaptureMode),
         CUpointer_attribute=SimpleNamespace(
             CU_POINTER_ATTRIBUTE_CONTEXT=1,
             CU_POINTER_ATTRIBUTE_MEMORY_TYPE=2,
@@ -82,13 +87,5 @@ def _wrap(function: Any, signature: tuple[Any, ...]) -> Callable[..., tuple[Any,
         results = [signature[place][0]() for place in places]
         status = function(*arguments[:first], *map(ctypes.byref, results), *arguments[first:])
         return (status, *[result.value for result in results])
-
-    return call
-
-
-def _in_and_out(function: Any) -> Callable[[int], tuple[int, int]]:
-    def call(given: int) -> tuple[int, int]:
-        value = c_int(given)
-        return function(ctypes.byref(value)), value.value
 
     return call

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import ctypes
 import functools
 import importlib
+import types
 from typing import Any
 
+from trtcompat.cuda import ctypes_driver
 from trtcompat.cuda.driver import Driver
 from trtcompat.cuda.failures import ON_DEVICE, PINNED, allocating, check_device, no_driver
-from trtcompat.cuda.primary_context import PrimaryContext
+from trtcompat.cuda.primary_context import PrimaryContext, Switches
 
 _STREAM_NON_BLOCKING = 1
 _HOST_ALLOC_PORTABLE = 1
@@ -25,12 +28,20 @@ def import_driver() -> Any:
             raise error from None
 
 
+def _library_behind(api: Any) -> ctypes.PyDLL | None:
+    is_compiled = type(api.cuInit) is not types.FunctionType
+    try:
+        return ctypes_driver.open_library() if is_compiled else None
+    except OSError:  # cuInit will say so
+        return None
+
+
 class CudaPythonProvider:
     name = "cuda-python"
 
     def __init__(self, api: Any, device: int) -> None:
         self._api = api
-        self._driver = driver = Driver(api)
+        self._driver = driver = Driver(api, _library_behind(api))
         self._check = check = driver.check
         self.driver: Driver | None = driver
         self.device = device
@@ -43,19 +54,29 @@ class CudaPythonProvider:
         check_device(device, check(api.cuDeviceGetCount(), "counting GPUs"))
         self._handle = check(api.cuDeviceGet(device), "opening the GPU")
         context = check(api.cuDevicePrimaryCtxRetain(self._handle), "opening the GPU")
-        current, address = api.cuCtxGetCurrent, int(context)
-        self.context = PrimaryContext(
-            push=functools.partial(api.cuCtxPushCurrent, context),
-            pop=api.cuCtxPopCurrent,
-            driver=driver,
-            is_current=lambda: int(current()[1] or 0) == address,
+        self.context = PrimaryContext(functools.partial(self._switches, context), driver, device)
+
+    def _switches(self, context: Any) -> Switches:
+        api, library, address = self._api, self._driver.library, int(context)
+        if library is None:
+            return Switches(
+                functools.partial(api.cuCtxPushCurrent, context),
+                api.cuCtxPopCurrent,
+                lambda: int(api.cuCtxGetCurrent()[1] or 0) == address,
+            )
+        current = ctypes.c_void_p()
+        read = functools.partial(library.cuCtxGetCurrent, ctypes.byref(current))
+        return Switches(
+            functools.partial(library.cuCtxPushCurrent_v2, ctypes.c_void_p(address)),
+            functools.partial(library.cuCtxPopCurrent_v2, ctypes.byref(current)),
+            lambda: not read() and current.value == address,
         )
 
     def allocate(self, nbytes: int) -> int:
         return int(self._check(self._api.cuMemAlloc(nbytes), allocating(nbytes, ON_DEVICE)))
 
     def free(self, address: int) -> None:
-        self._check(self._api.cuMemFree(address), "freeing device memory")
+        self._driver.free(address)
 
     def allocate_pinned(self, nbytes: int) -> int:
         result = self._api.cuMemHostAlloc(nbytes, _HOST_ALLOC_PORTABLE)
@@ -68,7 +89,7 @@ class CudaPythonProvider:
         return CudaPythonStream(self._driver)
 
     def synchronize(self) -> None:
-        self._check(self._api.cuCtxSynchronize(), "waiting for the GPU")
+        self._driver.wait_for_context()
 
     def device_name(self) -> str:
         name: bytes = self._check(self._api.cuDeviceGetName(256, self._handle), "naming the GPU")

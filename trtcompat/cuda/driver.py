@@ -6,6 +6,8 @@ call returns a tuple with the status first, and only success is 0.
 
 from __future__ import annotations
 
+import ctypes
+import functools
 import gc
 import weakref
 from typing import Any, Callable
@@ -17,7 +19,6 @@ _OUT_OF_MEMORY = 2
 _NO_CONTEXT = 201
 _HOST_MEMORY = 1
 _EVENT_DISABLE_TIMING = 2
-_CAPTURE_GLOBAL = 0
 _CAPTURE_THREAD_LOCAL = 1
 _CAPTURE_RELAXED = 2
 LEGACY_STREAM = 1
@@ -25,11 +26,24 @@ PER_THREAD_STREAM = 2
 
 
 class Driver:
-    def __init__(self, api: Any) -> None:
+    """`library` is the same driver through ctypes, where `api` is a compiled module."""
+
+    def __init__(self, api: Any, library: ctypes.PyDLL | None = None) -> None:
         self.api = api
-        self.exchange_capture_mode = api.cuThreadExchangeStreamCaptureMode
-        self.usual = api.CUstreamCaptureMode(_CAPTURE_GLOBAL)
-        self.relaxed = api.CUstreamCaptureMode(_CAPTURE_RELAXED)
+        self.library = library
+
+    def mode_switch(self, mode: int = _CAPTURE_RELAXED) -> Callable[[], object]:
+        """A function that gives its thread the capture mode, and called again, the former one."""
+        if self.library is not None:
+            exchange = self.library.cuThreadExchangeStreamCaptureMode
+            return functools.partial(exchange, ctypes.byref(ctypes.c_int(mode)))
+        other = self.api.CUstreamCaptureMode(mode)
+
+        def switch() -> None:
+            nonlocal other
+            other = self.api.cuThreadExchangeStreamCaptureMode(other)[1]
+
+        return switch
 
     def check(self, result: tuple[Any, ...], doing: str) -> Any:
         """The call's value, if it has one."""
@@ -46,30 +60,29 @@ class Driver:
         failed, name = self.api.cuGetErrorName(status)
         return f"status {int(status)}" if failed else str(name.decode())
 
-    def capture(self, stream: Any, enqueue: Callable[[], object]) -> CudaGraph:
-        """Record what `enqueue` puts on the stream, without running it. Needs an activation."""
+    def capture(self, stream: Any, enqueue: Callable[[], object], home: Any) -> CudaGraph:
+        """Record what `enqueue` puts on the stream, without running it. It will run on `home`."""
         api = self.api
         # Thread-local, so that calls which cannot be recorded fail here but not in other threads.
         mode = api.CUstreamCaptureMode(_CAPTURE_THREAD_LOCAL)
         recording, collecting = None, gc.isenabled()
+        switch_mode = self.mode_switch(_CAPTURE_THREAD_LOCAL)
         try:
             try:
+                switch_mode()
                 gc.disable()  # a destructor that freed GPU memory would spoil the capture
-                self.exchange_capture_mode(mode)
                 self.check(api.cuStreamBeginCapture(stream, mode), "starting a graph capture")
                 enqueue()
             finally:
                 ended = api.cuStreamEndCapture(stream)
                 recording = None if ended[0] else ended[1]
-                self.exchange_capture_mode(self.relaxed)
+                switch_mode()
             self.check(ended, "capturing a graph")
             # cuda-python 12 gave this call the shorter name, which in 11 takes other arguments.
             instantiate = (
                 getattr(api, "cuGraphInstantiateWithFlags", None) or api.cuGraphInstantiate
             )
-            return CudaGraph(
-                self, self.check(instantiate(recording, 0), "preparing a graph"), stream
-            )
+            return CudaGraph(self, self.check(instantiate(recording, 0), "preparing a graph"), home)
         finally:
             if collecting:
                 gc.enable()
@@ -105,6 +118,13 @@ class Driver:
         event.record(after)
         event.hold_back(stream)
 
+    def free(self, address: int) -> None:
+        self.check(self.api.cuMemFree(address), "freeing device memory")
+
+    def wait_for_context(self) -> None:
+        """Freeing memory waits for every stream, and unlike cuCtxSynchronize spoils no capture."""
+        self.free(self.check(self.api.cuMemAlloc(1), "waiting for the GPU"))
+
     def is_pinned(self, host_address: int) -> bool:
         return self._pointer_attribute("MEMORY_TYPE", host_address) == _HOST_MEMORY
 
@@ -121,7 +141,7 @@ class Driver:
             return False
         self.check(api.cuCtxPushCurrent(owner), doing)
         try:
-            self.check(api.cuCtxSynchronize(), doing)
+            self.wait_for_context()
         finally:
             self.check(api.cuCtxPopCurrent(), doing)
         return True
@@ -157,7 +177,7 @@ class Event:
 
 
 class CudaGraph:
-    """Recorded work, ready to be replayed, by default on the stream that recorded it."""
+    """Recorded work, ready to be replayed, by default on its runner's stream."""
 
     def __init__(self, driver: Driver, executable: Any, stream: Any) -> None:
         self._driver = driver

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import threading
-from typing import Any, Callable, Iterator, TypeVar
+from typing import Callable, Iterator, NamedTuple
 
 from trtcompat.cuda.driver import Driver
 from trtcompat.cuda.failures import cuda_failed
+from trtcompat.cuda.green import create_green_stream
 from trtcompat.errors import ExecutionError
 
 FORKED = (
@@ -18,9 +20,15 @@ FORKED = (
 )
 
 
-# Each returns None, or a tuple whose first item is a CUDA status.
-Switch = Callable[[], Any]
-Result = TypeVar("Result")
+class Switches(NamedTuple):
+    """For one thread at a time. `push` and `pop` raise, or give a status, maybe in a tuple.
+
+    Neither is a Python function, whose start would be one more place for Ctrl-C to strike.
+    """
+
+    push: Callable[[], object]
+    pop: Callable[[], object]
+    is_current: Callable[[], bool] = bool
 
 
 class Activation:
@@ -30,65 +38,49 @@ class Activation:
     would fail, and spoil the graph, whenever any thread is capturing one as torch does.
     """
 
-    __slots__ = ("_driver", "_entered", "_is_current", "_mode", "_pop", "_push")
+    __slots__ = ("_entered", "_is_current", "_pop", "_push", "_relaxed", "_switch_mode")
 
-    def __init__(
-        self,
-        push: Switch,
-        pop: Switch,
-        is_current: Callable[[], bool] | None,
-        driver: Driver | None,
-    ) -> None:
-        self._push = push
-        self._pop = pop
-        self._is_current = is_current
-        self._driver = driver
-        self._entered = False
-        self._mode: Any = None
+    def __init__(self, switches: Switches, driver: Driver | None) -> None:
+        self._push, self._pop, self._is_current = switches
+        self._switch_mode = bool if driver is None else driver.mode_switch()
+        self._entered = self._relaxed = False
 
     def enter(self) -> None:
-        driver = self._driver
-        if driver is not None and self._mode is None:
-            self._mode = driver.usual  # in case Ctrl-C comes as the call returns
-            self._mode = driver.exchange_capture_mode(driver.relaxed)[1]
-        if self._is_current is not None and self._is_current():  # as it is beside torch
-            return
         # Python handles a signal when a call returns, so the flag must change before the call.
+        if not self._relaxed:
+            self._relaxed = True
+            self._switch_mode()
+        if self._is_current():  # as it is beside torch
+            return
         self._entered = True
         try:
-            result = self._push()
-            if result and result[0]:
-                raise RuntimeError(result[0])
+            status = self._push()
+            if status and (type(status) is not tuple or status[0]):
+                raise RuntimeError(f"status {status}")
         except Exception as error:
             self._entered = False
             raise cuda_failed("entering the GPU's context", error) from error
 
     def leave(self) -> None:
-        mode = self._mode
-        if mode is not None and self._driver is not None:
-            self._driver.exchange_capture_mode(mode)
-            self._mode = None
+        if self._relaxed:
+            self._relaxed = False
+            self._switch_mode()
         if self._entered:
             self._entered = False
-            result = self._pop()
-            if result and result[0]:
-                raise cuda_failed("leaving the GPU's context", result[0])
+            status = self._pop()
+            if status and (type(status) is not tuple or status[0]):
+                raise cuda_failed("leaving the GPU's context", f"status {status}")
 
 
 class PrimaryContext:
     """The context that torch, CuPy and the CUDA runtime use too."""
 
     def __init__(
-        self,
-        push: Switch,
-        pop: Switch,
-        driver: Driver | None,
-        is_current: Callable[[], bool] | None = None,
+        self, switches: Callable[[], Switches], driver: Driver | None, device: int
     ) -> None:
+        self._switches = switches
         self._driver = driver
-        self._push = push
-        self._pop = pop
-        self._is_current = is_current
+        self._device = device
         self._process = os.getpid()
         self.lock = threading.RLock()
         """Held during a capture. Others share it, so that no two locks can deadlock."""
@@ -100,7 +92,7 @@ class PrimaryContext:
 
     def activation(self) -> Activation:
         """For the per-call path, where `active` costs too much."""
-        return Activation(self._push, self._pop, self._is_current, self._driver)
+        return Activation(self._switches(), self._driver)
 
     @contextlib.contextmanager
     def active(self) -> Iterator[None]:
@@ -119,7 +111,13 @@ class PrimaryContext:
             finally:
                 self._active.discard(activation)
 
-    def when_quiet(self, capture: Callable[[], Result]) -> Result | None:
-        """Capture a graph unless a thread is `active`: CUDA forbids a device-wide wait then."""
-        with self.lock:
-            return None if self._active else capture()
+    @property
+    def is_quiet(self) -> bool:
+        """No thread is `active`, or becomes so while `lock` is held."""
+        return not self._active
+
+    @functools.cached_property
+    def green_stream(self) -> int | None:
+        """Use it with `lock` held."""
+        library = self._driver and self._driver.library
+        return create_green_stream(library, self._device) if library else None

@@ -19,7 +19,7 @@ from trtcompat.cuda.failures import (
     out_of_memory,
 )
 from trtcompat.cuda.host import host_bytes, leak
-from trtcompat.cuda.primary_context import PrimaryContext
+from trtcompat.cuda.primary_context import PrimaryContext, Switches
 
 _STREAM_NON_BLOCKING = 1
 _HOST_ALLOC_PORTABLE = 1
@@ -42,7 +42,9 @@ class PycudaProvider:
         check_device(device, api.Device.count())
         context = self.call("opening the GPU", api.Device(device).retain_primary_context)
         self.driver = _linked_driver()
-        self.context = PrimaryContext(context.push, api.Context.pop, self.driver)
+        self.context = PrimaryContext(
+            lambda: Switches(context.push, api.Context.pop), self.driver, device
+        )
         self._allocations: dict[int, Any] = {}
         # pycuda complains when it frees memory in a thread or at a time without the context.
         leak((context, self._allocations))
@@ -77,7 +79,7 @@ class PycudaProvider:
         return PycudaStream(self)
 
     def synchronize(self) -> None:
-        self.call("waiting for the GPU", self.api.Context.synchronize)
+        self.free(self.allocate(1))  # see Driver.wait_for_context
 
     def device_name(self) -> str:
         return str(self.api.Device(self.device).name())
@@ -91,7 +93,7 @@ def _linked_driver() -> Driver | None:
     """pycuda has no graphs, so borrow them from the driver that its extension module loaded."""
     path = getattr(sys.modules.get("pycuda._driver"), "__file__", None)
     api = ctypes_driver.load(path) if path else None
-    return Driver(api) if api else None
+    return Driver(api, ctypes_driver.open_library(path)) if path and api else None
 
 
 class PycudaStream:

@@ -5,16 +5,16 @@ from __future__ import annotations
 import functools
 import logging
 import sys
-from typing import Callable, Hashable, Literal, Optional, Union
+from typing import Callable, Hashable, Literal, NamedTuple, Union
 
-from trtcompat.backends.log import Log, quote
+from trtcompat.backends.loaded import LoadedEngine
+from trtcompat.backends.log import quote
 from trtcompat.cuda.copy_kernel import CopyKernel
 from trtcompat.cuda.driver import CudaGraph, Driver
 from trtcompat.cuda.provider import Provider, Stream
 from trtcompat.errors import TrtCompatError
 from trtcompat.execution import staging
 
-Enqueue = Callable[[Optional[CopyKernel]], object]
 GraphPolicy = Union[bool, Literal["always"]]
 MOST_GRAPHS = 128
 _KEYS_COUNTED = 4096
@@ -24,15 +24,26 @@ _LAUNCHES_TO_PAY_OFF = 16
 _logger = logging.getLogger("trtcompat")
 
 
+class Recorder(NamedTuple):
+    """Where work is queued to become a graph."""
+
+    stream: int
+    driver: Driver
+    kernel: CopyKernel | None
+
+
 class GraphCache:
     """One runner's graphs. A key stands for all that a graph fixes: shapes and addresses."""
 
-    def __init__(self, provider: Provider, stream: Stream, log: Log, policy: GraphPolicy) -> None:
+    def __init__(
+        self, provider: Provider, stream: Stream, loaded: LoadedEngine, policy: GraphPolicy
+    ) -> None:
         self._context = provider.context
         self._driver = provider.driver if policy else None
         self._beside_threads = policy == "always"
         self._stream = stream
-        self._log = log
+        self._log = loaded.library.log
+        self._keeps_to_one_stream = loaded.keeps_to_one_stream
         self._graphs: dict[Hashable, CudaGraph] = {}
         self._plain_runs: dict[Hashable, int] = {}
         self._patience = _FIRST_PATIENCE
@@ -41,19 +52,18 @@ class GraphCache:
         self._tried_kernel = False
         self.get = self._graphs.get
 
-    def consider(self, key: Hashable, enqueue: Enqueue) -> None:
+    def consider(self, key: Hashable, enqueue: Callable[[Recorder], object]) -> None:
         """Call this just after a plain run, which does the set-up that cannot be captured."""
         if self._driver is None:
             return
         if len(self._plain_runs) >= _KEYS_COUNTED:
             self._plain_runs.clear()
         runs = self._plain_runs[key] = self._plain_runs.get(key, 0) + 1
-        if runs < self._patience or not (self._beside_threads or _is_only_thread()):
+        if runs < self._patience:
             return
-        capture = functools.partial(self._capture, self._driver, enqueue)
         try:
-            with self._log.capture() as errors:
-                graph = self._context.when_quiet(capture)
+            with self._log.capture() as errors, self._context.lock:
+                graph = self._capture(self._driver, enqueue)
         except TrtCompatError as error:
             _logger.info("Going on without CUDA graphs. %s%s", error, quote(*errors))
             self._driver = None
@@ -65,14 +75,29 @@ class GraphCache:
         self._graphs[key] = graph
         del self._plain_runs[key]
 
-    def _capture(self, driver: Driver, enqueue: Enqueue) -> CudaGraph:
+    def _safe_stream(self) -> int | None:
+        """A device-wide wait fails during a capture on our own, and any thread may start one."""
+        others = len(sys._current_frames().keys() - staging.worker_threads) - 1
+        if not others or (self._beside_threads and self._context.is_quiet):
+            return self._stream.handle
+        return self._context.green_stream if self._keeps_to_one_stream else None
+
+    def _capture(self, driver: Driver, enqueue: Callable[[Recorder], object]) -> CudaGraph | None:
+        stream = self._safe_stream()
+        if stream is None:
+            return None
         if not self._tried_kernel:
             self._tried_kernel = True
             try:
-                self.kernel = CopyKernel(driver, self._stream.raw)
+                self.kernel = CopyKernel(driver)
             except TrtCompatError as error:  # some containers lack the driver's compiler
                 _logger.info("Going on without the copy kernel. %s", error)
-        return driver.capture(self._stream.raw, functools.partial(enqueue, self.kernel))
+        record = functools.partial(enqueue, Recorder(stream, driver, self.kernel))
+        try:
+            return driver.capture(stream, record, self._stream.raw)
+        except BaseException:
+            driver.abandon_capture(stream)  # before another thread has the lock
+            raise
 
     def clear(self) -> None:
         self._plain_runs.clear()
@@ -93,8 +118,3 @@ class GraphCache:
         else:
             self._patience = _FIRST_PATIENCE
         graph.close()
-
-
-def _is_only_thread() -> bool:
-    """A device-wide wait fails during a capture, and any other thread might start one."""
-    return len(sys._current_frames().keys() - staging.worker_threads) == 1

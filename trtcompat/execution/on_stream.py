@@ -170,7 +170,7 @@ def _enqueue(
             driver.order(own, after=stream, event=finished)
             work.enqueue(own)
             driver.order(stream, after=own, event=finished)
-        runner.graphs.consider((signature, addresses, None), lambda _: work.enqueue(own))
+        runner.graphs.consider((signature, addresses, None), lambda to: work.enqueue(to.stream))
     finished.record(stream)
     runner.is_enqueueing = False
     runner.activation.leave()

@@ -29,6 +29,8 @@ Ticket = List[int]
 """The claiming thread's id, in a list so that each call's ticket is a distinct object."""
 Holder = Optional["weakref.ref[Any]"]
 
+# Waking a thread for each call costs more than a small model, so those that run may go on a while.
+_OVERTAKING_SECONDS = 0.002
 _CLOSED = "The engine is closed. Load it again, and close it only after its last call."
 _PROFILE_HELD = (
     "An open runner() holds the only profile that fits, or a CUDA graph of yours does, and this "
@@ -65,6 +67,8 @@ class RunnerPool:
         self._owners: dict[PooledRunner, Ticket] = {}
         self._visitors: dict[int, Ticket] = {}
         self._turnstile = threading.Lock()
+        self._overdue: Ticket | None = None
+        """The thread in the turnstile, once no other may overtake it any more."""
         # Not an Event, whose inner lock stays held if Ctrl-C comes at the wrong moment.
         self._released: queue.SimpleQueue[None] = queue.SimpleQueue()
         self._changing_runners = threading.RLock()
@@ -76,7 +80,7 @@ class RunnerPool:
             for runner in self._runners:
                 if runner.holder is holder and self._owners.setdefault(runner, ticket) is ticket:
                     outputs, replay = None, runner.replay
-                    if replay and not (runner.pending or self._visitors or self._closed):
+                    if replay and not (runner.pending or self._overdue or self._closed):
                         outputs = replay.run(feeds, out) if runner.holder is holder else None
                     del self._owners[runner]
                     if self._visitors or self._closed:
@@ -94,7 +98,7 @@ class RunnerPool:
 
         After any exception, call `recover`.
         """
-        if not self._visitors:  # else queue behind the threads that wait
+        if not self._overdue:
             for runner in self._runners:
                 if runner.pending is None and self._owners.setdefault(runner, ticket) is ticket:
                     suits = runner.profile == profiles[0] and runner.holder is holder
@@ -102,14 +106,20 @@ class RunnerPool:
                         return runner
                     self.release(runner)
         with self.visit(ticket), self._turnstile:
+            attempts = 0
             while True:
                 while not self._released.empty():
                     self._released.get()
                 self._check_open()
                 found = self._find(ticket, profiles, holder, stream)
                 if found is not None:
-                    found.holder = holder
+                    found.holder, self._overdue = holder, None
                     return found
+                attempts += 1
+                if attempts == 2:  # a running thread was quicker
+                    time.sleep(_OVERTAKING_SECONDS)
+                    self._overdue = ticket
+                    continue
                 with contextlib.suppress(queue.Empty):  # Ctrl-C can stop a release from telling us
                     self._released.get(timeout=0.05)
 
@@ -128,6 +138,8 @@ class RunnerPool:
 
     def recover(self, ticket: Ticket) -> None:
         self._visitors.pop(id(ticket), None)
+        if self._overdue is ticket:
+            self._overdue = None
         for runner, owner in list(self._owners.items()):
             if owner is ticket:
                 if runner in self._runners:
@@ -167,6 +179,7 @@ class RunnerPool:
     def while_idle(self, ticket: Ticket, action: Callable[[], None]) -> None:
         """Act once every call has finished, and before another starts. Then call `recover`."""
         with self.visit(ticket), self._turnstile:
+            self._overdue = ticket
             for runner in self._runners:
                 while not self.claim(runner, ticket):
                     time.sleep(0.0005)

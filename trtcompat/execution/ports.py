@@ -12,13 +12,13 @@ from typing import Optional
 from trtcompat.arrays.device_view import DeviceView
 from trtcompat.backends.protocol import Shape, Tensor
 from trtcompat.cuda.blocks import Block
-from trtcompat.cuda.copy_kernel import CopyKernel
 from trtcompat.cuda.host import address_of, array_at
 from trtcompat.cuda.provider import Provider, Stream
 from trtcompat.dtypes import Array
 from trtcompat.errors import OutOfMemoryError
 from trtcompat.execution import staging
 from trtcompat.execution.call import Value, check_target
+from trtcompat.execution.graphs import Recorder
 
 Route = Optional[int]
 STAGED: Route = None
@@ -123,8 +123,10 @@ class InputPort(Port):
             self._stream.synchronize()
         return self.device
 
-    def upload_staged(self) -> None:
-        if self._has_staged_copy:
+    def upload_staged(self, recorder: Recorder | None = None) -> None:
+        if self._has_staged_copy and recorder:
+            recorder.driver.copy(self.device, self.pinned, self.nbytes, recorder.stream)
+        elif self._has_staged_copy:
             self._stream.upload(self.device, self.pinned, self.nbytes)
 
 
@@ -141,9 +143,10 @@ class OutputPort(Port):
             return STAGED
         return self.device if self.large or self._is_pinned(target) else STAGED
 
-    def download_staged(self, kernel: CopyKernel | None = None) -> None:
-        if self._has_staged_copy and self.always_staged and kernel:
-            kernel.prepare(self.pinned, self.device, self.nbytes)()
+    def download_staged(self, recorder: Recorder | None = None) -> None:
+        if self._has_staged_copy and recorder:
+            way = (self.always_staged and recorder.kernel) or recorder.driver
+            way.copy(self.pinned, self.device, self.nbytes, recorder.stream)
         elif self._has_staged_copy:
             self._stream.download(self.pinned, self.device, self.nbytes)
 

@@ -13,13 +13,12 @@ from trtcompat.arrays.device_view import DeviceView, view_of
 from trtcompat.backends.loaded import LoadedEngine
 from trtcompat.backends.protocol import Shape
 from trtcompat.cuda.blocks import BlockCache
-from trtcompat.cuda.copy_kernel import CopyKernel
 from trtcompat.cuda.driver import CudaGraph, Event
 from trtcompat.cuda.provider import Provider
 from trtcompat.errors import ExecutionError, TrtCompatError
 from trtcompat.execution.call import Call, Signature, Value
 from trtcompat.execution.execution_context import ExecutionContext
-from trtcompat.execution.graphs import GraphCache, GraphPolicy
+from trtcompat.execution.graphs import GraphCache, GraphPolicy, Recorder
 from trtcompat.execution.ports import STAGED, InputPort, OutputPort, Route, Slot
 from trtcompat.execution.replay import Replay
 
@@ -77,7 +76,7 @@ class PooledRunner:
         self._deliveries: list[tuple[OutputPort, Value | None, Route]] | None = None
         # A graph would skip the host code that writes an output on the host.
         replayable = not any(slot.tensor.on_host for slot in self._output_slots)
-        self.graphs = GraphCache(provider, stream, loaded.library.log, replayable and cuda_graphs)
+        self.graphs = GraphCache(provider, stream, loaded, replayable and cuda_graphs)
         self._graphs_outlive_shapes = loaded.library.can.keep_graphs_across_shapes
 
     def _share_buffers(self) -> None:
@@ -169,8 +168,6 @@ class PooledRunner:
                 if self.is_enqueueing and self.finished is not None:
                     self.is_enqueueing = False
                     self.finished.record(self.last_stream)
-                if self._provider.driver is not None:
-                    self._provider.driver.abandon_capture(self.stream.raw)
                 self.stream.synchronize()
         except TrtCompatError as error:
             if self.pending is not None:  # a second wait might not report it again
@@ -249,12 +246,12 @@ class PooledRunner:
             return
         self.forget_replay()
 
-        def enqueue(kernel: CopyKernel | None = None) -> None:
-            self._upload(frame, routes)
-            self.context.enqueue()
+        def enqueue(recorder: Recorder | None = None) -> None:
+            self._upload(frame, routes, recorder)
+            self.context.enqueue(recorder.stream if recorder else 0)
             for port, route in zip(frame.outputs, routes[len(frame.inputs) :]):
                 if route is STAGED:
-                    port.download_staged(kernel)
+                    port.download_staged(recorder)
 
         self.prepare(signature, frame, routes)
         enqueue()

@@ -1,0 +1,34 @@
+"""A stream on which a capture disturbs no other thread.
+
+While any stream of a context is being captured, a wait for that whole context fails, in every
+thread and capture mode. A green context shares the primary one's memory and kernels, but its
+streams do not count. What is recorded on them runs on any stream of the primary context.
+"""
+
+from __future__ import annotations
+
+import ctypes
+from ctypes import byref, c_int, c_void_p
+
+_FIRST_DRIVER = 13000  # they came in 12.4, but only this one was seen to behave so
+_MULTIPROCESSORS = 1
+_DEFAULT_STREAM = 1
+_NON_BLOCKING = 1
+_ROOM_FOR_A_RESOURCE = 1024
+
+
+def create_green_stream(library: ctypes.CDLL, ordinal: int) -> int | None:
+    """On a green context that has the whole GPU, for the life of the process. None if it cannot."""
+    version, device = c_int(), c_int()
+    if library.cuDriverGetVersion(byref(version)) or version.value < _FIRST_DRIVER:
+        return None
+    resource = ctypes.create_string_buffer(_ROOM_FOR_A_RESOURCE)
+    description, context, stream = c_void_p(), c_void_p(), c_void_p()
+    failed = (
+        library.cuDeviceGet(byref(device), ordinal)
+        or library.cuDeviceGetDevResource(device, resource, _MULTIPROCESSORS)
+        or library.cuDevResourceGenerateDesc(byref(description), resource, 1)
+        or library.cuGreenCtxCreate(byref(context), description, device, _DEFAULT_STREAM)
+        or library.cuGreenCtxStreamCreate(byref(stream), context, _NON_BLOCKING, 0)
+    )
+    return None if failed else stream.value
