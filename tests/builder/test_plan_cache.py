@@ -109,6 +109,12 @@ def test_a_cache_that_cannot_be_written_only_warns(builds, tmp_path, caplog):
     assert "Cannot add to the cache" in caplog.text
 
 
+def test_a_user_without_a_home_builds_without_the_cache(builds, tmp_path, monkeypatch):
+    monkeypatch.setenv("TRTCOMPAT_CACHE_DIR", "~nobody-by-this-name/cache")
+    assert [builds(cache=True), builds(cache=True)] == [True, True]
+    assert not list(tmp_path.iterdir())
+
+
 def test_the_entries_used_longest_ago_go_and_no_other_file(tmp_path, monkeypatch):
     monkeypatch.setenv("TRTCOMPAT_CACHE_GIB", str(3500 / 2**30))
     monkeypatch.setenv("TRTCOMPAT_CACHE_DIR", str(tmp_path))

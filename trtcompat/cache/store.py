@@ -42,7 +42,11 @@ class Store:
     """`complaints` is the level at which it logs what it cannot write."""
 
     def __init__(self, place: Place, complaints: int = logging.WARNING) -> None:
-        self._folder = Path(_default_folder() if isinstance(place, bool) else place).expanduser()
+        try:
+            folder = _default_folder() if isinstance(place, bool) else place
+            self._folder = Path(folder).expanduser()
+        except (RuntimeError, KeyError):  # a user without a home, as in some containers
+            self._folder = Path(os.devnull)
         self._limit = _size_limit()
         self._complaints = complaints
 
