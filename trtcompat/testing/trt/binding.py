@@ -103,7 +103,7 @@ class Binder(Converter):
     def _constructor(self, name: str, native: Any) -> Callable[..., None]:
         def __init__(wrapper: Any, *args: Any, **kwargs: Any) -> None:
             if CONSTRUCTIBLE.fullmatch(name):
-                values, named = self._arguments(native.__init__, args, kwargs, skip=2)
+                values, named = self._arguments(native.__init__, args, kwargs)
                 attach(wrapper, name, native(self.world, *values, **named), (args, kwargs))
             elif SUBCLASSED.fullmatch(name):
                 wrapper._native = None
@@ -116,7 +116,7 @@ class Binder(Converter):
 
     def _method(self, function: Any) -> Callable[..., Any]:
         def method(wrapper: Any, *args: Any, **kwargs: Any) -> Any:
-            values, named = self._arguments(function, args, kwargs, skip=1)
+            values, named = self._arguments(function, args, kwargs)
             result = getattr(_native_of(wrapper), function.__name__)(*values, **named)
             return self.to_python(function.__annotations__["return"], result, wrapper)
 
@@ -136,10 +136,10 @@ class Binder(Converter):
         return property(read, write if writable else None)
 
     def _arguments(
-        self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any], skip: int
+        self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> tuple[list[Any], dict[str, Any]]:
-        code, types = function.__code__, function.__annotations__
-        names = code.co_varnames[skip : code.co_argcount]
+        types = function.__annotations__
+        names = [name for name in types if name not in ("world", "return")]
 
         def convert(name: str, value: Any) -> Any:
             return self._argument(function.__name__, types.get(name, "Any"), value)

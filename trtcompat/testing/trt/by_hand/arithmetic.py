@@ -62,6 +62,9 @@ class IConstantLayer(HandLayer):
 class IIdentityLayer(HandLayer):
     kind = "IDENTITY"
 
+    def complete(self) -> None:
+        self.network.overwrite_types_up_to(self.known_inputs()[0].producer)
+
     def emit(self, x: Value) -> Value:
         return x.cast(operators.ELEMENT_TYPES[self.converts_to]) if self.converts_to else x
 
@@ -79,6 +82,9 @@ class IActivationLayer(HandLayer):
     function: ActivationType
     alpha: float
     beta: float
+
+    def complete(self) -> None:
+        self.alpha, self.beta = operators.ACTIVATION_DEFAULTS.get(self.function, (0.0, 0.0))
 
     def emit(self, x: Value) -> Value:
         return _ACTIVATIONS[self.function](x, self.alpha, self.beta).shaped(x.shape)
@@ -128,7 +134,11 @@ class IScaleLayer(HandLayer):
     shift: WeightsArray = NO_WEIGHTS
     scale: WeightsArray = NO_WEIGHTS
     power: WeightsArray = NO_WEIGHTS
-    channel_axis: int
+    channel_axis: int = -1
+
+    def complete(self) -> None:
+        if self.channel_axis < 0:
+            self.channel_axis = self.default_axis
 
     def emit(self, x: Value) -> Value:
         item = x.shape[self.channel_axis :]
@@ -147,6 +157,11 @@ class IQuantizeLayer(HandLayer):
     kind = "QUANTIZE"
     axis: int = -1
     to_type: DataType = "INT8"
+
+    def complete(self) -> None:
+        if self.network.world.major >= 11 and "to_type" not in vars(self):
+            self.network.layers.remove(self)
+            raise TypeError("incompatible function arguments. Give output_type.")
 
     def emit(self, x: Value, scale: Value, zero_point: Value | None = None) -> Value:
         if self.to_type != "INT8":
@@ -223,6 +238,9 @@ class ICumulativeLayer(HandLayer):
 class ISoftMaxLayer(HandLayer):
     kind, title = "SOFTMAX", "Softmax"
     axes: int
+
+    def complete(self) -> None:
+        self.axes = 1 << self.default_axis
 
     def emit(self, x: Value) -> Value:
         return _softmax(x, only_axis_in(self.axes, x.rank)).shaped(x.shape)

@@ -30,14 +30,23 @@ class HandLayer(ILayer):
     title = ""  # in the name of an unnamed layer, if it is not that of the class
     output_count = 1
 
-    def __init__(self, network: Graph, inputs: Iterable[ITensor], **settings: Any) -> None:
+    def __init__(self, network: Graph, inputs: Iterable[ITensor | None], **settings: Any) -> None:
         keys = [f"(Layer {len(network.layers)}) output {n}" for n in range(self.output_count)]
         super().__init__(network, self.title or type(self).__name__[1:-5], inputs, keys)
         self.g = Emitter("", network.opset)
         self._held: list[HeldWeights] = []
         self._shape_inputs: list[str] = []
         for name, value in settings.items():
-            setattr(self, name, NO_WEIGHTS if value is None else value)
+            setattr(self, name, value)
+        self.complete()
+
+    def complete(self) -> None:
+        """Give the settings whose defaults follow from the others, or from the input."""
+
+    @property
+    def default_axis(self) -> int:
+        """The first input's third from the end."""
+        return max(len(self.known_inputs()[0].shape or ()) - 3, 0)
 
     def __setattr__(self, name: str, value: Any) -> None:
         super().__setattr__(name, value)

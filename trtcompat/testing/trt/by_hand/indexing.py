@@ -87,6 +87,9 @@ class IConcatenationLayer(HandLayer):
     kind = "CONCATENATION"
     axis: int
 
+    def complete(self) -> None:
+        self.axis = self.default_axis
+
     def emit(self, *parts: Value) -> Value:
         require(len({part.element_type for part in parts}) == 1, "The inputs have different types.")
         return self.g.op("Concat", *parts, axis=self.axis)

@@ -44,10 +44,10 @@ class IRNNv2Layer(HandLayer):
     direction: RNNDirection = "UNIDIRECTION"
     hidden_state, cell_state, seq_lengths = _input(1), _input(2), _input(3)
 
-    def __init__(self, network: Graph, x: ITensor, **settings: Any) -> None:
+    def __init__(self, network: Graph, inputs: list[ITensor], **settings: Any) -> None:
         self.output_count = 3 if settings["op"] == "LSTM" else 2
         self._gates: dict[tuple[str, int, str, bool], Array] = {}
-        super().__init__(network, [x], **settings)
+        super().__init__(network, [*inputs, None, None, None], **settings)
 
     @property
     def data_length(self) -> int:

@@ -69,6 +69,9 @@ class WindowLayer(HandLayer):
     def padding_nd(self, padding: Shape) -> None:
         self.pre_padding = self.post_padding = padding
 
+    def take_unit_steps(self, rank: int) -> None:
+        self.stride_nd, self.padding_nd = (1,) * rank, (0,) * rank
+
     def margins(self, x: Value, spans: Sequence[int]) -> tuple[Shape, Shape, Shape]:
         """The padding before and after, and what more is needed after it to round up."""
         mode, settings = self.padding_mode, (self.stride_nd, self.pre_padding, self.post_padding)
@@ -106,6 +109,10 @@ class IConvolutionLayer(WindowLayer):
     kernel: WeightsArray
     bias: WeightsArray = NO_WEIGHTS
     kernel_size, dilation = _plane("kernel_size_nd"), _plane("dilation_nd")
+
+    def complete(self) -> None:
+        self.take_unit_steps(len(self.kernel_size_nd))
+        self.dilation_nd = self.stride_nd
 
     def emit(self, x: Value, kernel: Value | None = None, bias: Value | None = None) -> Value:
         size, maps = self.kernel_size_nd, self.num_output_maps
@@ -154,6 +161,9 @@ class IPoolingLayer(WindowLayer):
     blend_factor: float = 0.0
     average_count_excludes_padding: bool = True
     window_size = _plane("window_size_nd")
+
+    def complete(self) -> None:
+        self.take_unit_steps(len(self.window_size_nd))
 
     def emit(self, x: Value) -> Value:
         size, rank = self.window_size_nd, len(self.window_size_nd) + 2
