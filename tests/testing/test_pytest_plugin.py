@@ -120,7 +120,7 @@ def test_what_cannot_be_done_is_a_usage_error(run_pytest, option, cause):
 
 
 LIMITS = """
-import contextlib, ctypes, subprocess, sys
+import contextlib, ctypes, multiprocessing, subprocess, sys
 import pytest, tensorrt as trt
 
 def load(name):
@@ -152,6 +152,16 @@ def test_skips_a_compiler():
     from cuda import nvrtc
 def test_skips_a_caught_error():
     with contextlib.suppress(OSError): ctypes.CDLL("libcudart.so")
+def test_skips_a_caught_kernel():
+    from pycuda.compiler import SourceModule
+    with contextlib.suppress(Exception): SourceModule("")
+def test_skips_a_childs_limit():
+    subprocess.run([sys.executable, "-c", "import tensorrt as t; t.IPluginCreator()"])
+def test_skips_a_childs_compiler():
+    subprocess.run([sys.executable, "-c", "from cuda import nvrtc"], check=True)
+def test_skips_a_forks_limit():
+    process = multiprocessing.get_context("fork").Process(target=trt.IPluginCreator)
+    process.start(), process.join()
 @pytest.mark.xfail(strict=True)
 def test_skips_an_expected_failure(): trt.Builder(trt.Logger()).gpu_allocator
 """
@@ -167,7 +177,7 @@ def test_what_is_not_simulated_neither_passes_nor_fails(run_pytest, tmp_path):
     assert outcomes == {("passes", "PASSED"), ("fails", "FAILED"), ("skips", "SKIPPED")}
     assert "2 skipped; needs a GPU: The simulator loads only plans that it built" in said
     outcome = Outcome.from_junit(tmp_path / "report.xml")
-    assert str(outcome) == "2 FAILED, 3 passed, 10 not simulated"
+    assert str(outcome) == "2 FAILED, 3 passed, 14 not simulated"
     assert "test_plugin loads libnvinfer_plugin.so" in outcome.unsimulated[0]
 
 
@@ -177,6 +187,7 @@ def test_a_conftest_that_meets_a_limit_skips_its_folder(run_pytest):
 
 
 BUILDS = """
+import subprocess, sys
 import tensorrt as trt
 
 def build(shape):
@@ -189,6 +200,9 @@ def build(shape):
 
 def test_builds(): assert build((6,))
 def test_runs(): trt.Runtime(trt.Logger()).deserialize_cuda_engine(build((6,)))
+def test_child():
+    code = "import tensorrt; assert tensorrt.__name__ == 'tensorrt_rtx'"
+    subprocess.run([sys.executable, "-c", code], check=True)
 def test_is_wrong(): trt.Runtime(trt.Logger()).deserialize_cuda_engine(build((7,)))
 """
 
@@ -197,4 +211,4 @@ def test_is_wrong(): trt.Runtime(trt.Logger()).deserialize_cuda_engine(build((7,
 def test_the_real_builder_judges_a_test_up_to_its_plan(run_pytest, tmp_path):
     said = run_pytest("--trtcompat=builder", "--junitxml=report.xml", status=1, test_it=BUILDS)
     assert "test_is_wrong FAILED" in said
-    assert str(Outcome.from_junit(tmp_path / "report.xml")) == "1 FAILED, 1 passed, 1 built only"
+    assert str(Outcome.from_junit(tmp_path / "report.xml")) == "1 FAILED, 2 passed, 1 built only"

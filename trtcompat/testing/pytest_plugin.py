@@ -18,6 +18,7 @@ from trtcompat.testing.hardware import why_no_gpu
 from trtcompat.testing.matrix import PROVIDERS
 from trtcompat.testing.pytest_skips import Skips
 from trtcompat.testing.simulation import simulate, simulate_process
+from trtcompat.testing.unsimulated import Children, relay_to
 
 REAL, BUILDER = "real", "builder"
 MARKERS = (
@@ -88,14 +89,17 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
         for_children += _install_shim(early_config, exits)
     except TrtCompatError as error:
         raise pytest.UsageError(str(error)) from None
+    skips = None
+    if early_config.known_args_namespace.trtcompat not in (None, REAL):
+        children = exits.enter_context(contextlib.closing(Children()))
+        for_children.append(startup.Step.of(relay_to, children.path, os.getpid()))
+        early_config.pluginmanager.register(skips := Skips(children))
     if for_children:
         exits.enter_context(mock.patch.dict(os.environ, startup.environment(for_children)))
-    if early_config.known_args_namespace.trtcompat in (None, REAL):
-        yield
-    else:
-        skips = Skips()
-        early_config.pluginmanager.register(skips)
+    if skips:
         yield from skips.around_conftests()
+    else:
+        yield
 
 
 def _choose_tensorrt(config: pytest.Config, exits: contextlib.ExitStack) -> Iterator[startup.Step]:
@@ -109,9 +113,10 @@ def _choose_tensorrt(config: pytest.Config, exits: contextlib.ExitStack) -> Iter
     elif options.trtcompat_plan:
         raise InputError("--trtcompat-plan needs a simulated version, such as --trtcompat=8.6.")
     elif options.trtcompat == BUILDER:
-        from trtcompat.testing.real_builder import real_builder
+        from trtcompat.testing.real_builder import real_builder, real_builder_process
 
         exits.enter_context(real_builder(**machine))
+        yield startup.Step.of(real_builder_process, machine)
     elif options.trtcompat_provider:
         raise InputError("--trtcompat-provider needs a simulated version, such as --trtcompat=8.6.")
     elif options.trtcompat == REAL:

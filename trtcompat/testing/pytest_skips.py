@@ -7,13 +7,14 @@ from typing import Any, Generator
 
 import pytest
 
-from trtcompat.testing.unsimulated import SKIP_PREFIX, Watch, watching
+from trtcompat.testing.unsimulated import SKIP_PREFIX, Children, Watch, watching
 
 _Wrapper = Generator[None, Any, None]
 
 
 class Skips:
-    def __init__(self) -> None:
+    def __init__(self, children: Children) -> None:
+        self._children = children
         self._test = Watch()
         self._fixtures: dict[str, list[str]] = {}  # one of wider scope serves later tests too
         # Imports probe for what they may never use, so these only excuse a failure.
@@ -24,7 +25,7 @@ class Skips:
         """One that stops at a limit is imported again while collecting, and skips its folder."""
         with watching() as watch:
             outcome = yield
-        self._imports[""] = watch.met
+        self._imports[""] = watch.met + self._children.met()
         if outcome.excinfo and watch.reason(outcome.excinfo[1]):
             outcome.force_result([])
 
@@ -32,6 +33,7 @@ class Skips:
     def pytest_make_collect_report(self, collector: pytest.Collector) -> _Wrapper:
         with watching() as watch:
             report = (yield).get_result()
+        watch.met += self._children.met()
         self._imports.setdefault(collector.nodeid, []).extend(watch.met)
         failure = getattr(getattr(report, "call", None), "excinfo", None)
         if report.failed:
@@ -46,12 +48,14 @@ class Skips:
     def pytest_fixture_setup(self, fixturedef: Any) -> _Wrapper:
         before = len(self._test.met)
         yield
+        self._test.met += self._children.met()
         if fixturedef.scope != "function":
             self._fixtures[fixturedef.argname] = self._test.met[before:]
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, item: Any, call: Any) -> _Wrapper:
         report = (yield).get_result()
+        self._test.met += self._children.met()
         if call.when == "teardown" or (report.skipped and not hasattr(report, "wasxfail")):
             return
         for name in getattr(item, "fixturenames", ()):

@@ -6,9 +6,10 @@ import contextlib
 import sys
 from typing import Any, Iterator
 
+from trtcompat import startup
 from trtcompat.extras import require
 from trtcompat.shim.patching import Patcher
-from trtcompat.testing.simulation import simulated_machine
+from trtcompat.testing.simulation import keep_for_good, simulated_machine
 from trtcompat.testing.unsimulated import BUILT, refuse
 
 
@@ -35,4 +36,10 @@ def real_builder(cuda_python: str | None = "12", pycuda: bool = True) -> Iterato
         patcher.set_item(sys.modules, "tensorrt", rtx)
         patcher.set(rtx.Builder, "build_serialized_network", build_serialized_network)
         patcher.set(rtx.Runtime, "deserialize_cuda_engine", deserialize_cuda_engine)
+        startup.take_steps()
         yield
+
+
+def real_builder_process(options: dict[str, Any]) -> None:
+    """A step for child processes."""
+    keep_for_good(real_builder(**options))

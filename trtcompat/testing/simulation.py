@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import sys
-from typing import TYPE_CHECKING, Any, Iterator
+from typing import TYPE_CHECKING, Any, ContextManager, Iterator
 
 from trtcompat import startup
 from trtcompat.extras import require, require_onnxruntime
@@ -13,7 +13,7 @@ from trtcompat.testing import surfaces
 from trtcompat.testing.matrix import check_choices
 from trtcompat.testing.plans import Plans, read_stand_ins
 from trtcompat.testing.standins import swapped_in
-from trtcompat.testing.unsimulated import guarded_loading
+from trtcompat.testing.unsimulated import guarded_loading, refuse
 
 if TYPE_CHECKING:
     from trtcompat.testing.gpu.machine import Machine
@@ -86,8 +86,10 @@ def simulated_machine(
     _machines.append(machine)
     try:
         patcher.set(ctypes.CDLL, "__init__", guarded_loading())
-        ImportHook(patcher).after_import("torch", lambda it: torch_cuda.adopt(it, machine, patcher))
+        hook = ImportHook(patcher)
+        hook.after_import("torch", lambda torch: torch_cuda.adopt(torch, machine, patcher))
         with swapped_in(modules, ("pycuda", "cuda")):
+            hook.after_import("pycuda.compiler", _refuse_kernels)
             yield machine
     finally:
         if not sys.is_finalizing():  # where one that lasts for the whole process ends
@@ -95,10 +97,22 @@ def simulated_machine(
             _machines.remove(machine)
 
 
+def _refuse_kernels(compiler: Any) -> None:
+    def __init__(*args: object, **kwargs: object) -> None:
+        raise refuse("Kernels that pycuda compiles are not simulated.")
+
+    compiler.SourceModule.__init__ = __init__
+
+
 def simulate_process(version: str, options: dict[str, Any]) -> None:
-    """For the rest of the process, unless it is simulating already. A step for child processes."""
+    """A step for child processes."""
+    keep_for_good(simulate(version, **options))
+
+
+def keep_for_good(simulation: ContextManager[object]) -> None:
+    """For the rest of the process, unless it is simulating already."""
     if not _machines:
-        _for_good.enter_context(simulate(version, **options))
+        _for_good.enter_context(simulation)
 
 
 def current_machine() -> Machine:

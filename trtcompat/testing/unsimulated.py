@@ -7,9 +7,12 @@ import ctypes
 import os
 import re
 import sys
-from typing import Any, Iterator
+import tempfile
+from typing import Any, Iterator, Tuple, Type
 
 from trtcompat.testing.standins import NotSimulatedError
+
+Failures = Tuple[Type[BaseException], ...]
 
 SKIP_PREFIX = "needs a GPU: "
 BUILT = "The real builder made the plan, and cannot run it."
@@ -32,6 +35,7 @@ _SYMPTOMS = {
 }
 
 _watchers: list[Watch] = []
+_relays: list[tuple[str, int]] = []  # a file for reasons, and the process that reads it
 
 
 class CudaLibraryError(NotSimulatedError, OSError):
@@ -41,12 +45,12 @@ class CudaLibraryError(NotSimulatedError, OSError):
 class Watch:
     def __init__(self) -> None:
         self.met: list[str] = []
-        self.excuses: list[str] = []
+        self.excuses: list[tuple[str, Failures]] = []
 
     def reason(self, failure: BaseException | None) -> str | None:
         """Why the outcome says nothing of the program, if that is so."""
-        found = (*self.met, _symptom_in(failure), *(self.excuses if failure else ()))
-        return next(filter(None, found), None)
+        excuses = (reason for reason, kinds in self.excuses if isinstance(failure, kinds))
+        return next(filter(None, (*self.met, _symptom_in(failure), *excuses)), None)
 
 
 @contextlib.contextmanager
@@ -58,16 +62,51 @@ def watching() -> Iterator[Watch]:
         _watchers.pop()
 
 
+class Children:
+    """Hears what this process's children meet: those that are forked, and those that `relay_to`."""
+
+    def __init__(self) -> None:
+        handle, self.path = tempfile.mkstemp(prefix="trtcompat-unsimulated-")
+        self._file = os.fdopen(handle, encoding="utf-8")
+        _relays.append((self.path, os.getpid()))
+
+    def met(self) -> list[str]:
+        """Since the last call."""
+        return self._file.read().splitlines()
+
+    def close(self) -> None:
+        _relays.remove((self.path, os.getpid()))
+        self._file.close()
+        os.unlink(self.path)
+
+
+def relay_to(path: str, parent: int) -> None:
+    """A step for child processes."""
+    _relays.insert(0, (path, parent))
+    report = sys.excepthook
+
+    def note_and_report(kind: type[BaseException], error: BaseException, trace: Any) -> None:
+        for reason in filter(None, [_symptom_in(error)]):
+            note(reason)
+        report(kind, error, trace)
+
+    sys.excepthook = note_and_report
+
+
 def note(reason: str) -> str:
     for watch in _watchers[-1:]:
         watch.met.append(reason)
+    for path, reader in _relays[-1:]:
+        if reader != os.getpid() and os.path.exists(path):
+            with open(path, "a", encoding="utf-8") as file:
+                file.write(" ".join(reason.split()) + "\n")
     return reason
 
 
-def excuse(reason: str) -> None:
-    """The answer was not the real one, which matters only if the program then fails."""
+def excuse(reason: str, failures: Failures = (BaseException,)) -> None:
+    """The answer was not the real one, which matters only if the program then fails like this."""
     for watch in _watchers[-1:]:
-        watch.excuses.append(reason)
+        watch.excuses.append((reason, failures))
 
 
 def refuse(reason: str) -> NotSimulatedError:
