@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.util
+import inspect
 import sys
 import types
 
@@ -125,3 +126,9 @@ def test_a_real_name_that_is_not_simulated_says_so(trt):
     ):
         with pytest.raises(NotImplementedError, match="is not simulated"):
             use()
+
+
+def test_inspect_takes_a_simulated_package():
+    with simulate("11.4"):
+        for name in ("tensorrt", "cuda.bindings"):
+            assert inspect.getfile(importlib.import_module(name)) == f"<simulated {name}>"

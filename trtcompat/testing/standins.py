@@ -19,6 +19,8 @@ class NotSimulatedError(TrtCompatError, NotImplementedError):
 def make_module(module_name: str, /, **members: Any) -> ModuleType:
     spec = ModuleSpec(module_name, None, origin="simulated", is_package="__path__" in members)
     module = module_from_spec(spec)
+    if hasattr(module, "__file__"):  # a package's is None, which `inspect` cannot always take
+        module.__file__ = f"<simulated {module_name}>"
     vars(module).update(members)
     return module
 

@@ -16,6 +16,8 @@ from trtcompat.testing.gpu.machine import Machine
 from trtcompat.testing.torch_cuda.namespace import Cuda
 from trtcompat.testing.torch_cuda.tensors import Tensors
 
+_RAW_STREAM = "_cuda_getCurrentRawStream"
+
 
 def adopt(torch: Any, machine: Machine, patcher: Patcher) -> None:
     # Before that, a storage had no lasting Python object to be listed by.
@@ -25,6 +27,8 @@ def adopt(torch: Any, machine: Machine, patcher: Patcher) -> None:
     tensors = Tensors(torch, cuda)
     for name, member in cuda.members().items():
         patcher.set(torch.cuda, name, member)
+    if hasattr(torch._C, _RAW_STREAM):  # a CUDA build's quick way, which triton takes too
+        patcher.set(torch._C, _RAW_STREAM, lambda device: cuda.current.stream)
     for owner in (torch, torch.utils.dlpack):
         patcher.set(owner, "from_dlpack", tensors.sharing(owner.from_dlpack))
     _keep_devices_in_checkpoints(torch.serialization, tensors, patcher)

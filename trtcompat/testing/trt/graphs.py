@@ -100,7 +100,10 @@ def open_session(model: bytes) -> Any:
     options.enable_cpu_mem_arena = False
     # Beyond this level onnxruntime swaps in integer kernels that round otherwise.
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
-    return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+    # That one breaks a graph in which an Identity feeds both an output's Identity and another node.
+    return onnxruntime.InferenceSession(
+        model, options, ["CPUExecutionProvider"], disabled_optimizers=["EliminateIdentity"]
+    )
 
 
 def known_values(
