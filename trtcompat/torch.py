@@ -22,7 +22,6 @@ __all__ = ["EngineModule"]
 
 _KINDS_KEPT = 4096
 _is_compiling = getattr(getattr(torch, "compiler", None), "is_dynamo_compiling", bool)
-_current_stream = torch_stream_getter(torch)
 
 
 class EngineModule(torch.nn.Module):  # type: ignore[misc,unused-ignore]
@@ -42,6 +41,7 @@ class EngineModule(torch.nn.Module):  # type: ignore[misc,unused-ignore]
             )
         self.engine = engine
         self._calls = stream_calls_of(engine)
+        self._current_stream = torch_stream_getter(torch)
         self._device = torch.device("cuda", engine.device)
         self._names = [spec.name for spec in engine.inputs]
         self._output_types = [getattr(torch, spec.dtype.name) for spec in engine.outputs]
@@ -56,7 +56,7 @@ class EngineModule(torch.nn.Module):  # type: ignore[misc,unused-ignore]
             positional = positional[1:]
         if named or len(positional) != len(self._names):
             tensors = self._in_order(positional, named)
-        stream = _current_stream(self.engine.device) or LEGACY_STREAM
+        stream = self._current_stream(self.engine.device) or LEGACY_STREAM
         try:
             kind = tuple([(t.shape, t.dtype, t.get_device(), t.is_contiguous()) for t in tensors])
         except AttributeError:  # such as a list of a shape tensor's values
