@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from trtcompat.shim.core import Feature
+from trtcompat.shim.cuda import contexts
 from trtcompat.shim.features import callbacks, module, numpy_names, renames
 from trtcompat.shim.features.bindings import feature as bindings
 from trtcompat.shim.features.building import feature as building
@@ -28,5 +29,6 @@ FEATURES: dict[str, Feature] = {
     "implicit_batch": implicit_batch,
     "named_tensors": named_tensors,
     "tensorrt4": tensorrt4,
+    "contexts": contexts,
     "renames": renames,
 }
