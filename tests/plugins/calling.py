@@ -34,7 +34,7 @@ def output_types(case):
     first = case.inputs[0].dtype.name
     if case.outputs == 4:
         return ["int32", first, first, "int32" if case.plugin.startswith("Efficient") else first]
-    return ["int32" if "NMS" in case.plugin else first]
+    return ["int32" if "ONNX" in case.plugin else first] * case.outputs
 
 
 def declared(name, dtype, shape=None):

@@ -40,6 +40,10 @@ def flat(inputs):
     return [inputs[0][:, :, 0], *inputs[1:]]
 
 
+def halves(inputs):
+    return [array.astype(np.float16) for array in inputs]
+
+
 def centred(inputs):
     low, high = np.split(inputs[0], 2, -1)
     return [np.concatenate([(low + high) / 2, high - low], -1), *inputs[1:]]
@@ -126,6 +130,7 @@ def nms_cases():
         "efficient, detector for mAP": efficient(
             detector(), score_threshold=0.01, iou_threshold=0.65, max_output_boxes=300
         ),
+        "efficient, halves": efficient(halves(flat(crowd(1, 40)))),
         "onnx": efficient_onnx(flat(crowd(1))),
         "onnx, full": efficient_onnx(flat(crowd(1)), max_output_boxes_per_class=4),
         "onnx, centres": efficient_onnx(centred(flat(crowd(1))), center_point_box=1),
@@ -150,6 +155,7 @@ def nms_cases():
         "batched, many classes": batched(
             crowd(1, 300, 20), topK=40, keepTopK=40, iouThreshold=0.01
         ),
+        "batched, halves": batched(halves(crowd(1, 40)), keepTopK=30),
         "batched, detector": batched(detector(), topK=1000, keepTopK=100, scoreThreshold=0.01),
     }
 
@@ -165,7 +171,15 @@ def arithmetic_cases():
     wide = [noise(1, 128, 2, 2).astype(np.float16), noise(128, seed=1), noise(128, seed=2)]
     sequence = [noise(1, 2, 320), noise(320, seed=1), noise(1, 2, 320, seed=2), noise(1, 320, 1, 2)]
     scatter = [image, np.int32([[1, 2], [0, 0]]), noise(2, 4, 6, seed=1)]
+    levels = [np.int32([[3, 4], [2, 2]]), np.int32([0, 12])]
+    points = [noise(2, 5, 3, 2, 4, 2, seed=1) * 0.4 + 0.5, noise(2, 5, 3, 2, 4, seed=2)]
     return {
+        "deformable": Case(
+            "MultiscaleDeformableAttnPlugin_TRT",
+            [noise(2, 16, 3, 4), *levels, *points],
+            dynamic=True,
+        ),
+        "region": Case("Region_TRT", [noise(2, 16, 2, 3)], {"num": 2, "coords": 4, "classes": 3}),
         "clip": Case("Clip_TRT", [image], {"clipMin": -0.5, "clipMax": 0.75}),
         "leaky": Case("LReLU_TRT", [image], {"negSlope": 0.1}),
         "gelu": Case("CustomGeluPluginDynamic", [image], {"type_id": 0}, dynamic=True),
@@ -203,4 +217,64 @@ def arithmetic_cases():
     }
 
 
-CASES = {**nms_cases(), **arithmetic_cases()}
+def ssd(plugin="NMSDynamic_TRT", own_boxes=False, images=2, **fields):
+    """Offsets, scores, and each image's priors with their variances."""
+    boxes, scores = crowd(images, 24, size=1.0)
+    offsets = noise(images, 24 * 4 * (3 if own_boxes else 1), 1, 1) * 0.1
+    variances = np.broadcast_to(np.float32([0.1, 0.3, 0.2, 0.4]), boxes.shape)
+    priors = np.stack([boxes, variances], 1).reshape(images, 2, -1, 1)
+    usual = {"shareLocation": int(not own_boxes), "varianceEncodedInTarget": 0, "numClasses": 3}
+    usual.update(backgroundLabelId=0, topK=20, keepTopK=10, confidenceThreshold=0.7)
+    usual.update(nmsThreshold=0.4, confSigmoid=0, isNormalized=1, inputOrder=[0, 1, 2])
+    inputs = [offsets, scores.reshape(images, -1, 1, 1), priors]
+    return Case(plugin, inputs, {**usual, **fields}, 2)
+
+
+def ssd_cases():
+    maps = [noise(1, 1, 2, 3), noise(1, 1, 20, 36)]
+    variance = [0.1, 0.1, 0.2, 0.2]
+    prior = {"minSize": [4.0], "maxSize": [9.0], "aspectRatios": [1.0, 2.0], "variance": variance}
+    prior.update(flip=1, clip=0, imgH=0, imgW=0, stepH=0.0, stepW=0.0, offset=0.5)
+    given = {"minSize": [8.0, 16.0], "maxSize": [18.0, 25.0], "flip": 0, "clip": 1, "offset": 0.25}
+    given.update(imgH=16, imgW=32, stepH=8.0, stepW=4.0)
+    grid = {"numLayers": 3, "minSize": 0.2, "maxSize": 0.9, "variance": variance}
+    grid.update(aspectRatios=[1.0, 2.0, 0.5, 3.0])
+    reordered = ssd("NMS_TRT", inputOrder=[0, 2, 1], confSigmoid=1, confidenceThreshold=0.68)
+    return {
+        "ssd": reordered._replace(inputs=[reordered.inputs[n] for n in (0, 2, 1)]),
+        "ssd, own priors": ssd("NMS_TRT", codeType=1, isBatchAgnostic=0),
+        "ssd, corners": ssd(codeType=0)._replace(dynamic=True),
+        "ssd, centres": ssd(codeType=1, varianceEncodedInTarget=1, images=1),
+        "ssd, sized corners": ssd(codeType=2, own_boxes=True, images=1, keepTopK=20),
+        "priors": Case("PriorBox_TRT", maps, prior),
+        "priors, given steps": Case("PriorBox_TRT", maps, {**prior, **given}),
+        "anchors": Case("GridAnchor_TRT", maps[:1], {**grid, "featureMapShapes": [2, 1, 1]}, 3),
+        "anchors, oblong": Case(
+            "GridAnchorRect_TRT", maps[:1], {**grid, "featureMapShapes": [2, 3, 1, 2, 1, 1]}, 3
+        ),
+    }
+
+
+def other_cases():
+    regions = np.float32([[1, 1, 9, 6], [-4, 3, 14.5, 11], [5, 2, 5.5, 2.2]])
+    pooled = [noise(2, 2, 4, 6), regions, np.int32([1, 0, 1])]
+    roi = {"output_height": 2, "output_width": 3, "spatial_scale": 0.5}
+    # Numbers that say where they came from, and take little room.
+    places = np.arange(32, dtype=np.float32) + np.float32([[0], [0.5]] * 32)
+    attention = [np.eye(64, dtype=np.float32)[None] / 4, places[None], places[None] * 32]
+    cells = np.int32([[0, 0, 1, 2], [0, 0, 0, 0], [0, 0, 1, 0], [0, 0, 0, 0]])
+    pillars = [np.arange(512, dtype=np.float32).reshape(2, 4, 64), np.stack([cells, cells[::-1]])]
+    return {
+        "roi": Case("ROIAlign_TRT", pooled, {**roi, "sampling_ratio": 2}),
+        "roi, adaptive": Case("ROIAlign_TRT", pooled, {**roi, "output_height": 1}),
+        "roi, maximum": Case(
+            "ROIAlign_TRT", pooled, {**roi, "mode": 0, "coordinate_transformation_mode": 0}
+        ),
+        "disentangled": Case("DisentangledAttention_TRT", attention, {"span": 16, "factor": 0.5}),
+        "pillars": Case(
+            "PillarScatterPlugin", [*pillars, np.int32([3, 2])], {"dense_shape": [2, 3]}
+        ),
+    }
+
+
+CASES = {**nms_cases(), **arithmetic_cases(), **ssd_cases(), **other_cases()}

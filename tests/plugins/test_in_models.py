@@ -3,6 +3,7 @@
 import sys
 
 import numpy as np
+import onnxruntime
 import pytest
 from onnx import helper, numpy_helper
 
@@ -82,7 +83,10 @@ def test_a_model_without_plugins_is_not_even_decoded(monkeypatch):
         (calling.as_onnx(SMALL._replace(inputs=SMALL.inputs[:1])), "cannot take 1 inputs"),
         (calling.as_onnx(SMALL, opset=10), "opset 10. Export it with 11"),
         (calling.as_onnx(SMALL, plugin_version="7"), "only as version 1"),
-        (calling.as_onnx(Case("NMS_TRT", [noise(2)])), "NMS_TRT is not part of .* no replacement"),
+        (
+            calling.as_onnx(Case("RPROI_TRT", [noise(2)])),
+            "RPROI_TRT is not part of .* no replacement",
+        ),
         (calling.as_onnx(CASES["group norm"], num_groups=8), "another plugin of that name"),
     ],
     ids=range(8),
@@ -104,3 +108,20 @@ def test_the_number_of_boxes_can_be_dynamic():
         for count, found in ((1, 3), (800, 5)):
             inputs = crowd(1, count)
             assert calling.run(engine, batched([inputs[0], inputs[1] + 1]))[0].item() == found
+
+
+@pytest.mark.parametrize(
+    ("opset", "attributes"),
+    [(11, {"sampling_ratio": 2}), (16, {}), (16, {"mode": "max", "sampling_ratio": 1})],
+)
+def test_roi_align_is_built_where_its_plugin_is_missing(monkeypatch, opset, attributes):
+    monkeypatch.setattr("trtcompat.builder.stock_plugins.is_registered", lambda *_: False)
+    image, regions, images = CASES["roi"].inputs
+    case = Case("RoiAlign", [image, regions, images.astype(np.int64)])
+    model = calling.as_onnx(case, opset)
+    node = helper.make_node("RoiAlign", calling.feed(case), ["out0"], output_width=2, **attributes)
+    model.graph.node[0].CopyFrom(node)
+    data = model.SerializeToString()
+    assert b'"\x08RoiAlign' not in with_standard_nodes(OnnxModel(data), find_tensorrt()).data
+    expected = onnxruntime.InferenceSession(data).run(None, calling.feed(case))
+    np.testing.assert_allclose(run(model, case), expected, atol=1e-5)

@@ -84,7 +84,7 @@ def test_bad_fields_give_none_and_a_reason(trt8, said):
 
 
 @pytest.mark.parametrize(
-    ("name", "advice"), [("NMS_TRT", "is not part of"), ("MadeUp", "standard operators")]
+    ("name", "advice"), [("RPROI_TRT", "is not part of"), ("MadeUp", "standard operators")]
 )
 def test_advice_about_a_missing_plugin_is_not_to_initialize_them(trt8, said, name, advice):
     assert trt8.get_plugin_registry().get_plugin_creator(name, "1") is None

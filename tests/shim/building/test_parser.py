@@ -75,7 +75,7 @@ def test_a_failed_parse_is_explained_even_if_its_result_is_ignored(trt8, capfd):
 
 @pytest.mark.real_builder
 @pytest.mark.parametrize(
-    ("operator", "advice"), [("MadeUp", "standard operators"), ("NMS_TRT", "is not part of")]
+    ("operator", "advice"), [("MadeUp", "standard operators"), ("RPROI_TRT", "is not part of")]
 )
 def test_a_missing_plugin_is_named(written_for, capfd, operator, advice):
     trt = written_for(8)

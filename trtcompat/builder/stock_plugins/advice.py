@@ -10,12 +10,10 @@ from trtcompat.extras import install_command
 #: NVIDIA's plugins, from 8.5 to 10.16, that trtcompat has no replacement for.
 OTHER_STOCK_PLUGINS = frozenset(
     """CustomEmbLayerNormPluginDynamic CustomFCPluginDynamic CustomQKVToContextPluginDynamic
-    DecodeBbox3DPlugin DetectionLayer_TRT DisentangledAttention_TRT EfficientNMS_Explicit_TF_TRT
-    EfficientNMS_Implicit_TF_TRT GenerateDetection_TRT GridAnchorRect_TRT GridAnchor_TRT
-    ModulatedDeformConv2d MultilevelCropAndResize_TRT MultilevelProposeROI_TRT
-    MultiscaleDeformableAttnPlugin_TRT NMSDynamic_TRT NMS_TRT PillarScatterPlugin PriorBox_TRT
-    Proposal ProposalDynamic ProposalLayer_TRT PyramidROIAlign_TRT ROIAlign_TRT RPROI_TRT
-    Region_TRT ScatterElements Split VoxelGeneratorPlugin fMHA_V2 fMHCA""".split()  # noqa: SIM905
+    DecodeBbox3DPlugin DetectionLayer_TRT EfficientNMS_Explicit_TF_TRT EfficientNMS_Implicit_TF_TRT
+    GenerateDetection_TRT ModulatedDeformConv2d MultilevelCropAndResize_TRT MultilevelProposeROI_TRT
+    Proposal ProposalDynamic ProposalLayer_TRT PyramidROIAlign_TRT RPROI_TRT ScatterElements Split
+    VoxelGeneratorPlugin fMHA_V2 fMHCA""".split()  # noqa: SIM905
 )
 FULL_TENSORRT = f"TensorRT itself takes plugins: {install_command('tensorrt')}"
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from trtcompat.builder.stock_plugins.ops import FLOAT, INT64, Value
 from trtcompat.dtypes import Array
+from trtcompat.errors import BuildError
 
 
 def clip(x: Value, *, clipMin: float, clipMax: float) -> Value:
@@ -29,6 +30,18 @@ def split_gelu(x: Value) -> Value:
     halves = x.reshape(0, 0, 2, -1)
     values, gate = (halves.take([half], 2).reshape(0, 0, -1) for half in (0, 1))
     return values * gate * ((gate * math.sqrt(0.5)).apply("Erf") + 1) * 0.5
+
+
+def region(x: Value, *, num: int, coords: int, classes: int, smTree: Array | None = None) -> Value:
+    """YOLOv2's activations: each anchor has x, y, width, height, objectness and then classes."""
+    if smTree is not None:
+        raise BuildError("A softmax tree has no replacement. Export it as standard operators.")
+    anchors = x.reshape(0, num, coords + 1 + classes, -1)
+    logits = anchors.take(range(5, 5 + classes), 2)
+    powers = (logits - logits.reduce("Max", 2)).apply("Exp")
+    centre, size, objectness = (anchors.take(part, 2) for part in ([0, 1], [2, 3], [4]))
+    parts = [centre.apply("Sigmoid"), size, objectness.apply("Sigmoid")]
+    return x.ops.concat([*parts, powers / powers.reduce("Sum", 2)], 2).reshape(x.shape)
 
 
 def sequence_to_image(x: Value, bias: Value, residual: Value, like: Value) -> Value:
@@ -138,47 +151,34 @@ def reorg(x: Value, *, stride: int) -> Value:
     return blocks.reshape(0, channels * stride**2, height / stride, width / stride)
 
 
-def resize_nearest(x: Value, *, scale: float) -> Value:
-    for axis in (2, 3):
-        places = x.ops.count_to((x.length(axis).cast(FLOAT) * scale).cast(INT64))
-        x = x.take((places.cast(FLOAT) / scale).cast(INT64), axis)
-    return x
+def disentangled_attention(
+    content: Value, to_position: Value, from_position: Value, *, span: int, factor: float
+) -> Value:
+    """DeBERTa's scores. Distances over half the span fall into buckets that grow wider."""
+    ops, middle = content.ops, span // 2
+    places = ops.count_to(content.length(1)).cast(FLOAT)
+    offsets = places.reshape(1, -1, 1) - places.reshape(1, 1, -1)
+    distances = offsets.at_least(offsets * -1)
+    logs = (distances.at_least(middle) / middle).apply("Log")
+    fractions = logs / logs.reduce("Max", 2).reduce("Max", 1).at_least(_TINY)
+    far = (fractions * (1 - middle)).apply("Floor") * -1 + middle
+    buckets = ops.where(distances > middle, ops.where(offsets < 0, far * -1, far), offsets)
+    columns = (buckets + span).at_least(0).at_most(2 * span - 1).cast(INT64).expand(content.shape)
+    reverse = from_position.take_along(columns.transpose(0, 2, 1), 2).transpose(0, 2, 1)
+    return (content + to_position.take_along(columns, 2) + reverse) * factor
+
+
+def scatter_pillars(features: Value, cells: Value, counts: Value, *, dense_shape: Array) -> Value:
+    """PointPillars' view from above. A cell's row and column are the last two of its numbers."""
+    ops, (height, width) = features.ops, map(int, dense_shape)
+    places = (cells.take([2], 2) * width + cells.take([3], 2)).cast(INT64)
+    used = ops.count_to(cells.length(1)).reshape(1, -1, 1) < counts.cast(INT64).reshape(-1, 1, 1)
+    places = ops.where(used, places, height * width).expand(features.shape)  # to a spare cell
+    empty = ops.constant(np.zeros((1, 1, 1), FLOAT))
+    empty = empty.expand(features.length(0), height * width + 1, features.length(2))
+    grid = ops.apply("ScatterElements", FLOAT, empty, places, features, axis=1)
+    return grid.take(range(height * width), 1).transpose(0, 2, 1).reshape(0, 0, height, width)
 
 
 def scatter_nd(data: Value, indices: Value, updates: Value) -> Value:
     return data.ops.apply("ScatterND", data.dtype, data, indices.cast(INT64), updates)
-
-
-def crop_and_resize(image: Value, boxes: Value, *, crop_width: int, crop_height: int) -> Value:
-    """Bilinear, and 0 outside the image. A box is (y1, x1, y2, x2), from 0 to 1."""
-    boxes = boxes.reshape(0, -1, 4)
-    channels, width = image.length(1), image.length(3)
-    rows = _samples(boxes, 0, crop_height, image.length(2))
-    columns = _samples(boxes, 1, crop_width, width)
-    pixels = image.reshape(0, 0, -1)
-    corners = []
-    for row, row_weight in rows:
-        for column, column_weight in columns:
-            places = row.reshape(0, 0, -1, 1) * width + column.reshape(0, 0, 1, -1)
-            weights = row_weight.reshape(0, 0, -1, 1) * column_weight.reshape(0, 0, 1, -1)
-            places = places.reshape(0, 1, -1)
-            places = places.expand(image.length(0), channels, places.length(2))
-            corners.append(pixels.take_along(places, 2) * weights.reshape(0, 1, -1))
-    crops = sum(corners[1:], corners[0])
-    return crops.reshape(0, 0, -1, crop_height, crop_width).transpose(0, 2, 1, 3, 4)
-
-
-def _samples(boxes: Value, axis: int, count: int, length: Value) -> list[tuple[Value, Value]]:
-    """The pixels before and after each sample along one axis, with their weights."""
-    ops, last = boxes.ops, (length - 1).cast(FLOAT).reshape(1, 1, 1)
-    start, end = boxes.take([axis], 2), boxes.take([axis + 2], 2)
-    if count > 1:
-        places = start * last + (end - start) * last / (count - 1) * np.arange(count)
-    else:
-        places = (start + end) * 0.5 * last
-    inside = ~((places < 0) | (places > last))
-    before = places.at_least(0).at_most(last).apply("Floor")
-    return [
-        (before.cast(INT64), ops.where(inside, before + 1 - places, 0)),
-        ((before + 1).at_most(last).cast(INT64), ops.where(inside, places - before, 0)),
-    ]

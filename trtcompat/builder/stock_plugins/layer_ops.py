@@ -17,7 +17,7 @@ _ELEMENTWISE = {
     "Mul": "PROD",
     "Sub": "SUB",
 }
-_UNARY = ("Erf", "Exp", "Floor", "Not", "Sqrt")
+_UNARY = ("Erf", "Exp", "Floor", "Log", "Not", "Sqrt")
 _ACTIVATIONS = ("Sigmoid", "Tanh")
 _REDUCTIONS = {"ReduceMax": "MAX", "ReduceMean": "AVG", "ReduceMin": "MIN", "ReduceSum": "SUM"}
 _DATA_TYPES = ("FLOAT", "HALF", "INT32", "INT64", "BOOL", "BF16")

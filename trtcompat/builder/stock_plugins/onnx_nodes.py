@@ -10,7 +10,7 @@ from onnx import helper, numpy_helper
 from trtcompat.builder.onnx_graph import FreshNames, subgraphs
 from trtcompat.builder.stock_plugins.onnx_ops import OLDEST_OPSET, OnnxOps
 from trtcompat.builder.stock_plugins.ops import FLOAT, Value
-from trtcompat.builder.stock_plugins.table import StockPlugin, find_stock_plugin
+from trtcompat.builder.stock_plugins.table import ROI_ALIGN, StockPlugin, find_stock_plugin
 from trtcompat.dtypes import DType, is_floating
 from trtcompat.errors import BuildError
 
@@ -49,12 +49,15 @@ class _Replacement:
         return changed
 
     def _replacement(self, node: onnx.NodeProto) -> list[onnx.NodeProto]:
-        if onnx.defs.has(node.op_type) or node.op_type in self._functions:
+        name = node.op_type
+        if (onnx.defs.has(name) and name != ROI_ALIGN) or name in self._functions:
             return []
         attributes = {attribute.name: _value_of(attribute) for attribute in node.attribute}
+        if name == ROI_ALIGN:
+            name, attributes = "ROIAlign_TRT", self._roi_align_fields(attributes)
         version = str(attributes.get("plugin_version", "1"))
-        plugin = find_stock_plugin(node.op_type, version, attributes.get("plugin_namespace", ""))
-        if plugin is None or not self._lacks(plugin.name, version):
+        plugin = find_stock_plugin(name, version, attributes.get("plugin_namespace", ""))
+        if plugin is None or not self._lacks(node.op_type, version):
             return []
         try:
             return self._nodes_for(plugin, node, plugin.read_fields(attributes))
@@ -63,6 +66,12 @@ class _Replacement:
                 f"Cannot build the {plugin.name} node {node.name!r} from standard layers. {error}"
             ) from None
 
+    def _roi_align_fields(self, attributes: dict[str, Any]) -> dict[str, Any]:
+        default = "half_pixel" if self._opset >= 16 else "output_half_pixel"
+        shifts = attributes.get("coordinate_transformation_mode", default) == "half_pixel"
+        averages = attributes.get("mode", "avg") == "avg"
+        return {**attributes, "mode": averages, "coordinate_transformation_mode": shifts}
+
     def _nodes_for(
         self, plugin: StockPlugin, node: onnx.NodeProto, fields: dict[str, Any]
     ) -> list[onnx.NodeProto]:
@@ -70,8 +79,8 @@ class _Replacement:
             raise BuildError(
                 f"The model has opset {self._opset}. Export it with {OLDEST_OPSET} or later."
             )
-        if len(node.output) > plugin.num_outputs:
-            raise BuildError(f"It has {len(node.output)} outputs. Give it {plugin.num_outputs}.")
+        if len(node.output) > (outputs := plugin.count_outputs(fields)):
+            raise BuildError(f"It has {len(node.output)} outputs. Give it {outputs}.")
         ops = OnnxOps(self._names, node.name or node.op_type, self._opset)
         inputs = [Value(ops, name, self._dtype(name)) for name in node.input if name]
         for name, result in zip(node.output, plugin.apply(inputs, fields)):

@@ -8,7 +8,7 @@ from typing import Any, Callable, Mapping, Sequence
 
 import numpy as np
 
-from trtcompat.builder.stock_plugins import arithmetic, nms
+from trtcompat.builder.stock_plugins import arithmetic, nms, sampling, ssd
 from trtcompat.builder.stock_plugins.ops import FLOAT, Value
 from trtcompat.dtypes import is_floating
 from trtcompat.errors import BuildError
@@ -19,7 +19,8 @@ class StockPlugin:
     name: str
     compute: Callable[..., Value | list[Value]]
     """Takes the inputs by position, and the fields by keyword."""
-    num_outputs: int = 1
+    outputs: int | Callable[[Mapping[str, Any]], int] = 1
+    """Their number, or how the fields give it."""
     versions: tuple[str, ...] = ("1",)
     gone_in: int | None = None
     """The first major version of TensorRT without it. TensorRT-RTX has none of them."""
@@ -31,6 +32,9 @@ class StockPlugin:
         """The type of each: int, float or an array."""
         kinds: dict[object, type] = {"int": int, "float": float}
         return {p.name: kinds.get(p.annotation, np.ndarray) for p in self._keywords()}
+
+    def count_outputs(self, fields: Mapping[str, Any]) -> int:
+        return self.outputs(fields) if callable(self.outputs) else self.outputs
 
     def read_fields(self, given: Mapping[str, Any]) -> dict[str, object]:
         """Each field in its own type. Unknown ones are ignored, as the plugins did."""
@@ -74,32 +78,52 @@ class StockPlugin:
         ]
 
 
+def _one_for_each_map(fields: Mapping[str, Any]) -> int:
+    return int(fields.get("numLayers", 6))
+
+
 _PLUGINS = (
     StockPlugin("BatchTilePlugin_TRT", arithmetic.batch_tile, gone_in=11),
-    StockPlugin("BatchedNMSDynamic_TRT", nms.batched_nms_dynamic, num_outputs=4, gone_in=11),
-    StockPlugin("BatchedNMS_TRT", nms.batched_nms, num_outputs=4, gone_in=11),
+    StockPlugin("BatchedNMSDynamic_TRT", nms.batched_nms_dynamic, outputs=4, gone_in=11),
+    StockPlugin("BatchedNMS_TRT", nms.batched_nms, outputs=4, gone_in=11),
     StockPlugin("Clip_TRT", arithmetic.clip, gone_in=11),
     StockPlugin("CoordConvAC", arithmetic.coordinate_channels, gone_in=11),
-    StockPlugin("CropAndResize", arithmetic.crop_and_resize, gone_in=11),
-    StockPlugin("CropAndResizeDynamic", arithmetic.crop_and_resize, versions=("1", "2")),
+    StockPlugin("CropAndResize", sampling.crop_and_resize, gone_in=11),
+    StockPlugin("CropAndResizeDynamic", sampling.crop_and_resize, versions=("1", "2")),
     StockPlugin("CustomGeluPluginDynamic", arithmetic.gelu, gone_in=11),
     StockPlugin("CustomSkipLayerNormPluginDynamic", arithmetic.skip_layer_norm),
+    StockPlugin(
+        "DisentangledAttention_TRT", arithmetic.disentangled_attention, versions=("1", "2")
+    ),
     StockPlugin("EfficientNMS_ONNX_TRT", nms.efficient_nms_onnx, gone_in=11),
-    StockPlugin("EfficientNMS_TRT", nms.efficient_nms, num_outputs=4),
+    StockPlugin("EfficientNMS_TRT", nms.efficient_nms, outputs=4),
     StockPlugin("FlattenConcat_TRT", arithmetic.flatten_concat),
+    StockPlugin("GridAnchorRect_TRT", ssd.grid_anchors, outputs=_one_for_each_map),
+    StockPlugin("GridAnchor_TRT", ssd.grid_anchors, outputs=_one_for_each_map),
     StockPlugin("GroupNorm", arithmetic.group_norm, has_namesakes=True, gone_in=10),
     StockPlugin("GroupNormalizationPlugin", arithmetic.group_normalization),
     StockPlugin("InstanceNormalization_TRT", arithmetic.instance_norm, versions=("1", "2", "3")),
     StockPlugin("LReLU_TRT", arithmetic.leaky_relu, gone_in=11),
     StockPlugin("LayerNorm", arithmetic.layer_norm, has_namesakes=True, gone_in=10),
+    StockPlugin(
+        "MultiscaleDeformableAttnPlugin_TRT", sampling.deformable_attention, versions=("1", "2")
+    ),
+    StockPlugin("NMSDynamic_TRT", ssd.detection_output_dynamic, outputs=2, gone_in=11),
+    StockPlugin("NMS_TRT", ssd.detection_output, outputs=2, gone_in=11),
     StockPlugin("Normalize_TRT", arithmetic.normalize, gone_in=11),
+    StockPlugin("PillarScatterPlugin", arithmetic.scatter_pillars),
+    StockPlugin("PriorBox_TRT", ssd.prior_box),
+    StockPlugin("ROIAlign_TRT", sampling.roi_align, versions=("1", "2")),
+    StockPlugin("Region_TRT", arithmetic.region),
     StockPlugin("Reorg_TRT", arithmetic.reorg, versions=("1", "2")),
-    StockPlugin("ResizeNearest_TRT", arithmetic.resize_nearest),
+    StockPlugin("ResizeNearest_TRT", sampling.resize_nearest),
     StockPlugin("ScatterND", arithmetic.scatter_nd, has_namesakes=True),
     StockPlugin("SeqLen2Spatial", arithmetic.sequence_to_image, gone_in=10),
     StockPlugin("SpecialSlice_TRT", arithmetic.special_slice, gone_in=11),
     StockPlugin("SplitGeLU", arithmetic.split_gelu, gone_in=10),
 )
+#: A standard operator that TensorRT's parser leaves to the plugin ROIAlign_TRT.
+ROI_ALIGN = "RoiAlign"
 STOCK_PLUGINS = {plugin.name: plugin for plugin in _PLUGINS}
 
 

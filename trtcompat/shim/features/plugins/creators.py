@@ -62,7 +62,8 @@ class Creator:
         except BuildError as error:
             messages.say_once(str(error))
             return None
-        return Plugin(self._stock, fields, self.name, self.plugin_version, self._stock.num_outputs)
+        outputs = self._stock.count_outputs(fields)
+        return Plugin(self._stock, fields, self.name, self.plugin_version, outputs)
 
     def deserialize_plugin(self, name: str, serialized_plugin: object) -> None:
         messages.say_once(
