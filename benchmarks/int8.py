@@ -1,55 +1,60 @@
 """trtcompat's INT8 beside TensorRT's own calibrator, on a real GPU with TensorRT 8.5 to 10.
 
-    python -m benchmarks.int8 resnet18.onnx photo.jpg ...
+    python -m benchmarks.int8 FOLDER photo.jpg ...
 
-The model is the one that `python -m benchmarks.models` writes. Crops of every other photo
-calibrate, and crops of the rest are scored against onnxruntime in FP32. Needs Pillow.
+Crops of every other photo calibrate, and crops of the rest are scored against onnxruntime in FP32.
+Models, plans and caches are kept in the folder. Needs Pillow, huggingface_hub and safetensors.
 """
 
 import argparse
 import contextlib
-import tempfile
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 from onnx import TensorProto
 
-from benchmarks.models import Graph
+from benchmarks.models import Graph, pretrained_resnet18
 from benchmarks.precision import Bench, relative_error
 from trtcompat import precision
 from trtcompat.builder import build_plan
 from trtcompat.builder.model import OnnxModel
 from trtcompat.builder.parsing import parse_model
 from trtcompat.builder.profiles import add_profiles
+from trtcompat.builder.timing_cache import timing_cache_file
 
 SHAPE = (32, 3, 224, 224)
 CALIBRATION_BATCHES, SCORED_BATCHES = 4, 8
 CALIBRATORS = ("tensorrt", "trtcompat")
 
 
-def _conv(graph, x, inputs, outputs, size=1, stride=1, group=1):
-    shape = (outputs, inputs // group, size, size)
-    kernel = graph.weight("", shape, deviation=(2 / np.prod(shape[1:])) ** 0.5)
-    weights = graph.constant(kernel), graph.constant(graph.weight("", outputs))
-    return graph.add("Conv", x, *weights, strides=[stride] * 2, pads=[size // 2] * 4, group=group)
+def mobilenet_v2():
+    """The pretrained timm/mobilenetv2_100.ra_in1k, with its batch norms folded in."""
+    from huggingface_hub import hf_hub_download
+    from safetensors.numpy import load_file
 
-
-def inverted_residuals():
-    """Blocks as in MobileNetV2, with random weights."""
+    weights = load_file(hf_hub_download("timm/mobilenetv2_100.ra_in1k", "model.safetensors"))
     graph = Graph()
 
-    def relu6(x):
-        return graph.add("Clip", x, graph.constant(0), graph.constant(6))
+    def conv(x, block, name, number, stride=1, relu6=True):
+        kernel, norm = weights[f"{block}{name}.weight"], f"{block}bn{number}"
+        scale = weights[f"{norm}.weight"] / np.sqrt(weights[f"{norm}.running_var"] + 1e-5)
+        bias = weights[f"{norm}.bias"] - weights[f"{norm}.running_mean"] * scale
+        group = len(kernel) if name == "conv_dw" else 1
+        x = _conv(graph, x, kernel * scale[:, None, None, None], bias, stride, group)
+        return graph.add("Clip", x, graph.constant(0), graph.constant(6)) if relu6 else x
 
-    x, channels = relu6(_conv(graph, "x", 3, 32, 3, 2)), 32
-    for width, stride in ((32, 2), (32, 1), (32, 1), (64, 2), (64, 1), (64, 1)):
-        wide = 4 * channels
-        y = relu6(_conv(graph, x, channels, wide))
-        y = _conv(graph, relu6(_conv(graph, y, wide, wide, 3, stride, wide)), wide, width)
-        x, channels = graph.add("Add", x, y) if stride == 1 else y, width
-    x = graph.add("GlobalAveragePool", relu6(_conv(graph, x, channels, 256)))
-    graph.add("MatMul", graph.add("Flatten", x), graph.constant(graph.weight("", (256, 1000))))
+    x = conv(conv("x", "", "conv_stem", 1, stride=2), "blocks.0.0.", "conv_dw", 1)
+    x = conv(x, "blocks.0.0.", "conv_pw", 2, relu6=False)
+    for stage, (count, stride) in enumerate(((2, 2), (3, 2), (4, 2), (3, 1), (3, 2), (1, 1)), 1):
+        for index in range(count):
+            block = f"blocks.{stage}.{index}."
+            y = conv(conv(x, block, "conv_pw", 1), block, "conv_dw", 2, 1 if index else stride)
+            y = conv(y, block, "conv_pwl", 3, relu6=False)
+            x = graph.add("Add", y, x) if index else y
+    x = graph.add("Flatten", graph.add("GlobalAveragePool", conv(x, "", "conv_head", 2)))
+    head = (graph.constant(weights[f"classifier.{name}"]) for name in ("weight", "bias"))
+    graph.add("Gemm", x, *head, transB=1)
     return graph.finish([("x", TensorProto.FLOAT, ("n", *SHAPE[1:]))], None)
 
 
@@ -57,8 +62,12 @@ def cross_stage():
     """Blocks, upsampling and a head as in YOLOv5, with random weights."""
     graph = Graph()
 
+    def conv(x, inputs, outputs, size=1, stride=1):
+        kernel = graph.weight("", (outputs, inputs, size, size), deviation=(2 / inputs) ** 0.5)
+        return _conv(graph, x, kernel / size, graph.weight("", outputs), stride)
+
     def silu_conv(*arguments):
-        x = _conv(graph, *arguments)
+        x = conv(*arguments)
         return graph.add("Mul", x, graph.add("Sigmoid", x))
 
     def stage(x, width):
@@ -72,8 +81,16 @@ def cross_stage():
     fine = stage(silu_conv("x", 3, 32, 3, 2), 64)
     coarse = silu_conv(stage(fine, 128), 128, 64)
     larger = graph.add("Resize", coarse, "", graph.constant([1, 1, 2, 2]), mode="nearest")
-    _conv(graph, silu_conv(graph.add("Concat", larger, fine, axis=1), 128, 64), 64, 8)
+    conv(silu_conv(graph.add("Concat", larger, fine, axis=1), 128, 64), 64, 8)
     return graph.finish([("x", TensorProto.FLOAT, ("n", *SHAPE[1:]))], None)
+
+
+def _conv(graph, x, kernel, bias, stride, group=1):
+    weights, pads = map(graph.constant, (kernel, bias)), [kernel.shape[-1] // 2] * 4
+    return graph.add("Conv", x, *weights, strides=[stride] * 2, pads=pads, group=group)
+
+
+MODELS = {"resnet18": pretrained_resnet18, "mobilenet-v2": mobilenet_v2, "yolo-like": cross_stage}
 
 
 def crops(paths, batches):
@@ -90,12 +107,14 @@ def crops(paths, batches):
     return np.ascontiguousarray(normalised.transpose(0, 3, 1, 2), np.float32)
 
 
-def build(bench, calibrator, model, samples):
+def build(bench, calibrator, path, samples):
     library, profile = bench.library, {"x": SHAPE}
+    cache, timings = path.with_suffix(f".{calibrator}.cache"), bench.folder / "timing.cache"
     if calibrator == "trtcompat":
-        return build_plan(library, model, precision="int8", profiles=profile, calibration=[samples])
+        options = {"calibration": [samples], "calibration_cache": cache, "timing_cache": timings}
+        return build_plan(library, path, precision="int8", profiles=profile, **options)
     builder = library.trt.Builder(library.log.logger)
-    parsed = parse_model(library, builder, OnnxModel(model))
+    parsed = parse_model(library, builder, OnnxModel.read(path))
     config = builder.create_builder_config()
     add_profiles(library, builder, parsed.network, config, profile)
 
@@ -103,7 +122,11 @@ def build(bench, calibrator, model, samples):
         def get_batch(self, names):
             return [addresses.pop(0)] if addresses else None
 
+        def write_calibration_cache(self, data):
+            cache.write_bytes(data)
+
     with contextlib.ExitStack() as stack:
+        stack.enter_context(timing_cache_file(library, config, timings))
         batches = samples.reshape(-1, *SHAPE)
         addresses = [stack.enter_context(bench.on_device(batch)) for batch in batches]
         precision.of(config).int8 = True
@@ -132,30 +155,26 @@ def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("model", type=Path)
+    parser.add_argument("folder", type=Path)
     parser.add_argument("photos", type=Path, nargs="+")
-    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="keep and reuse plans here")
     args = parser.parse_args()
     samples = crops(args.photos[::2], CALIBRATION_BATCHES)
     scored = crops(args.photos[1::2], SCORED_BATCHES)
-    models = {
-        "resnet18": args.model.read_bytes(),
-        "inverted-residuals": inverted_residuals(),
-        "cross-stage": cross_stage(),
-    }
-    with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(args.keep or Path(scratch), None)
-        bench.folder.mkdir(parents=True, exist_ok=True)
-        with bench.provider.context.active():
-            print(f"{bench.library} on {bench.provider.device_name()}")
-            print("| model | calibrator | GPU time (us) | relative error | same top class |")
-            print("|---|---|--:|--:|--:|")
-            for name, model in models.items():
-                plans = {
-                    by: bench.plan(f"{name}-{by}", partial(build, bench, by, model, samples))
-                    for by in CALIBRATORS
-                }
-                report(bench, name, model, plans, scored)
+    args.folder.mkdir(parents=True, exist_ok=True)
+    bench = Bench(args.folder)
+    with bench.provider.context.active():
+        print(f"{bench.library} on {bench.provider.device_name()}")
+        print("| model | calibrator | GPU time (us) | relative error | same top class |")
+        print("|---|---|--:|--:|--:|")
+        for name, make in MODELS.items():
+            path = args.folder / f"{name}.onnx"
+            if not path.exists():
+                path.write_bytes(make())
+            plans = {
+                by: bench.plan(f"{name}-{by}", partial(build, bench, by, path, samples))
+                for by in CALIBRATORS
+            }
+            report(bench, name, path.read_bytes(), plans, scored)
 
 
 if __name__ == "__main__":

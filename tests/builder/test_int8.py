@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 from onnx import TensorProto as T
 from onnx import numpy_helper
@@ -12,7 +13,7 @@ from benchmarks.models import resnet18, tiny
 from tests.builder import models
 from tests.builder.models import feeds_for, normal, relative_error
 from tests.builder.workbench import Workbench
-from tests.support.models import node, onnx_model, reference, relu
+from tests.support.models import efficient_nms, node, onnx_model, reference, relu
 from trtcompat.builder import build_plan
 from trtcompat.builder.editor import NetworkEditor
 from trtcompat.builder.int8.cache import read_cache, write_cache
@@ -209,6 +210,21 @@ def test_engines_from_batches_and_from_their_cache_with_external_data(trt, tmp_p
             results.append(engine.run(feeds_for(model)))
     assert 2e-3 < error_against(model, results[0]) < 3e-2
     assert relative_error(results[1]["y"], results[0]["y"]) < 1e-3
+
+
+@pytest.mark.gpu
+def test_a_product_after_a_plugin_is_measured_and_quantized(trt, tmp_path):
+    model, weights = onnx.load_from_string(efficient_nms()), normal(4, 32, deviation=1)
+    model.graph.node.append(node("MatMul", ["kept", "w"], ["y"]))
+    model.graph.initializer.append(numpy_helper.from_array(weights, "w"))
+    model.graph.output.append(onnx.helper.make_tensor_value_info("y", T.FLOAT, [1, 4, 32]))
+    boxes = [[[0, 0, 9, 9], [0, 0, 9, 254], [20, 20, 30, 127]]]
+    feeds = {"boxes": boxes, "scores": [[[0.9], [0.1], [0.5]]]}
+    options = {"calibration": [feeds], "calibration_cache": tmp_path / "scales.cache"}
+    with trtcompat.build(model.SerializeToString(), precision="int8", **options) as engine:
+        outputs = engine.run(feeds)
+    assert read_cache(options["calibration_cache"].read_bytes())["kept"] == 1
+    assert 1e-4 < relative_error(outputs["y"], outputs["kept"] @ weights) < 2e-2
 
 
 def test_a_cache_that_real_tensorrt_8_wrote_covers_the_whole_resnet(library):
