@@ -139,6 +139,29 @@ def test_fp16_and_a_pin_against_overflow(trt):
         assert relative_error(engine.run({"x": BATCHES[0] * 1e5})["y"], EXPECTED * 1e5) < 2e-3
 
 
+@pytest.mark.simulated
+def test_a_pin_lasts_no_longer_than_its_request(trt):
+    program = Program(trt)
+    precision.set_layer_precision(program.first, trt.float32)
+    precision.set_output_type(program.first, 0, trt.float32)
+    program.engine().close()
+    if not program.obeys:
+        assert not program.first.precision_is_set
+        assert not program.first.output_type_is_set(0)
+    assert program.error() < 2e-3
+
+
+def test_build_engine_gives_an_engine_or_none(trt):
+    program = Program(trt, model=tokens())
+    parts = program.builder, program.network, program.config
+    engine = precision.build_engine(*parts, int32_io=True)
+    gc.collect()
+    assert engine.get_tensor_dtype(engine.get_tensor_name(0)) == trt.int32
+    assert engine.create_execution_context() is not None
+    program = Program(trt, batch=-1)  # with no profile
+    assert precision.build_engine(program.builder, program.network, program.config) is None
+
+
 def test_a_calibrator_is_used_up(trt, upload):
     program = Program(trt)
     calibrator = program.calibrate_with(Feeder(map(upload, BATCHES)))

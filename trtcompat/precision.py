@@ -14,6 +14,7 @@ import weakref
 from typing import Any
 
 from trtcompat.backends.library import MODULE_NAMES, Library, library_of
+from trtcompat.builder.built_engine import load_built
 from trtcompat.builder.editor import NetworkEditor
 from trtcompat.builder.int8.calibrators import CalibrationAlgoType, Calibrator, MinMaxCalibrator
 from trtcompat.builder.native_precision import natively
@@ -28,6 +29,7 @@ __all__ = [
     "Calibrator",
     "MinMaxCalibrator",
     "Precision",
+    "build_engine",
     "build_serialized_network",
     "of",
     "set_dynamic_range",
@@ -109,6 +111,26 @@ def build_serialized_network(
         return build_network(library, builder, network, config, translation)
 
 
+def build_engine(
+    builder: Any,
+    network: Any,
+    config: Any,
+    *,
+    int32_io: bool = False,
+    old_output_order: bool = False,
+) -> Any:
+    """As `build_serialized_network`, but gives the `trt.ICudaEngine`, or None."""
+    plan = build_serialized_network(
+        builder, network, config, int32_io=int32_io, old_output_order=old_output_order
+    )
+    if plan is None:
+        return None
+    library = _library_of(builder)
+    # TensorRT-RTX has no DLA, and logs an error when asked about one.
+    core = -1 if library.can.compiles_at_run_time else library.own(config).DLA_core
+    return load_built(library, library.module.Runtime(builder.logger), plan, core)
+
+
 def _is_shimmed(library: Library, config: Any) -> bool:
     """Whether `install` has brought weak typing back. Its networks need its own build."""
     return library.can.strongly_typed and hasattr(config, "int8_calibrator")
@@ -138,10 +160,8 @@ def _note(tensor: Any, kind: str, value: Any) -> None:
 
 
 def _claim(library: Library, network: Any) -> NetworkRequests:
-    requests, editor = (
-        _requests.setdefault(network, NetworkRequests()),
-        NetworkEditor(library, network),
-    )
+    requests = _requests.setdefault(network, NetworkRequests())
+    editor = NetworkEditor(library, network)
     layers = editor.layers() if _unclaimed else []
     producers = {tensor: layer.name for layer in layers for tensor in layer.outputs}
     for tensor in (*editor.inputs(), *producers):

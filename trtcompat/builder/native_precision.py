@@ -27,7 +27,7 @@ def natively(
     failures: list[BuildError] = []
     with warnings.catch_warnings(), contextlib.ExitStack() as undo:
         warnings.simplefilter("ignore", DeprecationWarning)  # 10.x warns of all that follows
-        _assign_to_network(network, requests)
+        _assign_to_network(network, requests, undo)
         for flag in _flags(trt, config, precision, requests):
             if not config.get_flag(flag):
                 config.set_flag(flag)
@@ -55,15 +55,18 @@ def _flags(trt: Any, config: Any, precision: Precision, requests: NetworkRequest
     return [known[name] for name, wanted in asked.items() if wanted]
 
 
-def _assign_to_network(network: Any, requests: NetworkRequests) -> None:
+def _assign_to_network(network: Any, requests: NetworkRequests, undo: contextlib.ExitStack) -> None:
+    """Pins are undone, since the program may take them away before its next build."""
     tensors = [network.get_input(index) for index in range(network.num_inputs)]
     for layer in map(network.get_layer, range(network.num_layers)):
         if layer.name in requests.layer_precisions:
             layer.precision = requests.layer_precisions[layer.name]
+            undo.callback(layer.reset_precision)
         for index, tensor in enumerate(map(layer.get_output, range(layer.num_outputs))):
             tensors.append(tensor)
             if tensor.name in requests.output_types:
                 layer.set_output_type(index, requests.output_types[tensor.name])
+                undo.callback(layer.reset_output_type, index)
     for tensor in tensors:
         if tensor.name in requests.dynamic_ranges:
             tensor.dynamic_range = requests.dynamic_ranges[tensor.name]

@@ -10,6 +10,7 @@ from trtcompat.backends.native import (
     Config,
     Network,
 )
+from trtcompat.builder.built_engine import load_built
 from trtcompat.catalog.releases import FIRST_WITHOUT_BINDINGS
 from trtcompat.shim.core import Shim
 from trtcompat.shim.features.building.build import build_plan, needs_translating
@@ -99,13 +100,8 @@ def _build_engine(shim: Shim, builder: Builder, network: Network, config: Config
     plan = build_plan(shim, builder, network, config)
     if plan is None:
         return None
-    runtime = shim.patched.Runtime(builder.logger)
     core = shim.records.configs.of(config).assigned.get("DLA_core", -1)
-    if core >= 0:  # the runtime chooses the core, and the plan does not name it
-        runtime.DLA_core = core
-    if shim.library.has("Runtime.engine_host_code_allowed"):
-        runtime.engine_host_code_allowed = True  # a version-compatible plan, from this very build
-    engine = runtime.deserialize_cuda_engine(plan)
+    engine = load_built(shim.library, shim.patched.Runtime(builder.logger), plan, core)
     if engine is not None:
         shim.records.engines.of(engine).era = shim.records.networks.of(network).era
     return engine
