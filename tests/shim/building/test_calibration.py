@@ -289,3 +289,29 @@ def test_an_address_on_the_host_is_refused(strongly_typed, capfd):
     source.get_batch = lambda names: [BATCHES[0].ctypes.data]
     assert build(strongly_typed, source) is None
     assert "no device memory" in capfd.readouterr().err
+
+
+@pytest.mark.simulated
+def test_convolutions_and_batch_norms_by_hand_with_a_residual(strongly_typed):
+    trt, kernels = strongly_typed, noise(3, 4, 4, 3, 3) / 6
+    builder, network, config = start(trt, 0)
+    builder.max_batch_size, gain = 8, np.float32([0.5, 1, 1.5, 2])
+
+    def block(tensor, kernel):
+        convolution = network.add_convolution(tensor, 4, (3, 3), kernel, trt.Weights())
+        convolution.padding = (1, 1)
+        mode, power = trt.ScaleMode.CHANNEL, np.ones(4, np.float32)
+        norm = network.add_scale(convolution.get_output(0), mode, gain / 4, gain, power)
+        return network.add_activation(norm.get_output(0), trt.ActivationType.RELU).get_output(0)
+
+    stem = block(network.add_input("x", trt.float32, (4, 4, 4)), kernels[0])
+    total = network.add_elementwise(stem, block(stem, kernels[1]), trt.ElementWiseOperation.SUM)
+    y = block(total.get_output(0), kernels[2])
+    y.name, feeds = "y", {"x": BATCHES[0].reshape(8, 4, 4, 4)}
+    network.mark_output(y)
+    expected = run(builder.build_engine(network, config), feeds, 8)["y"]
+    config.set_flag(trt.BuilderFlag.INT8)
+    config.int8_calibrator = source = calibrator(trt)
+    source.get_batch_size = lambda: 8
+    actual = run(builder.build_engine(network, config), feeds, 8)["y"]
+    assert 5e-3 < relative_error(actual, expected) < 0.05
