@@ -202,6 +202,8 @@ def test_a_bad_setting_names_its_file(decide, value):
         (NAMED + "trt.int64, trt.BuilderFlag.FP16", "8", 11, "10"),
         (NAMED + "trt.int64, trt.BuilderFlag.FP16", "8", 10, "None"),
         (NAMED + "hasattr(trt.BuilderFlag, 'FP16') and trt.BuilderFlag.FP16", "8", 11, "None"),
+        (NAMED + "hasattr(engine, 'num_bindings') and engine.num_bindings", "8", 11, "None"),
+        (BINDINGS + "hasattr(engine, 'has_implicit_batch_dimension')", "10", 11, "8"),
     ],
 )
 def test_a_library_is_left_alone_if_it_knows_the_installed_version(

@@ -74,7 +74,13 @@ class Scope:
         return [Path(code.file) for code in codes if code.file and self._named_version(code)]
 
     def caller_written_for(self) -> Decision | None:
-        return self.written_for_of(Code.of(calling_frame()))
+        frame = calling_frame()
+        found = self.written_for_of(Code.of(frame))
+        # A library's lazy importer does not mention TensorRT, but the file that uses it does.
+        while found is None and frame.f_back and _package_of(frame.f_back) == _package_of(frame):
+            frame = frame.f_back
+            found = self.written_for_of(Code.of(frame))
+        return found
 
     def caller_era(self) -> int | None:
         """The era of the code that called into the shim, or None if it is not covered."""
@@ -135,7 +141,11 @@ def users_frame() -> FrameType:
 
 
 def is_our_own(frame: FrameType) -> bool:
-    return _is_within(Code.of(frame).name, "trtcompat")
+    return _package_of(frame) == "trtcompat"
+
+
+def _package_of(frame: FrameType) -> str:
+    return Code.of(frame).name.partition(".")[0]
 
 
 @functools.lru_cache(maxsize=None)

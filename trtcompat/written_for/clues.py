@@ -72,8 +72,9 @@ class Clue(NamedTuple):
 
 class Reading(NamedTuple):
     clues: tuple[Clue, ...] = ()
-    #: The newest major version that a version test or a probe provides for.
+    #: As in `Guards`.
     tests_for: int = 0
+    probes_for: int = 0
     #: The methods and attributes of the file's own classes.
     defines: frozenset[str] = frozenset()
     #: What the file gives `trtcompat.install` as `written_for`.
@@ -121,8 +122,8 @@ def _statements(code: bytes) -> list[ast.stmt]:
 
 def read(path: Path, tree: ast.Module) -> Reading:
     reader = _Reader(path, tree)
-    stated = frozenset(reader.stated())
-    return Reading(tuple(reader.clues()), reader.guards.tests_for, reader.defines, stated)
+    guards, clues, stated = reader.guards, tuple(reader.clues()), frozenset(reader.stated())
+    return Reading(clues, guards.tests_for, guards.probes_for, reader.defines, stated)
 
 
 class _Reader:

@@ -37,8 +37,10 @@ class Guards:
         self._guarded: set[ast.AST] = set()
         #: Variables and functions that hold a version test, such as `NEW = hasattr(...)`.
         self._flags: set[str] = set()
-        #: The newest major version that the file provides for.
-        self.tests_for = 0
+        #: The newest major version that a comparison names.
+        self.tests_for = max(map(_compared_with, nodes), default=0)
+        #: The newest that removed a name which is probed for. The probe may be for its arrival.
+        self.probes_for = max(map(_removal_probed_for, nodes), default=0)
         for node in nodes:
             if isinstance(node, ast.Assign) and self._is_version_test(node.value):
                 self._flags.update(map(last_name, node.targets))
@@ -49,7 +51,6 @@ class Guards:
         self._flags.discard("")
         for node in nodes:
             self._guard(self._guarded_by(node))
-            self.tests_for = max([self.tests_for, *_provided_for(node)])
 
     def __contains__(self, node: ast.AST) -> bool:
         return node in self._guarded
@@ -99,18 +100,19 @@ def _caught(handler: ast.ExceptHandler) -> set[str]:
     return set(map(last_name, ast.walk(handler.type))) - {""} if handler.type else set()
 
 
-def _provided_for(node: ast.AST) -> Iterator[int]:
-    """The versions that a comparison names, or in which a name that is probed for went."""
-    if isinstance(node, ast.Compare):
-        parts = list(ast.walk(node))
-        names = " ".join(map(last_name, parts))
-        if _ABOUT_TENSORRT.search(names) and _ABOUT_VERSIONS.search(names):
-            texts = (str(part.value) for part in parts if isinstance(part, ast.Constant))
-            majors = (re.match(r"\d\d?(?!\d)", text) for text in texts)
-            numbers = [int(major[0]) for major in majors if major]
-            # In a tuple such as (8, 10), only the first number is a major version.
-            yield from [number for number in numbers if number in releases.MAJORS][:1]
-    elif isinstance(node, ast.Call) and last_name(node.func) == "hasattr":
-        changes = catalog.named(probed_name(node))
-        if changes:
-            yield min(change.gone_in for change in changes)
+def _compared_with(node: ast.AST) -> int:
+    parts = list(ast.walk(node)) if isinstance(node, ast.Compare) else []
+    names = " ".join(map(last_name, parts))
+    if not (_ABOUT_TENSORRT.search(names) and _ABOUT_VERSIONS.search(names)):
+        return 0
+    texts = (str(part.value) for part in parts if isinstance(part, ast.Constant))
+    majors = (re.match(r"\d\d?(?!\d)", text) for text in texts)
+    numbers = (int(major[0]) for major in majors if major)
+    # In a tuple such as (8, 10), only the first number is a major version.
+    return next((number for number in numbers if number in releases.MAJORS), 0)
+
+
+def _removal_probed_for(node: ast.AST) -> int:
+    if not (isinstance(node, ast.Call) and last_name(node.func) == "hasattr"):
+        return 0
+    return min((change.gone_in for change in catalog.named(probed_name(node))), default=0)

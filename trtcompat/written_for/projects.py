@@ -73,6 +73,7 @@ def decide_library(package: Path, program: Decision, installed: int) -> Decision
     known = max([evidence.tests_for, *(clue.first for clue in evidence.clues)])
     # What a library has provided for, it keeps out of the way in more ways than can be read.
     unmet = [clue for clue in evidence.clues if known <= clue.last < installed]
+    unmet = [clue for clue in unmet if clue.is_firm or evidence.probes_for <= clue.last]
     if not unmet:
         return None
     limit = min([c for c in unmet if c.is_firm] or unmet, key=lambda clue: clue.last)
@@ -85,6 +86,7 @@ def decide_library(package: Path, program: Decision, installed: int) -> Decision
 class _Evidence(NamedTuple):
     clues: list[Clue]
     tests_for: int
+    probes_for: int
     stated: set[str]
 
     @classmethod
@@ -95,7 +97,9 @@ class _Evidence(NamedTuple):
         found = [clue for reading in readings for clue in reading.clues]
         found = [c._replace(is_firm=False) if c.name in borrowed else c for c in found]
         tests_for = max((reading.tests_for for reading in readings), default=0)
-        return cls(found, tests_for, {text for reading in readings for text in reading.states})
+        probes_for = max((reading.probes_for for reading in readings), default=0)
+        stated = {text for reading in readings for text in reading.states}
+        return cls(found, tests_for, probes_for, stated)
 
     @property
     def firm(self) -> list[Clue]:
@@ -118,7 +122,7 @@ class _Evidence(NamedTuple):
         modern = releases.FIRST_WITHOUT_BINDINGS
         if self.newest < modern:
             return widely_released(self.newest)
-        if self.tests_for >= modern or any(clue.first >= modern for clue in self.clues):
+        if max(self.tests_for, self.probes_for, *(clue.first for clue in self.clues)) >= modern:
             return modern
         has_old_branch = any(clue.last < modern for clue in self.clues)
         has_names = any(NAMED_TENSORS.fullmatch(clue.name.lstrip(".")) for clue in self.clues)

@@ -39,6 +39,18 @@ def test_an_old_library_is_covered_from_its_first_line(written_for, library, sai
     assert "taking some_library as written for TensorRT 8, by `num_bindings`" in said()
 
 
+def test_an_old_library_is_covered_behind_its_lazy_importer(written_for, tmp_path, monkeypatch):
+    package = tmp_path / "site-packages" / "lazy_library"
+    package.mkdir(parents=True)
+    (package / "lazy.py").write_text("def get(a, b):\n    return getattr(__import__(a), b)\n")
+    uses = "from .lazy import get\nversion = get('tensorrt', '__version__')\n"
+    (package / "__init__.py").write_text(uses + OLD)
+    monkeypatch.syspath_prepend(package.parent)
+    written_for(11)
+    assert importlib.import_module("lazy_library").version == "8.6.1"
+    del sys.modules["lazy_library"], sys.modules["lazy_library.lazy"]
+
+
 def test_a_library_that_was_imported_first_gets_its_names(written_for, library, trt, monkeypatch):
     monkeypatch.setitem(sys.modules, "tensorrt", trt)
     library(OLD)
