@@ -87,6 +87,7 @@ def _converting(shim: Shim, context: Context, tensor: str) -> Int32Buffers | Non
 
 
 def _wrap_addresses(shim: Shim) -> None:
+    known = shim.records.contexts.by_id.get
     create = shim.to_wrap(ENGINE, "create_execution_context")
     bind, bound, room = (
         shim.to_wrap(CONTEXT, name)
@@ -100,9 +101,12 @@ def _wrap_addresses(shim: Shim) -> None:
         return context
 
     def set_tensor_address(self: Context, name: str, memory: Address) -> object:
-        buffers = _converting(shim, self, name)
-        if buffers is None:
-            int32_buffers_of(shim, self).addresses.pop(name, None)
+        record = known(id(self))  # so that a tensor of another type costs no further call
+        buffers = (record and record.int32) or int32_buffers_of(shim, self)
+        if name not in buffers.facts.int64:
+            return bind(self, name, memory)
+        if not sees_int32(shim, buffers.facts):
+            buffers.addresses.pop(name, None)
             return bind(self, name, memory)
         buffers.addresses[name] = int(memory)
         buffers.widen_host_values(self)
