@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from trtcompat.port.era import infer
+from trtcompat.written_for import decide
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -13,7 +13,7 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 @pytest.mark.parametrize("era", [4, 7, 8, 10])
 def test_each_example_runs_on_each_tensorrt(trt, written_for, era, capsys, monkeypatch):
     script = EXAMPLES / f"tensorrt{era}.py"
-    assert infer(script.read_text()) == era
+    assert decide(script).major == era
     monkeypatch.syspath_prepend(EXAMPLES)
     written_for(era)
     runpy.run_path(str(script))

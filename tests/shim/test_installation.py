@@ -1,3 +1,4 @@
+import importlib.util
 import subprocess
 import sys
 
@@ -8,6 +9,8 @@ from tests.shim.running import engines
 from tests.support import models
 from trtcompat.catalog.releases import api_of
 from trtcompat.errors import InputError
+from trtcompat.shim.importing import ImportHook
+from trtcompat.shim.patching import Patcher
 
 
 def snapshot(trt):
@@ -93,3 +96,16 @@ def test_import_tensorrt_gives_rtx_and_says_so(first):
     )
     assert done.stdout == "True True\n"
     assert done.stderr.count("`import tensorrt` gives tensorrt_rtx 1.") == 1
+
+
+def test_two_import_hooks_do_not_ask_each_other_for_ever(monkeypatch):
+    monkeypatch.delitem(sys.modules, "colorsys", raising=False)
+    patcher, acted = Patcher(), []
+    try:
+        for hook in ImportHook(patcher), ImportHook(patcher):
+            hook.after_import("colorsys", acted.append)
+            hook.after_import("no_such_module", acted.append)
+        assert importlib.util.find_spec("no_such_module") is None
+        assert [importlib.import_module("colorsys")] * 2 == acted
+    finally:
+        patcher.undo()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import importlib
 import sys
+import threading
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any, Callable, Sequence
@@ -44,6 +45,7 @@ class ImportHook:
         self._patcher = patcher
         self._actions: dict[str, Action] = {}
         self._substitutes: dict[str, Callable[[], Load | None]] = {}
+        self._asking: set[tuple[int, str]] = set()
         sys.meta_path.insert(0, self)
         patcher.on_undo(remove_finder, self)
 
@@ -75,19 +77,22 @@ class ImportHook:
         return self.real_spec(name, path) is not None
 
     def real_spec(self, name: str, path: Sequence[str] | None = None) -> ModuleSpec | None:
-        for finder in sys.meta_path:
-            if finder is not self and hasattr(finder, "find_spec"):
-                try:
-                    spec = finder.find_spec(name, path)
-                except ModuleNotFoundError:  # a finder that hides the module
-                    return None
-                if spec is not None:
-                    return spec
-        return None
+        """What the other finders say. One that asks this hook in turn gets no answer from it."""
+        question = threading.get_ident(), name
+        self._asking.add(question)
+        try:
+            finders = [finder for finder in sys.meta_path if hasattr(finder, "find_spec")]
+            return next(filter(None, (finder.find_spec(name, path) for finder in finders)), None)
+        except ModuleNotFoundError:  # a finder that hides the module
+            return None
+        finally:
+            self._asking.discard(question)
 
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
+        if (threading.get_ident(), name) in self._asking:
+            return None
         loader: Any
         load = self._substitutes[name]() if name in self._substitutes else None
         if load is not None:

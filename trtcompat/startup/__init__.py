@@ -24,7 +24,12 @@ STEPS_VARIABLE = "TRTCOMPAT_CHILD_STEPS"
 
 #: Holds a `sitecustomize`, for environments in which trtcompat.pth is not installed.
 _PATH_ENTRY = os.path.join(os.path.dirname(os.path.abspath(__file__)), "path")
-_TRIGGERS = ("tensorrt", "tensorrt_rtx", "tensorrt_lean", "tensorrt_dispatch", "pycuda", "cuda")
+_TENSORRT = ("tensorrt", "tensorrt_rtx", "tensorrt_lean", "tensorrt_dispatch")
+#: The imports that call for the steps, each with the package, if any, that a step has to be from.
+_TRIGGERS = {
+    **dict.fromkeys((*_TENSORRT, "pycuda", "cuda", "pkg_resources"), ""),
+    "torch": "trtcompat.testing",
+}
 
 
 class Step(NamedTuple):
@@ -100,7 +105,7 @@ class _Trigger:
         self._made: dict[str, ModuleType] = {}
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        if _pending and (name in _TRIGGERS or name == "pkg_resources"):
+        if name in _TRIGGERS and any(step.module.startswith(_TRIGGERS[name]) for step in _pending):
             with _other_threads_importing():
                 take_steps()
             if name not in sys.modules:

@@ -91,7 +91,9 @@ def test_a_call_can_be_captured_into_a_graph(plan, trt8):
     double(context, "execute_async_v2", [0, 0, 0], stream=stream.handle)
     x, y = Buffer(np.int32([1, 2, 3])), Buffer(np.zeros(3, np.int32))
     graph = callers_driver().capture(
-        stream.handle, lambda: context.execute_async_v2(addresses(x, y), stream.handle)
+        stream.handle,
+        lambda: context.execute_async_v2(addresses(x, y), stream.handle),
+        stream.handle,
     )
     graph.launch()
     assert y.read() == [2, 4, 6]
