@@ -130,6 +130,7 @@ def test_a_warm_up_with_other_inputs_can_be_skipped(rig):
     assert rig.cause(partial(with_library, X + 9, X)) == "inputs"
     assert rig.cause(partial(with_library, X + 9, X), allow=["inputs"]) == "same"
     assert rig.outcome.calls == 1
+    assert rig.cause(with_library, allow=["inputs"]) == "same"
     assert rig.cause(partial(with_library, X + 9, X, factor=3), allow=["inputs"]) == "precision"
     assert rig.cause(partial(with_library, X + 9), allow=["inputs"]) == "nothing-compared"
 

@@ -109,7 +109,7 @@ def compare_runs(
             waiting.remove(partner)
             met.append(partner)
     missed = [call for call in waiting if _inputs(call) not in map(_inputs, met)]
-    if missed and new.calls and new.complete and not (lenient and unpaired):
+    if missed and new.calls and new.complete and not lenient:
         detail = f"The run made {len(new.calls)} calls, and none with the inputs of this one."
         report.finding, report.recorded_call = Finding(Cause.CALLS, None, detail), missed[0]
     elif missed or unpaired:
