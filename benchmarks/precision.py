@@ -1,34 +1,29 @@
 """The error and the GPU time of FP16 and BF16 builds, on a real GPU.
 
-    python -m benchmarks.precision accuracy FOLDER/NAME.onnx ...
-    python -m benchmarks.precision speed resnet50 vit_base_patch16_224 ...
+    python -m benchmarks.precision accuracy FOLDER pythia detr ...
+    python -m benchmarks.precision speed FOLDER resnet50 vit_base_patch16_224 ...
 
 `accuracy` takes what `python -m benchmarks.pretrained` writes, and compares with onnxruntime in
 FP32. `speed` takes the names of timm's models, bert or llama, and needs torch with CUDA. It times
-an FP16 build of each against the same model exported in half.
+an FP16 build of each against the same model exported in half, and keeps the plans in the folder.
 """
 
 import argparse
 import contextlib
 import io
-import statistics
-import time
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 import trtcompat
-from trtcompat.backends.library import find_tensorrt
+from benchmarks.gpu_time import Bench, relative_error  # noqa: F401
 from trtcompat.builder import build_plan
 from trtcompat.builder.half_formats import BF16, FP16
 from trtcompat.comparison import compare
-from trtcompat.cuda import find_provider
-from trtcompat.dtypes import numpy_dtype
 from trtcompat.extras import require_onnxruntime
 
 BATCH = 32
-TURNS = 5
+TURNS = 9
 TOKENS = 128
 TEXT_SIZE = {
     "num_hidden_layers": 4,
@@ -37,78 +32,6 @@ TEXT_SIZE = {
     "vocab_size": 4096,
 }
 TEXT_MODELS = {"bert": {}, "llama": {"intermediate_size": 2048, "use_cache": False}}
-
-
-class Bench:
-    """Builds and measures. Plans and references are kept in a folder, and reused from there."""
-
-    def __init__(self, folder, only=None):
-        self.library = find_tensorrt()
-        self.provider = find_provider()
-        self.folder = folder
-
-    def plan(self, name, build):
-        path = self.folder / f"{name}.engine"
-        if not path.exists():
-            path.write_bytes(build())
-        return path.read_bytes()
-
-    def reference(self, name, make_model, feeds):
-        path = self.folder / f"{name}.npy"
-        if not path.exists():
-            onnxruntime = require_onnxruntime("The reference")
-            session = onnxruntime.InferenceSession(make_model(), providers=["CPUExecutionProvider"])
-            np.save(path, session.run(["y"], feeds)[0])
-        return np.load(path)
-
-    @contextlib.contextmanager
-    def on_device(self, array):
-        array = np.ascontiguousarray(array)
-        address = self.provider.allocate(array.nbytes)
-        try:
-            with contextlib.closing(self.provider.create_stream()) as stream:
-                stream.upload(address, array.ctypes.data, array.nbytes)
-                stream.synchronize()
-            yield address
-        finally:
-            self.provider.free(address)
-
-    def measure(self, plan, feeds, rounds=9, replays=20):
-        """The output y, and the median microseconds of back-to-back CUDA graph replays."""
-        runtime = self.library.trt.Runtime(self.library.log.logger)
-        engine = runtime.deserialize_cuda_engine(plan)
-        context = engine.create_execution_context()
-        with contextlib.ExitStack() as stack:
-            for name, array in feeds.items():
-                context.set_input_shape(name, array.shape)
-            arrays = {}
-            for name in engine:
-                shape = tuple(context.get_tensor_shape(name))
-                dtype = numpy_dtype(engine.get_tensor_dtype(name))
-                arrays[name] = feeds.get(name, np.zeros(shape, dtype)).astype(dtype)
-                context.set_tensor_address(name, stack.enter_context(self.on_device(arrays[name])))
-            stream = stack.enter_context(contextlib.closing(self.provider.create_stream()))
-            enqueue = partial(context.execute_async_v3, stream.handle)
-            if not enqueue():
-                raise RuntimeError(self.library.log.take_error())
-            graph = self.provider.driver.capture(stream.raw, enqueue)
-            stack.callback(graph.close)
-            times = []
-            for _ in range(rounds):
-                stream.synchronize()
-                start = time.perf_counter()
-                for _ in range(replays):
-                    graph.launch()
-                stream.synchronize()
-                times.append((time.perf_counter() - start) / replays * 1e6)
-            y = arrays["y"]
-            stream.download(y.ctypes.data, context.get_tensor_address("y"), y.nbytes)
-            stream.synchronize()
-        return y, statistics.median(times)
-
-
-def relative_error(actual, expected):
-    return np.linalg.norm(actual.astype(np.float64) - expected) / np.linalg.norm(expected)
 
 
 def report_accuracy(model):
@@ -175,15 +98,22 @@ def exported(model, feeds, dtype):
     return file.getvalue()
 
 
-def report_speed(name):
-    bench = Bench(Path())
-    model, tensors = untrained(name)
-    models = [exported(model, tensors, dtype) for dtype in ("float32", "float16")]
-    feeds = {key: tensor.numpy() for key, tensor in tensors.items()}
-    with bench.provider.context.active():
-        plans = [build_plan(bench.library, model, precision="fp16") for model in models]
-        turns = [[bench.measure(plan, feeds, rounds=3)[1] for plan in plans] for _ in range(TURNS)]
-    ours, theirs = np.min(turns, axis=0)
+def report_speed(bench, name):
+    inputs = bench.folder / f"{name}.npz"
+    # Without a precision, a strongly typed TensorRT keeps the model's own types.
+    builds = {"float32": {"precision": "fp16"}, "float16": {}}
+    plans = {dtype: bench.folder / f"{name}-{dtype}.engine" for dtype in builds}
+    if not inputs.exists():
+        model, tensors = untrained(name)
+        for dtype, options in builds.items():
+            plan = build_plan(bench.library, exported(model, tensors, dtype), **options)
+            plans[dtype].write_bytes(plan)
+        np.savez(inputs, **{key: tensor.numpy() for key, tensor in tensors.items()})
+    feeds = dict(np.load(inputs))
+    with bench.provider.context.active(), contextlib.ExitStack() as stack:
+        runs = [stack.enter_context(bench.captured(p.read_bytes(), feeds)) for p in plans.values()]
+        turns = [[run.microseconds(rounds=1, replays=5) for run in runs] for _ in range(TURNS)]
+    ours, theirs = np.median(turns, axis=0)
     print(f"| {name} | {ours:.0f} | {theirs:.0f} | {ours / theirs:.2f} |", flush=True)
 
 
@@ -192,17 +122,20 @@ def main():
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("measure", choices=("accuracy", "speed"))
+    parser.add_argument("folder", type=Path)
     parser.add_argument("models", nargs="+")
     args = parser.parse_args()
-    print(f"{find_tensorrt()} on {find_provider().device_name()}")
+    args.folder.mkdir(parents=True, exist_ok=True)
+    bench = Bench(args.folder)
+    print(f"{bench.library} on {bench.provider.device_name()}")
     if args.measure == "accuracy":
         print("| model | output | precision | error | verify |\n|---|---|---|--:|---|")
-        for model in args.models:
-            report_accuracy(Path(model))
+        for name in args.models:
+            report_accuracy(args.folder / f"{name}.onnx")
     else:
         print("| model | FP16 build (us) | exported in half (us) | ratio |\n|---|--:|--:|--:|")
         for name in args.models:
-            report_speed(name)
+            report_speed(bench, name)
 
 
 if __name__ == "__main__":
