@@ -22,7 +22,8 @@ from trtcompat.comparison import compare
 from trtcompat.dtypes import Array
 from trtcompat.errors import BuildError, InputError
 
-_MOST_TRIALS = 40
+_FIRST_SUSPECTS = 4
+_MOST_TRIALS = 32
 
 _log = logging.getLogger("trtcompat")
 
@@ -105,22 +106,22 @@ class _Search:
             return first
         first_problem = self._problem
         layers = narrowable_layers(self._editor, self._translation.layer_precisions, self._half)
-        kept = overflowing = self._overflowing(layers)
-        if not (overflowing and self._passes(overflowing)):
-            others = [layer for layer in layers if layer not in overflowing]
-            kept = overflowing + _fewest(others, lambda some: self._passes(overflowing + some))
-            heavy = {layer for layer in layers if layer.kind in HEAVY}
-            if self._plan is None or (heavy and heavy.issubset(kept)):
-                raise BuildError(
-                    f"{self._half.name} cannot reach the tolerance on the calibration data, "
-                    f"whichever layers stay FP32. With none, {first_problem}. Raise the tolerance, "
-                    "or build in FP32."
-                )
+        strain = self._strain(layers)
+        overflowing = [layer for layer in layers if strain[layer] > self._half.largest]
+        others = sorted((x for x in layers if x not in overflowing), key=lambda x: -strain[x])
+        kept = self._needed(overflowing, others)
+        heavy = {layer for layer in layers if layer.kind in HEAVY}
+        if kept is None or (heavy and heavy.issubset(kept)):
+            raise BuildError(
+                f"{self._half.name} cannot reach the tolerance on the calibration data, "
+                f"whichever layers stay FP32. With none, {first_problem}. Raise the tolerance, "
+                "or build in FP32."
+            )
         _log.warning(
             "In %s, %s. It is within the tolerance with %d of %d layers kept in FP32, of which %d "
             "would overflow. To build the same without calibration, pass keep_fp32=%r",
             *(self._half.name, first_problem, len(kept), len(layers), len(overflowing)),
-            [layer.name for layer in kept],
+            [layer.name for layer in layers if layer in kept],
         )
         return self._plan
 
@@ -134,6 +135,18 @@ class _Search:
                     feeds = {name: array.copy() for name, array in batch.items()}
                     self._samples.append((feeds, engine.run(feeds)))
         return plan is not None
+
+    def _needed(self, overflowing: list[Layer], others: list[Layer]) -> list[Layer] | None:
+        """Takes ever more of the others, from the front, and then gives up what it can."""
+        if overflowing and self._passes(overflowing):
+            return overflowing
+        count = 0
+        while count < len(others):
+            count = 2 * count or _FIRST_SUSPECTS
+            if self._passes(overflowing + others[:count]):
+                more = _fewest(others[:count], lambda some: self._passes(overflowing + some))
+                return overflowing + more
+        return None
 
     def _passes(self, kept: list[Layer]) -> bool:
         translation = _pinning(self._library, self._translation, kept)
@@ -151,15 +164,20 @@ class _Search:
         self._plan = plan
         return True
 
-    def _overflowing(self, layers: list[Layer]) -> list[Layer]:
-        """Found in one run of the FP32 network, where the search would need many builds."""
+    def _strain(self, layers: list[Layer]) -> dict[Layer, float]:
+        """How large each layer's data gets, or how many times smaller than the type can hold.
+
+        Rounding grows with the values, so this one run of the FP32 network saves many builds.
+        """
         tensors = {layer: _data_of(layer) for layer in layers}
-        too_large = set()
+        peaks: dict[Any, float] = collections.defaultdict(float)
         with probing(*self._build_arguments, (t for ts in tensors.values() for t in ts)) as probe:
             for feeds, _ in self._samples:
-                values = probe.run(feeds)
-                too_large |= {t for t in values if finite_peak(values[t]) > self._half.largest}
-        return [layer for layer in layers if too_large.intersection(tensors[layer])]
+                for tensor, values in probe.run(feeds).items():
+                    peaks[tensor] = max(peaks[tensor], finite_peak(values))
+        smallest, largest = self._half.smallest, self._half.largest
+        strains = {t: max(p, min(smallest / p, largest)) for t, p in peaks.items() if p}
+        return {x: max((strains.get(t, 0) for t in tensors[x]), default=0) for x in layers}
 
 
 def _data_of(layer: Layer) -> list[Any]:
