@@ -95,6 +95,16 @@ def test_a_wrong_score_beside_one_box_fails():
     assert compare(np.float32([100, 200, 300, 400, 0]), np.float32([100, 200, 300, 400, 0.9])).fault
 
 
+def test_classes_beside_boxes_are_exact():
+    classes = np.arange(40.0, 80).reshape(-1, 1)
+    expected = np.hstack([640 * sigmoid(normal(40, 4)), classes, np.full_like(classes, -1e4)])
+    actual = expected * [1.001, 1.001, 1.001, 1.001, 1, 1]
+    actual[:, 5] = -9984  # a mask, as BF16 holds it
+    assert compare(actual, expected).problem == ""
+    actual[:, 4] += 1
+    assert "whole numbers differ in [:, 4]" in compare(actual, expected).problem
+
+
 def test_one_wrong_map_among_many_fails():
     expected = np.random.default_rng(0).integers(1, 19, (200, 8, 8))
     actual = expected.copy()
@@ -119,6 +129,7 @@ def test_one_wrong_map_among_many_fails():
         ([2**60], [2**60 + 1], "over the tolerance"),
         ([True, False], [True, True], "over the tolerance"),
         ([2048.0, 10000.0, 21008.0], [2049.0, 10003.0, 21001.0], "whole numbers differ"),
+        ([1.001e9, 2e9], [1e9, 2e9], ""),
         ([[1.0]], [1.0], "shape (1, 1), not (1,)"),
     ],
 )

@@ -32,6 +32,8 @@ _VANISHING = 1e-6
 # Fewer values than this may be small, or differ, by chance.
 _FEW_FLOATS = 4
 _FEW_INTEGERS = 16
+# Larger floats are whole for lack of digits.
+_LARGEST_ID = 1 << 22
 
 
 class Fault(enum.Enum):
@@ -98,9 +100,27 @@ def _float_problems(
         scale = np.maximum(scale, _size(theirs, axis))
     if theirs.ndim > 1 and (stray := gaps > _STRAY * tolerance * scale.clip(_size(theirs))).any():
         yield f"{over} in {_describe(stray, ours, theirs)}"
-    # Ids and counts held as floats: 21008 is near 21001, and wrong. Rounding may move one by 1.
-    if (gaps > 1).mean() > tolerance and not (ours % 1).any() and not (theirs % 1).any():
-        yield f"whole numbers differ in {_describe(gaps > 1, ours, theirs)}"
+    yield from _id_problems(ours, theirs, gaps, tolerance)
+
+
+def _id_problems(ours: Array, theirs: Array, gaps: Array, tolerance: float) -> Iterator[str]:
+    """Ids and counts held as floats, alone or beside boxes: 21008 is near 21001, and wrong."""
+    whole = (ours == np.rint(ours)) & (theirs == np.rint(theirs)) & (np.abs(theirs) < _LARGEST_ID)
+    if not gaps[whole].any():
+        return
+    far = gaps > 1  # rounding may move a few by 1
+    if whole.all():
+        if far.mean() > tolerance:
+            yield f"whole numbers differ in {_describe(far, ours, theirs)}"
+        return
+    for axis in _axes(theirs):
+        others = _others(theirs, axis)
+        ids = whole.all(others) & (np.ptp(theirs, others) > 0)
+        wrong = (far.mean(others) > tolerance) | ((gaps > 0).mean(others) > max(0.5, tolerance))
+        slices = _Slices(theirs.ndim, axis, ids & wrong)
+        if slices.share and theirs.size >= _FEW_INTEGERS * len(ids):
+            example = _describe_value(slices.worst(gaps), ours, theirs)
+            yield f"whole numbers differ in {slices}; {example}"
 
 
 def _wrong_slices(expected: Array, gaps: Array, axis: int, tolerance: float) -> _Slices:
