@@ -60,8 +60,8 @@ class Driver:
         failed, name = self.api.cuGetErrorName(status)
         return f"status {int(status)}" if failed else str(name.decode())
 
-    def capture(self, stream: Any, enqueue: Callable[[], object], home: Any) -> CudaGraph:
-        """Record what `enqueue` puts on the stream, without running it. It will run on `home`."""
+    def capture(self, stream: Any, enqueue: Callable[[], object], home: Any = None) -> CudaGraph:
+        """Record what `enqueue` puts on the stream, to be run on `home` or else on that stream."""
         api = self.api
         # Thread-local, so that calls which cannot be recorded fail here but not in other threads.
         mode = api.CUstreamCaptureMode(_CAPTURE_THREAD_LOCAL)
@@ -82,7 +82,8 @@ class Driver:
             instantiate = (
                 getattr(api, "cuGraphInstantiateWithFlags", None) or api.cuGraphInstantiate
             )
-            return CudaGraph(self, self.check(instantiate(recording, 0), "preparing a graph"), home)
+            executable = self.check(instantiate(recording, 0), "preparing a graph")
+            return CudaGraph(self, executable, stream if home is None else home)
         finally:
             if collecting:
                 gc.enable()
