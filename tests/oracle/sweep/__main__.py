@@ -1,12 +1,14 @@
 """Run the sweep on the installed TensorRT, and list what differs from the recording."""
 
 import argparse
+import collections
 import json
 import re
+import sys
 import threading
 from pathlib import Path
 
-from tests.oracle.sweep import CASES
+from tests.oracle.sweep import CASES, comparing
 from tests.oracle.sweep.workers import sweep
 
 
@@ -15,22 +17,36 @@ def main():
     parser.add_argument("log", type=Path, help="gets a line for each answer; a second run resumes")
     parser.add_argument("--match", default="", help="a regular expression for the cases' names")
     parser.add_argument("--processes", type=int, default=3)
-    parser.add_argument("--batch", type=int, default=24, help="how many cases share a network")
-    parser.add_argument("--half", action="store_true", help="set the FP16 flag")
+    parser.add_argument("--record", action="store_true", help="on TensorRT 8.5.3: keep the answers")
     options = parser.parse_args()
-    options.log.touch()
-    found = dict(map(json.loads, options.log.read_text().splitlines()))
     names = [name for name in CASES if re.search(options.match, name)]
-    lock = threading.Lock()
+    if not options.record:
+        names = [name for name in names if "outputs" in comparing.recording().get(name, ())]
+    found = _answers(names, options.log, options.processes)
+    if options.record:
+        return comparing.record({name: found[name] for name in names})
+    tally = collections.Counter()
+    for name in names:
+        word, why = comparing.verdict(name, found[name])
+        tally[word] += 1
+        if word != "same":
+            print(f"{word}: {name}: {why[:300]}")
+    print(", ".join(f"{count} {word}" for word, count in tally.most_common()))
+    return int("wrong" in tally)
+
+
+def _answers(names, path, processes):
+    path.touch()
+    found, lock = dict(map(json.loads, path.read_text().splitlines())), threading.Lock()
 
     def report(answers):
-        with lock, options.log.open("a") as log:
+        with lock, path.open("a") as log:
             log.writelines(json.dumps(item) + "\n" for item in answers.items())
             found.update(answers)
 
-    missing = [name for name in names if name not in found]
-    sweep(missing, report, options.processes, options.batch, options.half)
+    sweep([name for name in names if name not in found], report, processes)
+    return found
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

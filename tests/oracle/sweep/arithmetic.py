@@ -280,3 +280,22 @@ def nms(n, settings, limits):
 def non_zero(n, dtype):
     found = n.add_non_zero(n.given([[0, 1, 2], [3, 0, 0]], dtype)).get_output(0)
     return n.add_reduce(found, n.trt.ReduceOperation.SUM, 2, False)
+
+
+@cases(IMPLICIT)
+def broadcast_across_batch(n):
+    shared = n.set(n.input(3), broadcast_across_batch=True)
+    return n.add_elementwise(n.input(3), shared, n.trt.ElementWiseOperation.SUM)
+
+
+@cases(kind=["softmax", "reduce", "unary", "scale", "pooling"], dtype=["int32", "float16"])
+def output_type_assigned(n, kind, dtype):
+    x = n.image(1, 2, 2)
+    layer = {
+        "softmax": lambda: n.set(n.add_softmax(x), axes=8),
+        "reduce": lambda: n.add_reduce(x, n.trt.ReduceOperation.SUM, 8, False),
+        "unary": lambda: n.add_unary(x, n.trt.UnaryOperation.NEG),
+        "scale": lambda: n.add_scale(x, n.trt.ScaleMode.UNIFORM, n.keep([0.25])),
+        "pooling": lambda: n.add_pooling(x, n.trt.PoolingType.MAX, (1, 2)),
+    }[kind]()
+    return n.set(layer.get_output(0), dtype=getattr(n.trt, dtype))

@@ -38,3 +38,22 @@ def difference(expected, actual, tolerance=TOLERANCE):
         if not np.allclose(values, wanted, margin, margin * max(typical, 1e-3), equal_nan=True):
             return f"output {index} is {got['values']}, not {want['values']}"
     return None
+
+
+def record(answers):
+    """Add answers to the recording. Of a refusal, its first line is kept."""
+    known = recording() if RECORDING.exists() else {}
+    for name, answer in answers.items():
+        known[name] = (
+            answer if "outputs" in answer else {"refused": answer["refused"].split("\n")[0]}
+        )
+    text = json.dumps(known, sort_keys=True, separators=(",", ":"))
+    RECORDING.write_bytes(lzma.compress(text.encode()))
+
+
+def verdict(name, answer):
+    """The same as on 8.5.3, stopped with the layer and what to do, or wrong. And why."""
+    why = difference(recording()[name], answer)
+    if why is None:
+        return "same", ""
+    return "stopped" if "cannot build the layer" in why else "wrong", why

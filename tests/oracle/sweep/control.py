@@ -28,13 +28,14 @@ def counted_loop(n, kind, axis, reverse, length, dtype):
     return output
 
 
-@cases(kind=members("LoopOutput"), limit=[0, 6])
+@cases(kind=members("LoopOutput"), limit=[0, 3])
 def while_loop(n, kind, limit):
+    """The condition reads constants only: the builder times the loop with arbitrary inputs."""
     loop = n.add_loop()
-    state = loop.add_recurrence(n.given(1))
-    loop.add_trip_limit(
-        _apply(n, "LESS", state.get_output(0), n.given(limit)), n.trt.TripLimit.WHILE
-    )
+    count, state = loop.add_recurrence(n.constant(0)), loop.add_recurrence(n.given(1))
+    goes_on = _apply(n, "LESS", count.get_output(0), n.constant(limit))
+    loop.add_trip_limit(goes_on, n.trt.TripLimit.WHILE)
+    count.set_input(1, _apply(n, "SUM", count.get_output(0), n.constant(1)))
     state.set_input(1, _apply(n, "SUM", state.get_output(0), state.get_output(0)))
     output = loop.add_loop_output(state.get_output(0), kind)
     if kind.name != "LAST_VALUE":

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import re
 
 import numpy as np
 
@@ -15,61 +16,81 @@ class Refused(Exception):
     pass
 
 
-def answers(trt, names, ways=(lambda config: None,)):
-    """The answer of each case. They share networks, so they must come from one of `batches`.
-
-    Each of `ways` sets up a builder config, and the first that builds is taken.
-    """
-    alone = [name for name in names if not _can_be_drawn(trt, name)]
-    found = {}
-    for batch in [[name for name in names if name not in alone], *([name] for name in alone)]:
-        found.update(_bisecting(trt, batch, ways))
-    return found
+def answers(trt, names):
+    """The answer of each case. They share networks, so they must come from one of `batches`."""
+    return dict(Bench(trt).answers(names))
 
 
-def batches(names, size=24):
+def batches(names):
     """Cases that may share a network. That saves most of the time that building takes."""
     groups = {}
     for name in names:
         groups.setdefault((CASES[name].draw, CASES[name].mode), []).append(name)
-    return [group[at : at + size] for group in groups.values() for at in range(0, len(group), size)]
+    found = []
+    for (draw, _), group in groups.items():
+        size = 3 if draw.__name__ == "rnn" else 24  # many loops in one network build slowly
+        found += [group[at : at + size] for at in range(0, len(group), size)]
+    return found
 
 
-@contextlib.contextmanager
-def _listening(trt):
-    """A logger, and the errors that it and the shim report."""
-    said = io.StringIO()
+class Bench:
+    """A builder and a runtime for many builds: TensorRT 8 takes seconds to make a builder."""
 
-    class Logger(trt.ILogger):
-        def log(self, severity, message):
-            if int(severity) <= int(trt.ILogger.Severity.ERROR):
-                print(message, file=said)
+    def __init__(self, trt, configure=lambda config: None):
+        self.trt, self.configure = trt, configure
+        said = self._said = io.StringIO()
 
-    with contextlib.redirect_stderr(said):
-        yield Logger(), said
+        class Logger(trt.ILogger):
+            def log(self, severity, message):
+                if int(severity) <= int(trt.ILogger.Severity.ERROR):
+                    print(message, file=said)
 
+        self._logger = Logger()
+        self.builder, self._runtime = trt.Builder(self._logger), trt.Runtime(self._logger)
 
-def _can_be_drawn(trt, name):
-    with _listening(trt) as (logger, said), contextlib.suppress(Exception):
-        builder = trt.Builder(logger)
-        sketch = Sketch(trt, new_network(builder, name), name)
-        return [list(tensor.shape) for tensor in sketch.draw()] and not said.getvalue()
-    return False
+    def answers(self, names):
+        """Each name with its answer, as they come."""
+        alone = [name for name in names if not self._can_be_drawn(name)]
+        for batch in [[name for name in names if name not in alone], *([name] for name in alone)]:
+            yield from self._bisecting(batch)
 
+    def _listening(self):
+        """Start to collect the errors that TensorRT and the shim report."""
+        self._said.seek(0)
+        self._said.truncate()
+        return contextlib.redirect_stderr(self._said)
 
-def _bisecting(trt, names, ways):
-    if not names:
-        return {}
-    for configure in ways:
-        with _listening(trt) as (logger, said):
-            try:
-                return _answers(trt, logger, names, configure)
-            except Exception as error:
-                why = f"{said.getvalue()}{type(error).__name__}: {error}"
-    if len(names) == 1:
-        return {names[0]: {"refused": why}}
-    halves = names[: len(names) // 2], names[len(names) // 2 :]
-    return {**_bisecting(trt, halves[0], ways), **_bisecting(trt, halves[1], ways)}
+    def _can_be_drawn(self, name):
+        with self._listening(), contextlib.suppress(Exception):
+            sketch = Sketch(self.trt, new_network(self.builder, name), name)  # owns the tensors
+            return [list(tensor.shape) for tensor in sketch.draw()] and not self._said.getvalue()
+        return False
+
+    def _bisecting(self, names):
+        if not names:
+            return
+        try:
+            with self._listening():
+                found = self._together(names)
+        except Exception as error:
+            found, why = None, f"{self._said.getvalue()}{type(error).__name__}: {error}"
+        if found or len(names) == 1:
+            yield from (found or {names[0]: {"refused": why}}).items()
+            return
+        blamed = {int(index) for index in re.findall(r"case(\d+)\.", why)}
+        first = [names[min(blamed)]] if len(blamed) == 1 else names[: len(names) // 2]
+        yield from self._bisecting(first)
+        yield from self._bisecting([name for name in names if name not in first])
+
+    def _together(self, names):
+        plan, sketches, outputs = build(self.trt, self.builder, names, self.configure)
+        feeds = {name: array for sketch in sketches for name, array in sketch.feeds.items()}
+        engine = self._runtime.deserialize_cuda_engine(plan)
+        arrays = _run(engine, feeds, sketches[0].case.mode == IMPLICIT)
+        return {
+            name: {"outputs": [_summary(arrays[tensor], shape) for tensor, shape in shapes.items()]}
+            for name, shapes in zip(names, outputs)
+        }
 
 
 def new_network(builder, name):
@@ -79,16 +100,18 @@ def new_network(builder, name):
 def build(trt, builder, names, configure=lambda config: None):
     """The plan, and each case's sketch with the names and declared shapes of its outputs."""
     network, config = new_network(builder, names[0]), builder.create_builder_config()
-    sketches = [Sketch(trt, network, name, f"{index}.") for index, name in enumerate(names)]
+    sketches = [Sketch(trt, network, name, f"case{index}.") for index, name in enumerate(names)]
     outputs = []
     for sketch in sketches:
         outputs.append({})
+        first = network.num_layers
         for index, tensor in enumerate(sketch.draw()):
             tensor.name = f"{sketch.prefix}out{index}"
             network.mark_output(tensor)
             outputs[-1][tensor.name] = list(tensor.shape)
-    if sketches[0].case.mode == IMPLICIT:
-        builder.max_batch_size = BATCH + 1
+        for index in range(first, network.num_layers):  # so that an error names its case
+            network.get_layer(index).name = f"{sketch.prefix}layer{index}"
+    builder.max_batch_size = BATCH + 1 if sketches[0].case.mode == IMPLICIT else 1
     if sketches[0].case.int8:
         config.set_flag(trt.BuilderFlag.INT8)
     _add_profile(builder, config, sketches)
@@ -112,17 +135,6 @@ def _add_profile(builder, config, sketches):
             is_needed = is_needed or bool(axes) or name in sketch.shape_inputs
     if is_needed:
         config.add_optimization_profile(profile)
-
-
-def _answers(trt, logger, names, configure):
-    plan, sketches, outputs = build(trt, trt.Builder(logger), names, configure)
-    runtime = trt.Runtime(logger)
-    feeds = {name: array for sketch in sketches for name, array in sketch.feeds.items()}
-    arrays = _run(runtime.deserialize_cuda_engine(plan), feeds, sketches[0].case.mode == IMPLICIT)
-    return {
-        name: {"outputs": [_summary(arrays[tensor], shape) for tensor, shape in declared.items()]}
-        for name, declared in zip(names, outputs)
-    }
 
 
 def _run(engine, feeds, is_implicit):

@@ -12,6 +12,7 @@ from trtcompat.backends.native import (
 from trtcompat.errors import BuildError
 from trtcompat.shim.core import Shim
 from trtcompat.shim.features.implicit_batch.batch_axis import batch_and
+from trtcompat.shim.features.layers import unset_dims
 from trtcompat.shim.records import LayerRecord
 
 
@@ -78,7 +79,7 @@ def _shifted(shim: Shim, name: str, how: _Shift) -> property:
     own = shim.own
 
     def get(layer: Layer) -> object:
-        value = getattr(own(layer), name)
+        value = unset_dims.read(shim, layer, name)
         return value if _implicit_record(shim, layer) is None else how.drop_batch(value)
 
     def set(layer: Layer, value: Any) -> None:
@@ -100,7 +101,7 @@ def _output_shape(shim: Shim, slot: int) -> property:
         if record is not None and "shape" in record.assigned:
             return shim.patched.Dims(record.assigned["shape"])
         is_unset = record is not None and slot == 1 and not own(layer).scales
-        return layer.get_input(0).shape if is_unset else own(layer).shape
+        return layer.get_input(0).shape if is_unset else unset_dims.read(shim, layer, "shape")
 
     def set(layer: Layer, shape: Sequence[int]) -> None:
         record = _implicit_record(shim, layer)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from trtcompat.shim.core import Shim
-from trtcompat.shim.features.layers import fully_connected, layer, network, rnn, tensors
+from trtcompat.shim.features.layers import fully_connected, layer, network, resize, rnn, tensors
 
 
 def applies(shim: Shim) -> bool:
@@ -11,5 +11,5 @@ def applies(shim: Shim) -> bool:
 
 
 def apply(shim: Shim) -> None:
-    for part in (network, layer, tensors, fully_connected, rnn):
+    for part in (network, layer, tensors, fully_connected, resize, rnn):
         part.apply(shim)

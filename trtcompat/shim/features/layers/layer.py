@@ -11,7 +11,7 @@ from trtcompat.backends.native import (
 )
 from trtcompat.shim.core import Shim
 from trtcompat.shim.features.implicit_batch import batch_axis
-from trtcompat.shim.features.layers import naming, wiring
+from trtcompat.shim.features.layers import naming, resize, wiring
 from trtcompat.shim.features.weak_typing import weak_types
 
 _OWNER = "ILayer"
@@ -30,11 +30,7 @@ def apply(shim: Shim) -> None:
     for member in ("FULLY_CONNECTED", "RNN_V2"):
         shim.restore_member("LayerType", member)
     for index in (0, 1):
-        switch = _switch(shim, f"op{index}", "MatrixOperation", on="TRANSPOSE", off="NONE")
-        shim.restore("IMatrixMultiplyLayer", f"transpose{index}", switch)
-    name, enum = "coordinate_transformation", "ResizeCoordinateTransformation"
-    switch = _switch(shim, name, enum, on="ALIGN_CORNERS", off="ASYMMETRIC")
-    shim.restore("IResizeLayer", "align_corners", switch)
+        shim.restore("IMatrixMultiplyLayer", f"transpose{index}", _transposes(shim, f"op{index}"))
 
 
 def _override_tensors(shim: Shim) -> None:
@@ -92,6 +88,8 @@ def _override_assigning(shim: Shim) -> None:
         if name in (*weak_types.WEIGHT_NAMES, "weights"):
             net.weights.append(value)  # TensorRT ties them only to this Python object
         object.__setattr__(self, name, value)
+        if name == resize.SAMPLING:
+            record.assigned[name] = value
 
     shim.override(_OWNER, "__setattr__", __setattr__)
 
@@ -106,11 +104,11 @@ def _height_and_width(shim: Shim, name: str) -> property:
     return property(get, lambda layer, value: setattr(layer, name, value))
 
 
-def _switch(shim: Shim, name: str, enum: str, on: str, off: str) -> property:
-    """A property of an enum type as the bool that it used to be."""
+def _transposes(shim: Shim, name: str) -> property:
+    """A `MatrixOperation` as the bool that it used to be."""
 
     def member(wanted: bool) -> object:
-        return getattr(getattr(shim.patched, enum), on if wanted else off)
+        return getattr(shim.patched.MatrixOperation, "TRANSPOSE" if wanted else "NONE")
 
     return property(
         lambda layer: getattr(layer, name) == member(True),

@@ -14,7 +14,7 @@ from trtcompat.errors import BuildError
 from trtcompat.shim import messages, report
 from trtcompat.shim.core import Shim
 from trtcompat.shim.features.implicit_batch import batch_axis
-from trtcompat.shim.features.layers import naming, wiring
+from trtcompat.shim.features.layers import naming, resize, wiring
 from trtcompat.shim.features.layers.composed import COMPOSED
 from trtcompat.shim.features.weak_typing import tensor_types, weak_types
 from trtcompat.shim.records import LayerRecord
@@ -86,6 +86,8 @@ def adopt(record: LayerRecord, layer: Layer, method: str) -> None:
         wiring.connect(record, slot, record.input(slot))
     if net.implicit:
         batch_axis.shift(record, layer, method)
+    if method == "add_resize":
+        record.assigned[resize.SAMPLING] = None
     if method == "add_shape" and net.narrows_int64:
         _narrow_output(record)
     outputs = [layer.get_output(slot) for slot in range(record.own.num_outputs)]

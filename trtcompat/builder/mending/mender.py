@@ -1,0 +1,67 @@
+"""What the edits share. Each keeps the layer and its output, so that names and order hold."""
+
+from __future__ import annotations
+
+from typing import Callable, Mapping
+
+import numpy as np
+
+from trtcompat.backends import native
+from trtcompat.builder.editor import Layer, NetworkEditor
+from trtcompat.builder.flow import live_layers
+from trtcompat.builder.stock_plugins.layer_ops import LayerOps
+from trtcompat.builder.stock_plugins.ops import Value
+from trtcompat.dtypes import Array
+
+Edit = Callable[["Mender", Layer], None]
+
+#: They keep each value of a constant, or its nearest in another type.
+_COPYING = ("CAST", "IDENTITY", "SHUFFLE", "UNSQUEEZE")
+
+
+class Mender:
+    def __init__(self, editor: NetworkEditor) -> None:
+        self.editor = editor
+        self.trt = editor.library.trt
+        self.layers = live_layers(editor)
+        self.ops = LayerOps(editor.library, editor.network)
+        self._producers = {tensor: layer for layer in self.layers for tensor in layer.outputs}
+        self.ops.weights = editor.borrowed_arrays
+
+    def apply(self, edits: Mapping[str, Edit]) -> None:
+        """Give each layer to the edit for its kind."""
+        for layer in self.layers:
+            if layer.kind in edits:
+                edits[layer.kind](self, layer)
+
+    def settings(self, layer: Layer) -> native.Layer:
+        view: native.Layer = self.editor.properties(layer)
+        return view
+
+    def assign(self, layer: Layer, **settings: object) -> None:
+        for name, value in settings.items():
+            if isinstance(value, np.ndarray):
+                self.editor.borrowed_arrays.append(value)
+            self.editor.assign(self.settings(layer), name, value)
+
+    def input(self, layer: Layer, slot: int = 0) -> Value:
+        return self.ops.value(layer.inputs[slot])
+
+    def result(self, added: native.Layer) -> Value:
+        return self.ops.value(self.editor.own(added).get_output(0))
+
+    def shape(self, tensor: native.Tensor) -> tuple[int, ...]:
+        return tuple(self.editor.own(tensor).shape)
+
+    def producer(self, tensor: native.Tensor) -> Layer | None:
+        return self._producers.get(tensor)
+
+    def constant_values(self, tensor: native.Tensor) -> Array | None:
+        """The values of a constant, in no particular order. None for any other tensor."""
+        layer = self.producer(tensor)
+        while layer is not None and layer.kind in _COPYING:
+            layer = self.producer(layer.inputs[0])
+        if layer is None or layer.kind != "CONSTANT":
+            return None
+        weights = self.settings(layer).weights
+        return weights if isinstance(weights, np.ndarray) else None  # NumPy lacks its type
