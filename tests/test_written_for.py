@@ -49,6 +49,8 @@ def decide(tmp_path):
         (NAMED, 10, 8, LAST),
         (FLAGGED + NAMED, 10, 8, 10),
         (NAMED + "trt.int64", 10, 10, LAST),
+        (NAMED + "network.add_plugin(trt.int64)", 10, 10, LAST),
+        (BINDINGS + "trt.int64", 8, 8, 10),
         (LOAD, 8, 5, LAST),
         ("import tensorrt_rtx as trt", 10, 10, LAST),
         ("print 'tensorrt'", 8, FIRST, LAST),
@@ -142,6 +144,11 @@ def test_requirements_mark_a_project_that_has_no_other_mark(tmp_path):
         ("pyproject.toml", '[project]\ndependencies = ["tensorrt==10.*"]', (10, 10, None)),
         ("pyproject.toml", '[tool.poetry.dependencies]\ntensorrt = "^8.6"', (8, 8, None)),
         ("pyproject.toml", 'tensorrt = {version = "8.6.1", optional = true}', (8, 8, "8.6.1")),
+        ("requirements.txt", "# pinned\rtensorrt==8.6.1\r", (8, 8, "8.6.1")),
+        ("uv.lock", 'name = "tensorrt-cu12"\nversion = "10.3.0"\n', (10, 10, "10.3.0")),
+        ("poetry.lock", '[package.extras]\ngpu = ["tensorrt (==8.6.1)"]', (8, LAST, None)),
+        ("Dockerfile", "RUN apt install libnvinfer8=8.5.3-1+cuda11.8", (8, 8, "8.5.3")),
+        ("Dockerfile", "ADD TensorRT-8.6.1.6.Linux.x86_64-gnu.tar.gz /opt", (8, 8, "8.6.1.6")),
         ("setup.py", "setup(install_requires=['tensorrt>=10,<11'])", (10, 10, None)),
         ("environment.yml", "dependencies:\n  - tensorrt=8.5.3", (8, 8, "8.5.3")),
         ("Dockerfile", "FROM nvcr.io/nvidia/tensorrt:24.04-py3", (8, 8, None)),
@@ -170,6 +177,16 @@ def test_a_pin_outranks_a_leftover_script_but_not_code_that_it_cannot_run(decide
     others = {"requirements.txt": "tensorrt==10.3.0", "old.py": BINDINGS}
     assert str(decide(NAMED, others)) == "10.3.0"
     assert str(decide(NAMED, others, start="old.py")) == "8"
+
+
+def test_a_pin_settles_a_folder_whose_scripts_disagree(decide):
+    others = {"requirements.txt": "tensorrt==10.3.0", "old.py": BINDINGS}
+    assert str(decide(NAMED + "trt.int64", others, start=".")) == "10.3.0"
+
+
+def test_a_misspelt_setting_is_not_passed_over(decide):
+    with pytest.raises(InputError, match=r"'written_for'\. Spell it written-for"):
+        decide(LOAD, {"pyproject.toml": "[tool.trtcompat]\nwritten_for = 8"})
 
 
 def test_a_stale_pin_is_passed_over(decide):

@@ -56,6 +56,8 @@ _TELLING = {
 _ONLY_WORDS = bytes(byte if chr(byte).isalnum() or chr(byte) == "_" else 32 for byte in range(256))
 # The bindings lost it in 5, but scripts for 5 to 7 still carry the call.
 _LAST_WITH_DESTROY = 7
+# TensorRT 8 removed it, and 10 gave the name to another method.
+_USED_AGAIN = {"add_plugin"}
 _NEED_EXPLICIT_BATCH = {"OnnxParser", "add_optimization_profile", "execute_async_v3", "execute_v2"}
 
 
@@ -229,7 +231,7 @@ class _Reader:
         change = catalog.find(owner, name)
         is_stored = isinstance(getattr(node, "ctx", None), ast.Store)
         removed = (catalog.Kind.REMOVED, catalog.Kind.READ_ONLY if is_stored else None)
-        if change is not None and change.kind in removed:
+        if change is not None and change.kind in removed and name not in _USED_AGAIN:
             last = _LAST_WITH_DESTROY if name == "destroy" else change.last[0]
         if (first, last) != always and (is_sure or name != "destroy"):
             label = name if is_sure else f".{name}"

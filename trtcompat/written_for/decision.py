@@ -10,6 +10,7 @@ from trtcompat.errors import InputError
 
 #: What a program is taken for when nothing shows a version: most old code is for this one.
 DEFAULT = 8
+HOW_TO_SAY = "with --written-for N, or with written-for under [tool.trtcompat] in pyproject.toml."
 
 
 def widely_released(major: int) -> int:
@@ -26,6 +27,8 @@ class Decision(NamedTuple):
     release: str | None = None
     #: The evidence, as a phrase such as "by `num_bindings` in infer.py:12".
     reason: str = ""
+    #: Whether it comes from pins and code, and not from the user's own word.
+    is_inferred: bool = False
 
     @classmethod
     def parse(cls, version: object, reason: str = "") -> Decision:
@@ -61,7 +64,5 @@ class Decision(NamedTuple):
     @property
     def question(self) -> str:
         """What to tell the user where the answer depends on a version that `predates` lacks."""
-        return (
-            f"The project could be written for TensorRT {self.oldest} to {self.newest}. Say which "
-            "with --written-for N, or with written-for under [tool.trtcompat] in pyproject.toml."
-        )
+        span = f"{self.oldest} to {self.newest}"
+        return f"The project could be written for TensorRT {span}. Say which {HOW_TO_SAY}"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import difflib
 import importlib.util
 import itertools
 import os
@@ -17,13 +18,14 @@ from trtcompat.errors import InputError
 #: Past this many files and folders, a project's deeper folders are not searched for evidence.
 MAX_ENTRIES = 200_000
 MAX_FILE_BYTES = 16 << 20
+SETTING = "written-for"
 
 _PROJECT_MARKS = ("pyproject.toml", "setup.py", "setup.cfg", ".git")
 _PIN_FILES = ("requirements.txt", "environment.yml", "Dockerfile")
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 # A first sieve, since a project may hold a data set.
 _MAY_BE_EVIDENCE = re.compile(
-    r"\.(pyw?|ipynb|toml|cfg|ya?ml)$|requirements|constraints|(er|pip)file"
+    r"\.(pyw?|ipynb|toml|cfg|ya?ml|lock)$|requirements|constraints|(er|pip)file"
 )
 _NOT_THE_USERS = {"__pycache__", "dist-packages", "node_modules", "site-packages"}
 
@@ -116,6 +118,9 @@ def settings_table(pyproject: Path) -> dict[str, Any] | None:
     table = tools.get("trtcompat") if isinstance(tools, dict) else None
     if table is not None and not isinstance(table, dict):
         raise InputError(f"[tool.trtcompat] in {pyproject} must be a table.")
+    for key in difflib.get_close_matches(SETTING, table or ()):
+        if key != SETTING:
+            raise InputError(f"[tool.trtcompat] in {pyproject} has {key!r}. Spell it {SETTING}.")
     return table
 
 

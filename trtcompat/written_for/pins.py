@@ -15,19 +15,25 @@ from trtcompat.written_for import files, images
 _REQUIREMENTS = re.compile(
     r"(.*/)?(requirements/.*|.*(requirements|constraints).*)\.(txt|in)"
     r"|(.*/)?(.*(environment|conda).*|env)\.ya?ml"
-    r"|pyproject\.toml|setup\.(py|cfg)|pipfile"
+    r"|pyproject\.toml|setup\.(py|cfg)|pipfile|(poetry|uv|pdm)\.lock"
 )
 _DOCKERFILE = re.compile(r"(.*/)?((docker|container)file([._-][^/]*)?|[^/]*\.dockerfile)")
 
-_PACKAGE = r"(?<![\w./-])(?:nvidia[-_])?tensorrt(?:[-_](?:lean|dispatch|cu\d+|bindings|libs))*"
+_PACKAGE = (
+    r"(?<![\w./-])(?:(?:nvidia[-_])?tensorrt|(?:python3?-)?libnvinfer\d*)"
+    r"(?:[-_](?:lean|dispatch|cu\d+|bindings|libs|dev))*"
+)
 _CLAUSE = r"(?:[=!~<>]==?|[<>=^~])\s*\d[\w.*]*"
-# pip's and conda's `tensorrt>=8,<9`, and Poetry's `tensorrt = "^8.6"` or `= {version = "8.6.1"}`.
+# pip's, conda's and apt's `tensorrt>=8,<9`,
+# and Poetry's `tensorrt = "^8.6"` or `= {version = "8.6.1"}`.
 _PIN = re.compile(
     rf"""{_PACKAGE}(?:\[\w*\])?\s*(?:\(\s*|=\s*(?:\{{[^}}]*?version\s*=\s*)?["'])?"""
     rf"""((?:{_CLAUSE}|(?<=["'])\d[\w.*]*)(?:\s*,\s*{_CLAUSE})*)""",
     re.IGNORECASE,
 )
-_WHEEL = re.compile(r"(?<![\w-])tensorrt-(\d[\d.]*)-cp[\w.-]*\.whl")
+_LOCKED = re.compile(rf'^name = "{_PACKAGE}"\nversion = "(\d[\w.]*)"', re.MULTILINE)
+# A wheel, or NVIDIA's tar file.
+_ARCHIVE = re.compile(r"(?<![\w-])tensorrt-(\d[\d.]*\d)(?=-cp\d|\.(?:linux|ubuntu))", re.IGNORECASE)
 _ARGUMENT = re.compile(r"""^\s*(?:ARG|ENV)\s+(\w+)=["']?([^\s"']+)""", re.IGNORECASE | re.MULTILINE)
 _FROM = re.compile(r"^\s*FROM\s+(?:--\S+\s+)*(\S+)", re.IGNORECASE | re.MULTILINE)
 _MINORS = range(40)
@@ -50,15 +56,18 @@ def pins_in(path: Path, name: str) -> Iterator[Pin]:
     # `pip freeze > requirements.txt` in PowerShell writes UTF-16, which pip reads.
     is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     text = data.decode("utf-16" if is_utf16 else "utf-8-sig", errors="replace")
-    text = re.sub(r"(^|\s)#.*", "", text)
+    text = re.sub(r"(^|\s)#.*", "", "\n".join(text.splitlines()))
     if is_dockerfile:
         text = _with_arguments(text)
         for image in _FROM.findall(text):
             majors = images.majors_in(image)
             if majors is not None and majors[0] in releases.MAJORS:
                 yield Pin(*majors, None, f"`{image}` in {name}")
-    for found in (*_PIN.finditer(text), *_WHEEL.finditer(text)):
-        yield from _pin(found[1], f"`{found[0].replace(chr(34), '')}` in {name}")
+    # A lock file also lists what each of the other packages would accept.
+    for pattern in (_LOCKED,) if name.endswith(".lock") else (_PIN, _ARCHIVE):
+        for found in pattern.finditer(text):
+            words = found[0].replace('"', "").split()
+            yield from _pin(found[1], f"`{' '.join(words)}` in {name}")
 
 
 def _with_arguments(dockerfile: str) -> str:

@@ -113,6 +113,11 @@ class _Evidence(NamedTuple):
     def newest(self) -> int:
         return min((clue.last for clue in self.firm), default=releases.NEWEST)
 
+    @property
+    def is_torn(self) -> bool:
+        """Whether some names need a version with bindings, and others one without."""
+        return self.newest < releases.FIRST_WITHOUT_BINDINGS <= self.oldest
+
     def allows(self, oldest: int, newest: int) -> bool:
         return max(oldest, self.oldest) <= min(newest, self.newest)
 
@@ -151,7 +156,12 @@ class _Project:
 
     @cached_property
     def _as_a_whole(self) -> Decision:
-        return self._weigh(_Evidence.of(self._all_readings))
+        evidence = _Evidence.of(self._all_readings)
+        if self._pins and evidence.is_torn:  # the pin shows which of the names are left over
+            oldest, newest = self._pinned
+            current = [c for c in evidence.clues if c.first <= newest and oldest <= c.last]
+            evidence = evidence._replace(clues=current)
+        return self._weigh(evidence)
 
     @cached_property
     def _is_of_one_mind(self) -> bool:
@@ -173,33 +183,47 @@ class _Project:
         if len(evidence.stated) == 1:
             with contextlib.suppress(InputError):  # `install` itself will say so
                 return Decision.parse(min(evidence.stated), "by its call of trtcompat.install")
+        if evidence.is_torn and self._pinned[1] >= releases.FIRST_WITHOUT_BINDINGS:
+            old = widely_released(evidence.newest)
+            reason = (
+                f"by {self._cite_oldest_name(evidence)}, despite {self._cite_newest_name(evidence)}"
+            )
+            return Decision(old, old, evidence.oldest, None, reason, is_inferred=True)
         oldest, newest = self._pinned
         reasons = []
         if self._pins and oldest <= evidence.newest and evidence.oldest <= newest:
-            reasons += [pin.where for pin in self._pins[:2]]
+            reasons += list(dict.fromkeys(pin.where for pin in self._pins))[:2]
         else:
             oldest, newest = min(releases.MAJORS), releases.NEWEST
         is_pinned = bool(reasons)
         if evidence.newest < newest:
             newest = max(oldest, widely_released(evidence.newest))
-            reasons.append(_cite(min(evidence.firm, key=lambda clue: clue.last), self._root))
+            reasons.append(self._cite_oldest_name(evidence))
         if oldest < evidence.oldest <= newest:
             oldest = evidence.oldest
-            if newest >= releases.FIRST_WITHOUT_BINDINGS:  # below that, only the newest matters
-                reasons.append(_cite(max(evidence.firm, key=lambda clue: clue.first), self._root))
+            # A lower limit is worth naming only if it bears on the choice.
+            if newest >= releases.FIRST_WITHOUT_BINDINGS and oldest >= DEFAULT:
+                reasons.append(self._cite_newest_name(evidence))
         if oldest < newest:
             newest = widely_released(newest)
         exact = {pin.release for pin in self._pins}
         release = exact.pop() if is_pinned and len(exact) == 1 else None
         reason = f"by {' and '.join(reasons)}" if reasons else "as nothing shows a version"
         major = min(max(evidence.likeliest, oldest), newest)
-        return Decision(major, oldest, newest, release and Decision.parse(release).release, reason)
+        release = release and Decision.parse(release).release
+        return Decision(major, oldest, newest, release, reason, is_inferred=True)
+
+    def _cite_oldest_name(self, evidence: _Evidence) -> str:
+        return _cite(min(evidence.firm, key=lambda clue: clue.last), self._root)
+
+    def _cite_newest_name(self, evidence: _Evidence) -> str:
+        return _cite(max(evidence.firm, key=lambda clue: clue.first), self._root)
 
     @cached_property
     def _setting(self) -> Decision | None:
         for folder in (self._root, *self._root.parents):
             path = folder / "pyproject.toml"
-            version = (files.settings_table(path) or {}).get("written-for")
+            version = (files.settings_table(path) or {}).get(files.SETTING)
             if version is not None:
                 return Decision.parse(version, f"by written-for in {path}")
         return None

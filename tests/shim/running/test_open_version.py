@@ -102,3 +102,27 @@ def test_it_stops_on_a_blind_list_for_a_plan_of_unknown_order(run):
 )
 def test_it_asks_nothing_where_it_does_not(run, model, source):
     assert run(model, source)
+
+
+@pytest.mark.parametrize(
+    ("pin", "spelt", "call"),
+    [("10.3", "int32", RUN), ("8.6", "int64", RUN), ("8.6", "int64", BLIND)],
+    ids=["raised", "stale", "stale, by index"],
+)
+def test_a_pin_that_the_scripts_buffers_belie_stops_it(run, tmp_path, pin, spelt, call):
+    (tmp_path / "requirements.txt").write_text(f"tensorrt=={pin}")
+    source = f"{LOAD}{LIST}np.{spelt}\n"
+    with pytest.raises(SetupError, match=f"names only {spelt}.*--written-for"):
+        run(LOOKUP, source + call)
+    assert run(LOOKUP, source + TYPES + call)
+
+
+@pytest.mark.parametrize(
+    ("setting", "call"),
+    [("written-for = 8", RUN), ("", "ran = context.execute_async_v2(list(map(int, memory)), 0)")],
+    ids=["by the user", "by the call"],
+)
+def test_a_version_that_is_certain_gets_a_warning(run, tmp_path, said, setting, call):
+    (tmp_path / "pyproject.toml").write_text(f"[tool.trtcompat]\n{setting}")
+    assert run(LOOKUP, f"{LOAD}{LIST}np.int64\n{call}")
+    assert "gets ['ids'] as int32, but it names only int64" in said()

@@ -10,6 +10,7 @@ from trtcompat.backends.native import (
 )
 from trtcompat.shim import eras, report
 from trtcompat.shim.core import Shim
+from trtcompat.shim.features.bindings import open_version
 from trtcompat.shim.features.bindings.context_state import ContextState, goes_by_binding, state_of
 from trtcompat.shim.features.bindings.loaded import int32_buffers_of
 from trtcompat.shim.features.bindings.shapes import OWNER, unset_inputs
@@ -136,6 +137,7 @@ def _run_with_care(
     addresses = {tensor: bindings[index] for tensor, index in state.slots}
     if state.is_plain:
         return execute(addresses) or _fail(shim, context, bindings)
+    open_version.check_spelling(shim, state.bindings.facts, may_be_misjudged=False)
     int32 = {tensor: int(addresses[tensor]) for tensor in state.bindings.narrowed}
     buffers = int32_buffers_of(shim, context)
     succeeded = buffers.run(context, int32, stream, lambda wide: execute({**addresses, **wide}))

@@ -29,6 +29,9 @@ def _needs(shim: Shim, facts: PlanFacts) -> set[str]:
         return {QUERIES, ADDRESSES}
     if facts.written_for is None:  # its record is not read unless old code gets hold of it
         return {QUERIES} if len(facts.outputs) > 1 and eras.has_bindings(shim.oldest) else set()
+    may_be_misjudged = facts.written_for.is_inferred and bool(facts.of_either_width)
+    if may_be_misjudged and open_version.spells_only_the_other_width(shim, facts):
+        return {QUERIES, ADDRESSES}
     record = facts.record if is_open else None
     if record is not None and (record.narrowed or record.old != record.declared):
         return {QUERIES, ADDRESSES}

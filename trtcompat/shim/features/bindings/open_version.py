@@ -1,4 +1,4 @@
-"""Stopping a program whose version is not known, where the version would change its answer."""
+"""Stopping a program whose version is not certain, where the version would change its answer."""
 
 from __future__ import annotations
 
@@ -12,8 +12,11 @@ from trtcompat.errors import SetupError
 from trtcompat.shim import eras
 from trtcompat.shim.core import Shim
 from trtcompat.shim.features.bindings.plan_facts import PlanFacts
-from trtcompat.written_for import Decision, source_of
+from trtcompat.shim.messages import say_once
+from trtcompat.written_for import HOW_TO_SAY, Decision, source_of
 
+_INT32 = re.compile(rb"int32|\.int\(\)|torch\.int\b|\.intc\b")
+_INT64 = re.compile(rb"int64|\.long\b")
 _KEYS_BY_NAME = re.compile(
     rb"\[\w*(name|binding|tensor)\w*\]\s*=[^=]|\{\s*\w*name\w*\s*:|dict\(zip"
 )
@@ -45,29 +48,60 @@ def check_build(shim: Shim, network: Network) -> None:
 
 def check_call(shim: Shim, facts: PlanFacts, *, takes_list: bool) -> None:
     written_for = facts.written_for
-    if facts.suits_every_version or written_for is None or not is_open(written_for):
+    if facts.is_checked or written_for is None:
         return
-    source = _source(shim)
-    doubts = [_doubt_about_order(shim, facts, source, takes_list)]
+    if not is_open(written_for):
+        check_spelling(shim, facts, may_be_misjudged=written_for.is_inferred)
+        return
+    doubts = [_doubt_about_order(shim, facts, _source(shim), takes_list)]
     if written_for.predates(FIRST_WITH_INT64) is None:
-        doubts.append(_doubt_about_widths(facts, source, eras.lacks_int64(written_for.major)))
+        doubts.append(_doubt_about_widths(shim, facts))
     if any(doubts):
         said = " ".join(filter(None, doubts))
         raise SetupError(f"The engine did not run. {said} {written_for.question}")
-    facts.suits_every_version = True
+    facts.is_checked = True
 
 
-def _doubt_about_widths(facts: PlanFacts, source: bytes, acts_as_old: bool) -> str:
-    narrowed = list(facts.record.narrowed) if facts.record else []
-    tensors = facts.int64 + narrowed
-    shown, other = (b"int32", b"int64") if acts_as_old or narrowed else (b"int64", b"int32")
+def check_spelling(shim: Shim, facts: PlanFacts, *, may_be_misjudged: bool) -> None:
+    """A raised pin or a leftover file may give a version that the script's own buffers belie."""
+    written_for = facts.written_for
+    if facts.is_checked or written_for is None or is_open(written_for):
+        return
+    blind = [tensor for tensor in facts.of_either_width if tensor not in facts.typed]
+    if blind and spells_only_the_other_width(shim, facts):
+        given, other = ("int32", "int64") if _gets_int32(facts) else ("int64", "int32")
+        said = (
+            f"As a script for TensorRT {written_for}, it gets {blind} as {given}, but it names "
+            f"only {other} and does not ask for their types. {_widths(blind)}{_rebuild(facts)}"
+        )
+        if may_be_misjudged:
+            raise SetupError(f"The engine did not run. {said} Give its version {HOW_TO_SAY}")
+        say_once(said)
+    facts.is_checked = True
+
+
+def spells_only_the_other_width(shim: Shim, facts: PlanFacts) -> bool:
+    given, other = (_INT32, _INT64) if _gets_int32(facts) else (_INT64, _INT32)
+    source = _source(shim)
+    return bool(other.search(source)) and not given.search(source)
+
+
+def _gets_int32(facts: PlanFacts) -> bool:
+    is_old = facts.written_for is not None and eras.lacks_int64(facts.written_for.major)
+    return is_old or bool(facts.narrowed)
+
+
+def _rebuild(facts: PlanFacts) -> str:
+    return " This plan was built with int32, so for 10 build it again." if facts.narrowed else ""
+
+
+def _doubt_about_widths(shim: Shim, facts: PlanFacts) -> str:
     # Some scripts ask for a type only to print it.
-    is_set_on_other = other in source and shown not in source
-    blind = [tensor for tensor in tensors if tensor not in facts.typed or is_set_on_other]
+    known = () if spells_only_the_other_width(shim, facts) else facts.typed
+    blind = [tensor for tensor in facts.of_either_width if tensor not in known]
     if not blind:
         return ""
-    again = " This plan was built with int32, so for 10 build it again." if narrowed else ""
-    return f"{_widths(blind)} The script does not follow get_tensor_dtype.{again}"
+    return f"{_widths(blind)} The script does not follow get_tensor_dtype.{_rebuild(facts)}"
 
 
 def _doubt_about_order(shim: Shim, facts: PlanFacts, source: bytes, takes_list: bool) -> str:

@@ -29,12 +29,21 @@ class PlanFacts:
         self.placed: set[str] = set()
         self.typed: set[str] = set()
         self.bindings_by_era: dict[int | None, Bindings] = {}
-        #: Whether a call has shown that the program's version makes no difference to this plan.
-        self.suits_every_version = False
+        #: Whether a call has shown that no doubt about the program's version bears on this plan.
+        self.is_checked = False
 
     @cached_property
     def record(self) -> io_record.IoRecord | None:
         return io_record.read(self._name, self.tensors)
+
+    @property
+    def narrowed(self) -> list[str]:
+        return list(self.record.narrowed) if self.record else []
+
+    @property
+    def of_either_width(self) -> list[str]:
+        """The tensors that are int32 on TensorRT 8, and int64 later."""
+        return self.int64 + self.narrowed
 
     @cached_property
     def old_order(self) -> tuple[str, ...] | None:

@@ -11,8 +11,8 @@ from trtcompat.shim.features.loading import engine_memory, runtime, tensors
 
 
 def applies(shim: Shim) -> bool:
-    is_open = any(map(open_version.is_open, shim.state.written_for))
-    return is_open or not shim.oldest == shim.newest == shim.installed
+    is_in_doubt = any(v.is_inferred or open_version.is_open(v) for v in shim.state.written_for)
+    return is_in_doubt or not shim.oldest == shim.newest == shim.installed
 
 
 def apply(shim: Shim) -> None:
