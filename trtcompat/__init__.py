@@ -16,7 +16,7 @@ from trtcompat.errors import (
 )
 
 if TYPE_CHECKING:
-    from trtcompat import precision, testing
+    from trtcompat import networks, precision, testing
     from trtcompat.arrays.device_array import DeviceArray
     from trtcompat.building import build
     from trtcompat.engine import Engine, Runner, TensorSpec, load
@@ -38,6 +38,7 @@ __all__ = [
     "build",
     "install",
     "load",
+    "networks",
     "precision",
     "testing",
     "uninstall",
@@ -58,7 +59,7 @@ _HOMES = {
 if not TYPE_CHECKING:  # a checker would take every misspelt name for valid
 
     def __getattr__(name: str) -> Any:
-        if name in ("precision", "testing", "torch"):
+        if name in ("networks", "precision", "testing", "torch"):
             return importlib.import_module(f"trtcompat.{name}")
         if name not in _HOMES:
             raise AttributeError(f"module 'trtcompat' has no attribute {name!r}")

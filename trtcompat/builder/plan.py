@@ -9,8 +9,10 @@ from typing import Any
 
 from trtcompat.backends.library import Library
 from trtcompat.backends.log import quote
+from trtcompat.builder.editor import NetworkEditor
 from trtcompat.builder.half_search import build_as_asked
 from trtcompat.builder.int8.scales import find_scales
+from trtcompat.builder.mending.rtx_faults import avoid_faults
 from trtcompat.builder.model import OnnxModel
 from trtcompat.builder.options import BuildOptions
 from trtcompat.builder.parsing import parse_model
@@ -40,6 +42,8 @@ def build_plan(library: Library, model: Source | OnnxModel, **keywords: Any) -> 
         # Parsed before calibrating, so that a bad model or profile is reported without the wait.
         parsed = parse_model(library, builder, source)
         add_profiles(library, builder, parsed.network, config, options.profiles)
+        mending = NetworkEditor(library, parsed.network)  # holds the weights that it adds
+        avoid_faults(mending)
         scales = {}
         if precision == "int8" and not is_quantized(library, parsed.network):
             scales = find_scales(library, builder, parsed.network, source, options)
