@@ -252,6 +252,35 @@ def test_an_int8_input_is_calibrated_on_fp32_data(strong, upload):
         assert relative_error(engine.run({"x": x})["y"], EXPECTED) < 0.05
 
 
+@pytest.mark.parametrize("kind", ["FLOAT16", "UINT8"])
+def test_a_calibrator_gives_fp32_whatever_the_type_of_the_input(strong, upload, kind):
+    nodes = [node("Cast", ["x"], ["wide"], to=T.FLOAT), node("MatMul", ["wide", "w"], ["y"])]
+    io = [("x", getattr(T, kind), [16, 64])], [("y", T.FLOAT, [16, 64])]
+    program = strong(model=onnx_model(nodes, *io, w=WEIGHTS[0]))
+    batch = np.ones((16, 64), np.float32)
+    batch[-1, -1] = 254
+    calibrator = program.calibrate_with(Feeder([upload(batch)]))
+    program.engine().close()
+    assert read_cache(calibrator.cache)["wide"] == 2
+
+
+@pytest.mark.simulated
+def test_a_buffer_that_is_too_short_for_a_batch_is_named(strong, upload):
+    program = strong(batch=1 << 14)
+    program.calibrate_with(Feeder([upload(BATCHES[0])]))
+    with pytest.raises(BuildError, match=r"'x' cannot be read as float32 of shape \(16384, 64\)"):
+        program.engine()
+
+
+@pytest.mark.simulated
+def test_a_calibrator_for_a_network_with_nothing_to_measure(strong, upload):
+    io = [("ids", T.INT32, [2])], [("y", T.INT32, [2])]
+    program = strong(model=onnx_model([node("Add", ["ids", "ids"], ["y"])], *io))
+    program.calibrate_with(Feeder([upload(np.int32([0, 1]))]))
+    with program.engine() as engine:
+        assert engine.run({"ids": [3, 4]})["y"].tolist() == [6, 8]
+
+
 @pytest.mark.simulated
 def test_a_calibrator_gives_int32_ids_where_the_engine_takes_them(strong, upload):
     nodes = [node("Gather", ["table", "ids"], ["rows"]), node("MatMul", ["rows", "w"], ["y"])]

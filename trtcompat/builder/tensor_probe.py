@@ -45,7 +45,8 @@ def probing(
     with NetworkEditor(library, network) as editor:
         copies = {tensor: _copy(editor, tensor) for tensor in _readable(editor, list(tensors))}
         names = {tensor: editor.own(copy).name for tensor, copy in copies.items()}
-        set_outputs(editor, list(copies.values()))
+        if copies:  # a network needs an output
+            set_outputs(editor, list(copies.values()))
         linear = 1 << int(library.trt.TensorFormat.LINEAR)
         for view in map(editor.own, editor.inputs()):
             if not view.allowed_formats & linear:

@@ -14,14 +14,13 @@ from trtcompat.builder.int8.cache import read_cache, write_cache
 from trtcompat.builder.int8.calibration import measure, tensors_to_measure
 from trtcompat.builder.int8.calibrators import CheckedCalibrator
 from trtcompat.builder.int8.conversion import require_a_scale
-from trtcompat.builder.int8.qdq import INT8_MAX
 from trtcompat.builder.int8.sites import Sites
 from trtcompat.builder.io_types import dequantize_inputs
 from trtcompat.builder.tensor_probe import Probe, probing
 from trtcompat.builder.translation import Translation
 from trtcompat.cuda import find_provider
-from trtcompat.dtypes import Array
-from trtcompat.errors import BuildError
+from trtcompat.dtypes import Array, DType
+from trtcompat.errors import BuildError, ExecutionError
 
 
 def ask_calibrator(
@@ -69,13 +68,12 @@ def _batches(
         batch = {}
         for (name, dtype, shape), address in zip(probe.inputs, addresses):
             sizes = probe.profiles[0][name][1] if -1 in shape else shape
-            if dtype == np.int8:  # a calibrator gives its data as FP32
-                values = _download(address, np.empty(sizes, np.float32))
-                batch[name] = _as_int8(name, values, translation.scales.get(name))
-                continue
-            is_narrowed = translation.int32_io or _asked_type(translation, name) == "INT32"
-            given = np.int32 if dtype == np.int64 and is_narrowed else dtype
-            batch[name] = _download(address, np.empty(sizes, given))
+            given = _given_type(name, dtype, translation)
+            values = _download(name, address, np.empty(sizes, given))
+            if given.kind == "f" and dtype.kind in "iu":
+                step = translation.scales.get(name) if dtype == np.int8 else None
+                values = _as_bytes(name, values, dtype, step)
+            batch[name] = values
         yield batch
         count += 1
     if not count:
@@ -85,17 +83,26 @@ def _batches(
         )
 
 
-def _as_int8(name: str, values: Array, step: float | None) -> Array:
-    rounded: Array = np.clip(np.rint(values / (step or 1)), -128, INT8_MAX).astype(np.int8)
+def _given_type(name: str, dtype: DType, translation: Translation) -> DType:
+    """TensorRT read all data as FP32, whatever the input's type, but for indices and masks."""
+    if dtype == np.int64 and (translation.int32_io or _asked_type(translation, name) == "INT32"):
+        return np.dtype(np.int32)
+    return dtype if dtype.name in ("bool", "int32", "int64") else np.dtype(np.float32)
+
+
+def _as_bytes(name: str, values: Array, dtype: DType, step: float | None) -> Array:
+    limits = np.iinfo(dtype)
+    rounded: Array = np.clip(np.rint(values / (step or 1)), limits.min, limits.max).astype(dtype)
     if step is None and not np.array_equal(rounded, values):
+        otherwise = ", or give that input a dynamic range" if dtype == np.int8 else ""
         raise BuildError(
-            f"The input {name!r} is INT8, and its calibration data is not whole numbers from -128 "
-            "to 127 in FP32. Give that input a dynamic range."
+            f"The input {name!r} is {dtype.name}, and its calibration data is something else. Give "
+            f"whole numbers from {limits.min} to {limits.max} as float32{otherwise}."
         )
     return rounded
 
 
-def _download(address: int, array: Array) -> Array:
+def _download(name: str, address: int, array: Array) -> Array:
     """Fill the array from the program's device memory, which may be in a context of its own."""
     provider = find_provider()
     if provider.driver is not None:
@@ -111,6 +118,12 @@ def _download(address: int, array: Array) -> Array:
         # The program's own upload may still be under way.
         if provider.driver is None or not provider.driver.wait_if_foreign(address):
             provider.synchronize()
-        stream.download(array.ctypes.data, address, array.nbytes)
-        stream.synchronize()
+        try:
+            stream.download(array.ctypes.data, address, array.nbytes)
+            stream.synchronize()
+        except ExecutionError as error:
+            raise BuildError(
+                f"The calibrator's batch for {name!r} cannot be read as {array.dtype.name} of "
+                f"shape {array.shape}. Check that its buffer holds {array.nbytes} bytes. {error}"
+            ) from error
     return array
