@@ -48,6 +48,7 @@ def python(tmp_path):
             (tmp_path / f"{name}.py").write_text(textwrap.dedent(source))
         path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
         options = {"cwd": tmp_path, "env": {**os.environ, "PATH": path}, "text": True}
+        options["env"]["TMPDIR"] = str(tmp_path)  # a killed run leaves its spool
         return subprocess.run([sys.executable, "-m", *line.split()], capture_output=True, **options)
 
     return python
@@ -89,10 +90,21 @@ def test_the_file_is_whole_or_as_it_was_after_a_crash(python, tmp_path):
     raising = python(f"{run} --record c.rec main.py", main=f"{SCORE}score()\n1 / 0")
     assert (raising.returncode, "recorded 1 call" in raising.stderr) == (1, True)
     before = (tmp_path / "c.rec").read_bytes()
-    assert python(f"{run} --record c.rec main.py", main=f"{SCORE}score(2)\nos._exit(9)").returncode
+    killed = f"{SCORE}score(2)\nos.kill(os.getpid(), 9)"
+    assert python(f"{run} --record c.rec main.py", main=killed).returncode
     assert (tmp_path / "c.rec").read_bytes() == before
     idle = python(f"{run} --compare c.rec main.py", main="")
     assert (idle.returncode, "nothing was compared" in idle.stderr) == (1, True)
+
+
+def test_no_way_out_of_the_script_skips_the_verdict(python):
+    run, leaving = "trtcompat run --simulate 11.4 --no-shim", SCORE + "score(%d)\nos._exit(0)"
+    assert python(f"{run} --record c.rec main.py", main=leaving % 1).returncode == 0
+    other = python(f"{run} --compare c.rec main.py", main=leaving % 2)
+    assert (other.returncode, "inputs already differ" in other.stderr) == (1, True)
+    replacing = "import os, sys; os.execv(sys.executable, [sys.executable, '-V'])"
+    replaced = python(f"{run} --compare c.rec main.py", main=replacing)
+    assert (replaced.returncode, "os.exec" in replaced.stderr) == (1, True)
 
 
 @pytest.mark.parametrize(

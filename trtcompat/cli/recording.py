@@ -8,11 +8,11 @@ import os
 import sys
 import threading
 from pathlib import Path
-from typing import Callable
+from typing import Callable, NoReturn
 
 from trtcompat.cli.options import parse_count, parse_size
 from trtcompat.cli.tables import printable
-from trtcompat.errors import InputError
+from trtcompat.errors import InputError, TrtCompatError
 from trtcompat.files import write_atomically
 from trtcompat.startup import Step
 
@@ -66,6 +66,7 @@ class Session:
         else:
             self._work = Comparer(args.compare, args.tolerance, args.allow or ())
         self._work.spool.bequeath()
+        self._process: int | None = os.getpid()
         self.step = Step.of(tap_process)
         """For each of the script's processes, after any simulation and before the shim."""
 
@@ -79,15 +80,43 @@ class Session:
 
     def run(self, script: Callable[[], int]) -> int:
         """The script's exit status if it failed, or else that of the session."""
-        process = os.getpid()
+        leave = os._exit
+
+        def conclude_and_leave(status: int) -> NoReturn:
+            """Scripts call `os._exit` to get round a crash in TensorRT's destructors."""
+            try:
+                leave(self._conclude(status))
+            except TrtCompatError as error:
+                print(f"trtcompat: error: {error}", file=sys.stderr)
+            finally:
+                leave(status or 1)
+
+        os._exit = conclude_and_leave
+        sys.addaudithook(self._refuse_exec)
+        status = 1
         try:
             status = _to_the_end(script)
-            # A script that calls os.fork comes back here twice.
-            failed = os.getpid() == process and not self._finish()
         finally:
-            if os.getpid() == process:
-                self._work.spool.remove()
-        return status or int(failed)
+            os._exit = leave
+            status = self._conclude(status)
+        return status
+
+    def _refuse_exec(self, event: str, arguments: object) -> None:
+        if event == "os.exec" and os.getpid() == self._process:
+            raise InputError(
+                "The script replaces its process with os.exec, after which nothing could be "
+                "recorded or compared. Run the program that it starts, or have it use subprocess."
+            )
+
+    def _conclude(self, status: int) -> int:
+        if os.getpid() != self._process:  # a fork of the script
+            return status
+        self._process = None
+        try:
+            passed = self._finish()
+        finally:
+            self._work.spool.remove()
+        return status or int(not passed)
 
     def _finish(self) -> bool:
         outcome = self._work.finish()
