@@ -30,6 +30,13 @@ def test_every_spelling_imports(release):
     assert cuda.cudart.cudaError_t is runtime.cudaError_t
 
 
+def test_the_package_tells_the_installed_version(release):
+    from cuda import __version__
+    from cuda import cuda as driver
+
+    assert int(__version__.split(".")[0]) == driver.CUDA_VERSION // 1000
+
+
 def test_a_status_still_comes_in_a_tuple(release):
     from cuda import cuda
 

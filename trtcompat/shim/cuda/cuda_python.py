@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import importlib
+import sys
 from importlib.machinery import ModuleSpec
 from importlib.util import module_from_spec
 from types import ModuleType
@@ -30,7 +31,15 @@ def install(hook: ImportHook, patcher: Patcher) -> None:
             return None
         return lambda: module_from_spec(ModuleSpec("cuda.bindings", None, is_package=True))
 
+    def restore_version() -> None:
+        package = sys.modules["cuda"]
+        if "__version__" not in vars(package) and hook.is_installed("cuda.bindings"):
+            version = getattr(importlib.import_module("cuda.bindings"), "__version__", None)
+            if version is not None:
+                patcher.set(package, "__version__", version)
+
     def adapt(part: str, module: ModuleType) -> None:
+        restore_version()
         installed = _release(module)
         adapter = Adapter(module, part, installed, patcher)
         if module.__name__ in _OLD_NAMES.values():
@@ -44,6 +53,8 @@ def install(hook: ImportHook, patcher: Patcher) -> None:
             hook.substitute(name, functools.partial(stand_in, name, other))
             hook.after_import(name, functools.partial(adapt, part))
     hook.substitute("cuda.bindings", parent_of_new_names)
+    # `from cuda import __version__` looks for such a submodule before it reads the attribute.
+    hook.substitute("cuda.__version__", restore_version)
 
 
 def is_installed(hook: ImportHook) -> bool:

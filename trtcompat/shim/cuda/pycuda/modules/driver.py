@@ -6,6 +6,8 @@ import enum
 from types import SimpleNamespace
 from typing import NoReturn
 
+from trtcompat.extras import install_command
+
 from . import _cuda
 from ._contexts import Context, Device
 from ._copies import (
@@ -157,5 +159,5 @@ def get_driver_version() -> int:
 def __getattr__(name: str) -> NoReturn:
     raise AttributeError(
         f"pycuda.driver.{name} is not part of trtcompat's stand-in for pycuda. "
-        'For the real one: pip install "trtcompat[pycuda]"'
+        f"For the real one: {install_command('pycuda')}"
     )
