@@ -1,5 +1,6 @@
 import importlib
 
+import numpy as np
 import pytest
 
 import trtcompat
@@ -96,14 +97,41 @@ def test_removed_calls_lead_to_their_successors(release):
         cudart.cudaNoSuchCall()
 
 
+def call(function, *args):
+    status, *results = function(*args)
+    assert status == 0, function
+    return results
+
+
+def test_a_graph_reads_and_writes_ordinary_arrays_at_each_launch(release):
+    from cuda import cudart
+
+    source, target = np.zeros((2, 3), np.float32)
+    (stream,), (memory,) = call(cudart.cudaStreamCreate), call(cudart.cudaMalloc, 12)
+    mode = cudart.cudaStreamCaptureMode.cudaStreamCaptureModeGlobal
+    either_way = cudart.cudaMemcpyKind.cudaMemcpyDefault
+    call(cudart.cudaStreamBeginCapture, stream, mode)
+    call(cudart.cudaMemcpyAsync, memory, source.ctypes.data, 12, either_way, stream)
+    call(cudart.cudaMemcpyAsync, target.ctypes.data, memory, 12, either_way, stream)
+    (graph,) = call(cudart.cudaStreamEndCapture, stream)
+    executable, _ = call(cudart.cudaGraphInstantiate, graph, b"", 0)
+    source[:] = 1, 2, 3
+    call(cudart.cudaGraphLaunch, executable, stream)
+    call(cudart.cudaStreamSynchronize, stream)
+    assert target.tolist() == [1, 2, 3]
+
+
+def test_a_devices_properties_agree_with_its_attributes(release):
+    from cuda import cudart
+
+    (properties,) = call(cudart.cudaGetDeviceProperties, 0)
+    major = cudart.cudaDeviceAttr.cudaDevAttrComputeCapabilityMajor
+    assert call(cudart.cudaDeviceGetAttribute, major, 0) == [properties.major]
+
+
 @pytest.mark.gpu
 def test_a_script_for_12_prefetches_reads_properties_and_walks_a_graph(release):
     from cuda import cudart
-
-    def call(function, *args):
-        status, *results = function(*args)
-        assert status == cudart.cudaError_t.cudaSuccess, function
-        return results
 
     (stream,), (memory,) = call(cudart.cudaStreamCreate), call(cudart.cudaMallocManaged, 4096, 1)
     preferred = cudart.cudaMemoryAdvise.cudaMemAdviseSetPreferredLocation

@@ -53,6 +53,10 @@ class Devices:
         self.machine.check_device(dev)
         return DEVICE_ATTRIBUTES[attrib.value]
 
+    def cuDeviceComputeCapability(self, dev: SupportsInt) -> tuple[int, int]:
+        self.machine.check_device(dev)
+        return DEVICE_ATTRIBUTES[75], DEVICE_ATTRIBUTES[76]
+
     def cuDeviceTotalMem(self, dev: SupportsInt) -> int:
         self.machine.check_device(dev)
         return self.machine.memory.capacity

@@ -10,6 +10,8 @@ import itertools
 import threading
 from typing import Iterator, SupportsInt, TypeVar
 
+import numpy as np
+
 from trtcompat.testing.gpu.memory import POISON, Kind, Memory
 from trtcompat.testing.gpu.status import CudaError
 from trtcompat.testing.gpu.streams import Context, Stream, Work
@@ -149,10 +151,13 @@ class Machine:
         self.memory.free(address, *kinds)
 
     def copy(self, target: int, source: int, size: int, stream: Stream) -> None:
-        """Copy in stream order. As in CUDA, pageable memory is done with on return."""
+        """Copy in stream order. As in CUDA, pageable memory is done with on return, unless a graph
+        captures the copy and so keeps its addresses."""
         memory = self.memory
         written, read = memory.any_view(target, size), memory.any_view(source, size)
-        if memory.is_pageable(target):
+        if stream.capture and (memory.is_pageable(target) or memory.is_pageable(source)):
+            stream.submit(Work(functools.partial(np.copyto, written, read)))
+        elif memory.is_pageable(target):
             stream.synchronize()
             written[:] = read
         elif memory.is_pageable(source):

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from types import SimpleNamespace
 from typing import Any
 
+from trtcompat.testing.gpu.devices import DEVICE_ATTRIBUTES, DEVICE_NAME
 from trtcompat.testing.gpu.driver import Driver
 from trtcompat.testing.gpu.memory import Kind
 from trtcompat.testing.gpu.types import RUNTIME
 
 # Calls that differ from the driver's in name alone.
 RENAMED = {
+    "cudaDeviceGetAttribute": "cuDeviceGetAttribute",
     "cudaDeviceSynchronize": "cuCtxSynchronize",
     "cudaDriverGetVersion": "cuDriverGetVersion",
     "cudaEventDestroy": "cuEventDestroy",
@@ -31,7 +34,10 @@ RENAMED = {
     "cudaMemGetInfo": "cuMemGetInfo",
     "cudaMemset": "cuMemsetD8",
     "cudaMemsetAsync": "cuMemsetD8Async",
+    "cudaProfilerStart": "cuProfilerStart",
+    "cudaProfilerStop": "cuProfilerStop",
     "cudaRuntimeGetVersion": "cuDriverGetVersion",
+    "cudaStreamAttachMemAsync": "cuStreamAttachMemAsync",
     "cudaStreamBeginCapture": "cuStreamBeginCapture",
     "cudaStreamDestroy": "cuStreamDestroy",
     "cudaStreamGetCaptureInfo": "cuStreamGetCaptureInfo",
@@ -57,6 +63,17 @@ class Runtime:
     def cudaGetDevice(self) -> int:
         return self.machine.context.device
 
+    def cudaGetDeviceProperties(self, device: int) -> SimpleNamespace:
+        major, minor = self.driver.cuDeviceComputeCapability(device)
+        return SimpleNamespace(
+            name=DEVICE_NAME,
+            major=major,
+            minor=minor,
+            multiProcessorCount=DEVICE_ATTRIBUTES[16],
+            integrated=DEVICE_ATTRIBUTES[18],
+            totalGlobalMem=self.driver.cuDeviceTotalMem(device),
+        )
+
     def cudaSetDevice(self, device: int) -> None:
         self.machine.stack[-1:] = [self.machine.retain_primary(device)]
 
@@ -68,6 +85,9 @@ class Runtime:
 
     def cudaMallocManaged(self, size: int, flags: int) -> int:
         return int(self.driver.cuMemAllocManaged(size, flags))
+
+    def cudaHostGetDevicePointer(self, pHost: Any, flags: int) -> int:
+        return int(self.driver.cuMemHostGetDevicePointer(pHost, flags))
 
     def cudaFreeAsync(self, devPtr: Any, hStream: Any) -> None:
         self.driver.cuMemFree(devPtr)

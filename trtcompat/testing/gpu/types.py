@@ -69,6 +69,14 @@ RUNTIME: dict[str, Any] = {
     **_enum("cudaError_t", "cuda", Success=0, **{f"Error{v[1]}": v[0] for v in STATUSES.values()}),
     **_enum("cudaStreamCaptureMode", "cudaStreamCaptureMode", Global=0, ThreadLocal=1, Relaxed=2),
     **_enum(
+        "cudaDeviceAttr",
+        "cudaDevAttr",
+        MultiProcessorCount=16,
+        Integrated=18,
+        ComputeCapabilityMajor=75,
+        ComputeCapabilityMinor=76,
+    ),
+    **_enum(
         "cudaMemcpyKind",
         "cudaMemcpy",
         HostToHost=0,
@@ -80,6 +88,7 @@ RUNTIME: dict[str, Any] = {
     "cudaEventDefault": 0,
     "cudaEventDisableTiming": 2,
     "cudaHostAllocDefault": 0,
+    "cudaHostAllocMapped": 2,
     "cudaHostRegisterDefault": 0,
     "cudaMemAttachGlobal": 1,
     "cudaStreamDefault": 0,
