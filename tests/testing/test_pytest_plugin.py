@@ -152,6 +152,7 @@ def test_skips_a_compiler():
     from cuda import nvrtc
 def test_skips_a_caught_error():
     with contextlib.suppress(OSError): ctypes.CDLL("libcudart.so")
+def test_skips_an_unbuilt_plugin(): ctypes.CDLL("build/libmyplugins.so")
 def test_skips_a_caught_kernel():
     from pycuda.compiler import SourceModule
     with contextlib.suppress(Exception): SourceModule("")
@@ -177,7 +178,7 @@ def test_what_is_not_simulated_neither_passes_nor_fails(run_pytest, tmp_path):
     assert outcomes == {("passes", "PASSED"), ("fails", "FAILED"), ("skips", "SKIPPED")}
     assert "2 skipped; needs a GPU: The simulator loads only plans that it built" in said
     outcome = Outcome.from_junit(tmp_path / "report.xml")
-    assert str(outcome) == "2 FAILED, 3 passed, 14 not simulated"
+    assert str(outcome) == "2 FAILED, 3 passed, 15 not simulated"
     assert "test_plugin loads libnvinfer_plugin.so" in outcome.unsimulated[0]
 
 

@@ -137,15 +137,16 @@ def guarded_loading() -> Any:
         if name is None or _MAY_LOAD.match(caller):
             load(library, name, *args, **kwargs)
             return
+        file = os.path.basename(os.fsdecode(name))
         try:
             load(library, name, *args, **kwargs)
         except OSError as error:
-            if not _CUDA_LIBRARY.search(str(error)):
+            # A plugin's library is missing where there is no CUDA to compile it with.
+            if not (_CUDA_LIBRARY.search(str(error)) or "plugin" in file.lower()):
                 raise
         else:
             if not any(hasattr(library, symbol) for symbol in _CUDA_SYMBOLS):
                 return
-        file = os.path.basename(os.fsdecode(name))
         reason = f"{caller} loads {file}, and compiled CUDA or TensorRT code is not simulated."
         raise CudaLibraryError(note(reason))
 

@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
+import copy
 import math
 
 from trtcompat.testing.gpu.memory import ALIGNMENT
 from trtcompat.testing.gpu.status import CudaError
 from trtcompat.testing.trt.plan import ModelError, Tensor
 from trtcompat.testing.trt.queries import EngineQueries
-from trtcompat.testing.trt.world import Address, Shape
+from trtcompat.testing.trt.world import Address, HasLog, Shape
 
 ICudaEngine = EngineQueries  # the name that `binding` wraps it under
 REMEMBERED_SHAPES = 256
 
 
-class ShapeState:
+class ShapeState(HasLog):
     def __init__(self, engine: ICudaEngine) -> None:
         self._engine = engine
-        self.plan, self.log, self.world = engine.plan, engine.log, engine.world
+        self.plan, self.log, self.world = engine.plan, copy.copy(engine.log), engine.world
         self.addresses: dict[str, int] = {}
         self._given: dict[str, Shape] = {}
         self._output_shapes: dict[tuple[Shape, ...], dict[str, Shape]] = {}
