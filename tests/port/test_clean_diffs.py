@@ -22,6 +22,16 @@ OLD = "import tensorrt as trt  # é\ndef f(engine):\n    return engine.get_bindi
     [
         (f"flags = ({EXPLICIT})\n", "flags = 0\n"),
         (f"flags |= {EXPLICIT}\nflags = flags | {EXPLICIT}\n", ""),
+        (
+            f"EXPLICIT_BATCH = {EXPLICIT}\nbuilder.create_network(EXPLICIT_BATCH)\n",
+            "builder.create_network(0)\n",
+        ),
+        (f"f = [{EXPLICIT}]\nbuilder.create_network(*f)\n", "builder.create_network(0)\n"),
+        (f"builder.create_network(\n    {EXPLICIT}\n)\n", "builder.create_network(0)\n"),
+        (
+            f"f = {EXPLICIT}\nbuilder.create_network(f)\nprint(f)\n",
+            "f = 0\nbuilder.create_network(f)\nprint(f)\n",
+        ),
         ("size = size * engine.max_batch_size\nsize *= engine.max_batch_size\n", ""),
         (
             "mine = mine\nif False:\n    engine.num_bindings\n",
@@ -53,6 +63,19 @@ OLD = "import tensorrt as trt  # é\ndef f(engine):\n    return engine.get_bindi
 )
 def test_nothing_idle_is_left(old, new):
     assert port(old, PRELUDE, target=11) == PRELUDE + new
+
+
+def test_mask_that_others_may_import_stays(project):
+    common = f"import tensorrt as trt\nEXPLICIT_BATCH = {EXPLICIT}\n"
+    common += "def f(b):\n    return b.create_network(EXPLICIT_BATCH)\n"
+    made = project({"common.py": common, "main.py": "import common\ncommon.EXPLICIT_BATCH\n"})
+    assert made.port() == 0
+    assert "\nEXPLICIT_BATCH = 0  # no flag is needed from TensorRT 10\n" in made["common.py"]
+
+
+def test_arguments_keep_their_lines():
+    ported = port("layer = network.add_fully_connected(\n    x,  # input\n    3, w)\n", PRELUDE)
+    assert ported.endswith("layer = _add_fully_connected(network,\n    x,  # input\n    3, w)\n")
 
 
 def test_index_is_kept_where_the_name_has_changed():

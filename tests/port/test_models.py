@@ -152,6 +152,7 @@ def test_version_that_matters_is_asked_for(project):
     before = made.code
     status, out = command("port .")
     assert (status, made.code) == (1, before)
-    assert "--written-for" in out
+    assert "1 file can be ported once you give the version" in out
+    assert "[*]" not in out
     assert made.port("--written-for 8 .") == 0
     assert "old_output_order=True" in made["build.py"]

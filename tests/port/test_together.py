@@ -84,7 +84,8 @@ def test_port_to_10_can_go_on_to_11(project):
     made = project({**program(), "build.py": half})
     expected = made.keeps_result()
     assert made.keeps_result("--target 11 .", old="10.16", new="11.4") == expected
-    assert "trtcompat.precision.build_serialized_network" in made["build.py"]
+    assert "trtcompat.precision.build_engine" in made["build.py"]
+    assert "trt_helpers" not in made["build.py"]
 
 
 def test_scripts_that_cannot_import_each_other_keep_their_own_helpers(project):

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 HELP = "rewrite old TensorRT code for TensorRT 10 or 11"
 
 _REBUILD = "Plans have to be rebuilt for the new TensorRT."
+_WAITING = "can be ported once you give the version that the code is for, with --written-for."
 _COMPARE = (
     "To check the answers, record the original on the old TensorRT and compare on the new one:",
     "  trtcompat run --no-shim --record calls.rec SCRIPT    (before porting)",
@@ -48,18 +49,21 @@ def main(args: argparse.Namespace) -> int:
         if result.is_changed:
             changed.append(result)
         left = 0 if result.problem else len(result.open_diagnostics)
-        totals.update(left=left, failed=result.failed)
+        totals.update(left=left, failed=result.failed, waiting=int(result.is_waiting))
     for piece in patch.of_files(changed) if args.diff else ():
         out.patch(piece)
     errors.versions(filter(None, (result.written_for for result in changed)))
     share = f"{sum(not result.holds_helpers for result in changed)} of {count(len(jobs), 'file')}"
     open_ = f"; {count(totals['left'], 'finding')} left for a person" if totals["left"] else ""
     report.line(f"{'Would change' if args.diff else 'Changed'} {share}{open_}.")
+    if totals["waiting"]:
+        report.line(f"{count(totals['waiting'], 'file')} {_WAITING}")
     if any(result.moved_to_names for result in changed):
         report.line(("note: ", "bold"), _REBUILD)
     for line in _COMPARE if changed and not args.diff else ():
         report.line(line)
-    return COULD_NOT_WORK if totals["failed"] else FINDINGS if totals["left"] else CLEAN
+    is_open = totals["left"] or totals["waiting"]
+    return COULD_NOT_WORK if totals["failed"] else FINDINGS if is_open else CLEAN
 
 
 def _describe(report: Terminal, result: FileResult, *, is_done: bool) -> None:

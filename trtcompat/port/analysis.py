@@ -53,9 +53,15 @@ class Analysis:
         """The module's text, or one with the same offsets, with everything fixable fixed."""
         fixes = [finding.fix for finding in self.findings if finding.fix]
         additions = list(self._additions())
-        if (fixes or additions) and self.module.facts[Fact.UNDECIDED]:
+        if self.is_waiting:
             return Rewritten(code, [])
         return rewrite(self.module, code, fixes if fixes or additions else tidying, additions)
+
+    @property
+    def is_waiting(self) -> bool:
+        """Whether there is something to write, which depends on a version that is not known."""
+        has_work = any(finding.fix for finding in self.findings) or any(self._additions())
+        return has_work and bool(self.module.facts[Fact.UNDECIDED])
 
     @functools.cached_property
     def install_line(self) -> str | None:
@@ -63,9 +69,11 @@ class Analysis:
         causes = [finding for finding in self.findings if finding.remedy is Remedy.SHIM]
         if self.has_shim or not causes:
             return None
-        causes = [finding for finding in causes if not finding.is_held] or causes
-        causes = [finding for finding in causes if finding.holds_file] or causes
-        names = list(dict.fromkeys(_cause(finding) for finding in causes))
+        own = [finding for finding in causes if not finding.is_held]
+        causes = [finding for finding in own if finding.holds_file] or own
+        facts = self.module.facts
+        names = list(dict.fromkeys(map(_cause, causes)))
+        names = names or [facts[Fact.HOLDS] or facts[Fact.USES_SHIM]]
         why = ", ".join(names[:2]) + (" and more" if names[2:] else "")
         arguments = f"written_for={self.module.written_for.major}"
         orders = [list(order) for finding in causes for order in finding.binding_orders]
@@ -139,7 +147,7 @@ class Analysis:
         # While an old name remains, a second run would take `create_network(0)` for implicit batch.
         fixed = {finding.node for finding in findings if finding.fix}
         stays_old = any(_is_old(use) and use.node not in fixed for use in self.module.live_uses)
-        stays_old = stays_old and not implicit_batch.is_parsed(self.module)
+        stays_old = stays_old and implicit_batch.may_be_by_hand(self.module)
         for finding in findings if stays_old else ():
             if finding.fix and finding.fix.changes_meaning_under_shim and finding.subject:
                 facts.tell(Fact.USES_SHIM, finding.subject)

@@ -12,7 +12,7 @@ from typing import Iterator, NamedTuple, Sequence
 from trtcompat.port import loading, patch
 from trtcompat.port.analysis import Analysis
 from trtcompat.port.discovery import Job
-from trtcompat.port.findings import Finding
+from trtcompat.port.findings import Finding, Remedy
 from trtcompat.port.project.graph import Modules
 from trtcompat.port.reading import passing
 from trtcompat.port.reading.flow import Flow
@@ -27,6 +27,7 @@ from trtcompat.port.writing.helpers import Helper
 
 #: One fix can bring another to light, such as a branch that a corrected version test now takes.
 _MOST_PASSES = 10
+_AUTOMATIC = (Remedy.PORT, Remedy.SHIM)
 
 
 class Mode(Enum):
@@ -116,6 +117,10 @@ class _Reading:
         if code == self.document.code:
             return None
         data = self.document.encode(code)
+        # The names that showed the version may be gone from the new text.
+        module.facts.situation = dataclasses.replace(
+            module.situation, written_for=module.written_for
+        )
         try:
             return _Reading(self.job, data, module.facts, self._modules, is_original=False)
         except UnreadableError as error:
@@ -151,6 +156,9 @@ def _port(original: _Reading, mode: Mode) -> FileResult:
     final = states.pop()
     result = final.result()
     if not states:
+        if original.analysis.is_waiting:
+            result.is_waiting = True
+            result.diagnostics = [d for d in result.diagnostics if d.remedy not in _AUTOMATIC]
         return result
     analyses = [state.analysis for state in states]
     result.written_for = original.analysis.module.written_for

@@ -86,6 +86,8 @@ class FileResult:
 
     # The rest is filled in by `port` alone.
     is_changed: bool = False
+    #: It has fixes, which wait for the user to say which version the project is for.
+    is_waiting: bool = False
     rewritten: int = 0
     added_lines: list[str] = field(default_factory=list)
     #: What the author should know about the fixes, though it changes no answer.

@@ -82,9 +82,10 @@ class Terminal:
 
     def versions(self, decisions: Iterable[Decision]) -> None:
         """Say what each project was taken to be written for, and on what evidence."""
-        for major, oldest, newest, _, reason in list(dict.fromkeys(decisions))[:_MOST_VERSIONS]:
-            version = major if oldest == newest else f"{oldest} to {newest}"
-            self.line(f"Taking the code as written for TensorRT {version}, {reason}.")
+        for found in list(dict.fromkeys(decisions))[:_MOST_VERSIONS]:
+            span = f"{found.oldest} to {found.newest}"
+            version = found.major if found.oldest == found.newest else span
+            self.line(f"Taking the code as written for TensorRT {version}, {found.reason}.")
 
     def problem(self, result: FileResult) -> None:
         if result.is_bystander:

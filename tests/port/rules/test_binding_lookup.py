@@ -1,4 +1,4 @@
-from tests.port.support import LOADED, assert_left_alone, same_results
+from tests.port.support import LOADED, assert_left_alone, port, same_results
 
 
 def test_indexing_and_iterating_are_left_alone():
@@ -37,3 +37,8 @@ def test_reversed_needed_the_length():
 def test_no_helper_where_the_script_hides_a_builtin_that_it_needs():
     code = "list = ['y']\nresult = engine.get_binding_index(list[0])"
     assert same_results(code, LOADED, shim=True) == 1
+
+
+def test_polygraphys_count_of_bindings():
+    code = "from polygraphy.backend.trt import util\nn = util.get_bindings_per_profile(engine)\n"
+    assert port(code, LOADED).endswith("\nn = engine.num_io_tensors\n")

@@ -55,3 +55,12 @@ def test_builder_from_elsewhere_needs_the_shim():
 def test_setting_that_runs_again_is_cleared(header):
     code = f"{header}\n    builder.fp16_mode = wanted\nbuilder.build_cuda_engine(network)\n"
     assert "    else:\n        config.clear_flag(trt.BuilderFlag.FP16)\n" in port(code, PARSED)
+
+
+def test_setting_that_a_build_with_a_config_never_read_is_dropped():
+    code = """
+        builder.max_workspace_size = 1 << 20
+        result = list(builder.build_engine(network, builder.create_builder_config()))
+    """
+    assert "workspace" not in port(code, PARSED).lower()
+    assert same_results(code, PARSED, written_for=7) == ["x", "y"]

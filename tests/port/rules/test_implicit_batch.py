@@ -61,3 +61,14 @@ def test_flags_that_can_be_zero_are_for_review():
     assert ("implicit-batch", "review") not in reports(
         code.replace("if explicit", "with a"), BUILDER
     )
+    parsed = code + "    trt.OnnxParser(network, logger)\n"
+    assert ("implicit-batch", "review") not in reports(parsed, BUILDER)
+
+
+def test_batch_size_is_dropped_beside_a_dynamic_shape():
+    code = "context.set_binding_shape(0, (2, 3))\ncontext.execute(2, bindings)\nresult = answer()"
+    assert same_results(code, READY) == ANSWER
+
+
+def test_no_shim_for_a_parser_that_it_lacks():
+    assert "install" not in port("trt.CaffeParser()\n", PARSED.partition("parser =")[0], target=11)

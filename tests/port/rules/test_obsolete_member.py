@@ -51,3 +51,14 @@ def test_quantize_needs_its_type_on_11():
     code = "network.add_quantize(x, scale)\nnetwork.add_quantize(x, scale, trt.int8)"
     assert ("obsolete-member", "shim") not in reports(code, PARSED)
     assert reports(code, PARSED, target=11).count(("obsolete-member", "port")) == 1
+
+
+def test_align_corners_becomes_a_coordinate_transformation():
+    code = """
+        result = []
+        for wanted in (True, False):
+            layer = network.add_resize(network.get_input(0))
+            layer.align_corners = wanted
+            result.append(layer.coordinate_transformation.name)
+    """
+    assert same_results(code, PARSED, written_for=7) == ["ALIGN_CORNERS", "ASYMMETRIC"]

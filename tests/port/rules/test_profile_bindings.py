@@ -61,3 +61,20 @@ def test_execute_v2_on_another_profile_is_for_review():
     code = "context.set_optimization_profile_async({}, 0)\ncontext.execute_v2(bindings)"
     assert reports(code.format(1), READY) == [("profile-bindings", "review")]
     assert_left_alone(code.format(0), READY)
+
+
+RUN_OF = """
+    def load(profile={}):
+        context.set_optimization_profile_async(profile, 0)
+        each = engine.num_bindings // engine.num_optimization_profiles
+        return [engine.get_binding_name(i) for i in range(profile * each, profile * each + each)]
+
+    result = load()
+"""
+
+
+def test_offsets_need_no_shim_where_the_one_profile_that_is_built_is_chosen():
+    builds = "\n    def build(profile):\n        config.add_optimization_profile(profile)\n"
+    assert same_results(RUN_OF.format(0) + builds, LOADED) == ["x", "y"]
+    assert ("profile-bindings", "shim") in reports(RUN_OF.format(1) + builds, LOADED)
+    assert ("profile-bindings", "shim") in reports(RUN_OF.format(0), LOADED)

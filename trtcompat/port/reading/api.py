@@ -87,6 +87,7 @@ FACTORIES = {
     "tensorrt.utils.caffe_to_trt_engine": ENGINE,
     "tensorrt.utils.load_engine": ENGINE,
     "tensorrt.utils.uff_to_trt_engine": ENGINE,
+    "trtcompat.precision.build_engine": ENGINE,
     "trtcompat.precision.build_serialized_network": "IHostMemory",
     "polygraphy.backend.trt.engine_from_bytes": ENGINE,
     "polygraphy.backend.trt.engine_from_network": ENGINE,

@@ -153,10 +153,11 @@ class Module:
     def written_for(self) -> Decision:
         """The project's version, unless that lacks a name which this module uses."""
         decided, newest = self.situation.written_for, self.newest_possible
-        if newest is None or decided.major <= newest:
+        if newest is None or decided.newest <= newest:
             return decided
         newest -= MAJORS[newest].limited
-        return Decision(newest, newest, newest, reason="by the names in this file")
+        major, oldest = min(decided.major, newest), min(decided.oldest, newest)
+        return Decision(major, oldest, newest, reason="by the names in this file")
 
     @property
     def predates_10(self) -> bool | None:

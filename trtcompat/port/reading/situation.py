@@ -30,8 +30,11 @@ class Fact(Enum):
     BUILD_IS_LEFT_OUT = auto()
     MAKES_EXPLICIT_BATCH = auto()
     PARSES_ONNX = auto()
+    ADDS_PROFILE = auto()
     SEVERAL_PROFILES = auto()
     MAKES_NETWORK = auto()
+    #: It adds a layer that the target, or TensorRT-RTX, may compute differently.
+    ADDS_CHANGED_LAYER = auto()
     MARKS_OUT_OF_ORDER = auto()
     READS_BY_POSITION = auto()
     FEEDS_INT32 = auto()

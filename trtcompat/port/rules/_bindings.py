@@ -160,6 +160,7 @@ def _is_engine_of(module: Module, engine: ast.expr, holder: ast.expr) -> bool:
         if isinstance(origin, ast.Call)
         else None
         for origin in module.flow.origins(holder)
+        if not isinstance(origin, ast.Constant)
     ]
     candidates = makers if api.CONTEXT in module.types.classes(holder) else [holder]
     return bool(candidates) and all(c and _is_same_variable(module, engine, c) for c in candidates)

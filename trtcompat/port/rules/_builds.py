@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from typing import NamedTuple
+from typing import Iterator, NamedTuple
 
 from trtcompat.catalog.releases import FIRST_WITH_INT64
 from trtcompat.port.reading import api
@@ -27,14 +27,6 @@ BUILD_ENGINE = Helper(
     ''',
     public="build_and_load",
 )
-
-LOAD_PLAN = Helper('''
-    def _load_plan(builder, plan):
-        """Load what a build returned, which is None if it failed."""
-        if plan is None:
-            return None
-        return trt.Runtime(builder.logger).deserialize_cuda_engine(plan)
-''')
 
 IN_OLD_ORDER = Helper('''
     def _in_old_order(network):
@@ -125,15 +117,14 @@ def write(fix: Fix, build: Build, config: str = "") -> None:
     is_dynamic = module.situation.models.has_dynamic_int64_input
     if needs.int32_io and is_dynamic and module.lacks(api.TENSOR, "dtype"):
         raise CannotRewriteError("Only the shim can narrow an input with a dynamic shape.")
-    if needs.precision or needs.int32_io or module.types.path(build.function) == LIBRARY_BUILD:
-        builder = fix.copy(build.builder) if build.gives_engine else fix.quote(build.builder)
+    if needs.precision or needs.int32_io or is_through_library(module, build.function):
         kept = build.keywords
         keywords = [
             f"{key}=True" for key in Needs._fields[1:] if getattr(needs, key) or key in kept
         ]
-        arguments = ", ".join([builder, network, config, *keywords])
-        plan = f"{fix.library()}.precision.build_serialized_network({arguments})"
-        code = f"{fix.helper(LOAD_PLAN)}({builder}, {plan})" if build.gives_engine else plan
+        arguments = ", ".join([fix.quote(build.builder), network, config, *keywords])
+        function = "build_engine" if build.gives_engine else "build_serialized_network"
+        code = f"{fix.library()}.precision.{function}({arguments})"
     else:
         if needs.old_output_order and not keeps_order(module, build):
             network = f"{fix.helper(IN_OLD_ORDER)}({network})"
@@ -149,3 +140,33 @@ def write(fix: Fix, build: Build, config: str = "") -> None:
 
 def keeps_order(module: Module, build: Build) -> bool:
     return "old_output_order" in build.keywords or build.network in IN_OLD_ORDER.calls_in(module)
+
+
+def is_through_library(module: Module, function: ast.expr) -> bool:
+    return module.types.path(function) in (LIBRARY_BUILD, "trtcompat.precision.build_engine")
+
+
+def builds_in(module: Module) -> Iterator[Build]:
+    """The builds that the target can run, those that an earlier `port` wrote among them."""
+    flow, types = module.flow, module.types
+    through_helper = BUILD_ENGINE.calls_in(module)
+    calls = flow.calls_named("build_serialized_network", "build_engine_with_config", "build_engine")
+    for method in module.tree.all(ast.Attribute):
+        is_kept = method.attr == "build_serialized_network" and not module.tree.call_of(method)
+        if is_kept and api.BUILDER in types.classes(method.value) and not module.is_guarded(method):
+            yield Build(method, method.value, None, None, gives_engine=False)
+    for call in (*calls, *through_helper):
+        if module.is_guarded(call) or BUILD_ENGINE.holds(module, call):
+            continue
+        if call in through_helper or is_through_library(module, call.func):
+            builder, first = syntax.argument(call, 0, "builder"), 1
+        elif last_name(call.func) == "build_engine":
+            continue
+        else:
+            builder, first = getattr(call.func, "value", None), 0
+            builder = builder if builder and api.BUILDER in types.classes(builder) else None
+        if builder:
+            network = syntax.argument(call, first, "network")
+            config = syntax.argument(call, first + 1, "config")
+            gives_plan = getattr(call.func, "attr", "") == "build_serialized_network"
+            yield Build(call, builder, network, config, gives_engine=not gives_plan)

@@ -124,5 +124,18 @@ def subscripts(module: Module) -> Iterator[Finding]:
             yield finding
 
 
+@rule.inspects
+def polygraphy_counts(module: Module) -> Iterator[Finding]:
+    for call in module.flow.calls_named("get_bindings_per_profile"):
+        if module.types.path(call.func).startswith("polygraphy.") and not module.is_guarded(call):
+            message = "Polygraphy's `get_bindings_per_profile` needs a TensorRT before 10"
+            write = functools.partial(_count_tensors, call)
+            yield rule.fixable(module, call.func, message, "Use `num_io_tensors`.", write)
+
+
+def _count_tensors(call: ast.Call, fix: Fix) -> None:
+    fix.replace(call, f"{fix.copy(syntax.required(call, 0, 'engine'))}.num_io_tensors")
+
+
 def _look_up(node: ast.Subscript, helper: Helper, fix: Fix) -> None:
     fix.replace(node, f"{fix.helper(helper)}({fix.quote(node.value)}, {fix.quote(node.slice)})")

@@ -19,8 +19,7 @@ def rewrite(use: Use, fix: Fix) -> None:
         _builds.write(fix, _builds.Build(method, method.value, None, None, gives_engine=True))
         return
     if syntax.unpacks(call) and not any(_builds.needs_of(fix.module)):
-        arguments = ", ".join([fix.quote(method.value), *syntax.all_arguments(fix, call)])
-        fix.replace(call, f"{fix.helper(_builds.BUILD_ENGINE)}({arguments})")
+        syntax.to_function(fix, method, call, fix.helper(_builds.BUILD_ENGINE))
         return
     network, config = syntax.argument(call, 0, "network"), syntax.argument(call, 1, "config")
     _builds.write(fix, _builds.Build(call, method.value, network, config, gives_engine=True))

@@ -45,11 +45,24 @@ _NAMES = [
 @rule.rewrites(*_NAMES)
 def rewrite(use: Use, fix: Fix) -> None:
     family = fix.module.uses_of(*_NAMES)
+    if _had_no_effect(use, fix, family):
+        syntax.drop_assignment(use, fix)
+        fix.caveat = "It is dropped: a build that was given a config never read it."
+        return
     for relative in family:
         moved = fix if relative is use else Fix(fix.module, relative.node)
         _move(relative, moved, family)
         moved.require_on_oldest()
         fix.yields_to_shim |= moved.yields_to_shim
+
+
+def _had_no_effect(use: Use, fix: Fix, family: list[Use]) -> bool:
+    """Whether the settings are only assigned, on a builder that is seen to build with a config."""
+    flow = fix.module.flow
+    builds = flow.calls_named("build_engine", "build_serialized_network")
+    builders = {flow.place(getattr(call.func, "value", call)) for call in builds}
+    is_only_assigned = all(map(syntax.is_assigned, family))
+    return is_only_assigned and flow.place(syntax.attribute(use).value) in builders
 
 
 def _move(use: Use, fix: Fix, family: list[Use]) -> None:

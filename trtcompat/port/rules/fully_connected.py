@@ -48,5 +48,4 @@ def rewrite(use: Use, fix: Fix) -> None:
     touched = fix.module.members_used(call) - _HARMLESS_MEMBERS
     if touched:
         raise CannotRewriteError(f"The script uses the layer's `{min(touched)}`.")
-    arguments = ", ".join([fix.quote(method.value), *syntax.all_arguments(fix, call)])
-    fix.replace(call, f"{fix.helper(_FULLY_CONNECTED)}({arguments})")
+    syntax.to_function(fix, method, call, fix.helper(_FULLY_CONNECTED))

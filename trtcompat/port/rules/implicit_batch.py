@@ -27,9 +27,19 @@ def network_flags(module: Module, call: ast.Call) -> object:
     return module.constants.get(flags)
 
 
-def is_parsed(module: Module) -> bool:
+def may_be_by_hand(module: Module) -> bool:
+    """Whether a module's networks could be implicit-batch ones that the shim can build."""
+    return not (_is_parsed(module) or _has_lost_parser(module))
+
+
+def _is_parsed(module: Module) -> bool:
     """Whether a module's networks come from ONNX models."""
     return not _adds_inputs(module) and bool(module.facts[Fact.PARSES_ONNX])
+
+
+def _has_lost_parser(module: Module) -> bool:
+    """No shim has these, and the ONNX model that replaces theirs has the batch axis."""
+    return bool(module.uses_of("trt.UffParser", "trt.CaffeParser")) and not _adds_inputs(module)
 
 
 @rule.tells
@@ -40,8 +50,8 @@ def tell(module: Module) -> None:
 
 @rule.inspects
 def networks(module: Module) -> Iterator[Finding]:
-    if module.uses_of("trt.UffParser", "trt.CaffeParser") and not _adds_inputs(module):
-        return  # No shim has those parsers, and the ONNX model that replaces theirs has the axis.
+    if _has_lost_parser(module) or _has_unusable_option(module):
+        return
     for call in module.calls_of(_CREATE):
         if network_flags(module, call) != 0:
             if module.has_old_names and _may_have_no_flags(module, call):
@@ -53,7 +63,7 @@ def networks(module: Module) -> Iterator[Finding]:
         if not (is_old or is_bare):
             continue
         # From 7.0 the ONNX parser refused implicit batch, so its users are for 5, 6 or 10.
-        parsed = is_parsed(module)
+        parsed = _is_parsed(module)
         if parsed and not is_bare:
             continue
         if is_old and (not parsed or _is_for_early_parser(module)):
@@ -63,6 +73,12 @@ def networks(module: Module) -> Iterator[Finding]:
         elif not parsed and module.predates_10 is None:
             help = f"If this is for 10 or later, pass 0 to say so. If not: {_ADD_AN_AXIS}"
             yield rule.found(call.func, _NO_FLAGS, help, Remedy.REVIEW)
+
+
+def _has_unusable_option(module: Module) -> bool:
+    """Whether explicit batch is a choice, without which the ONNX parser refused to work."""
+    is_offered = Fact.MAKES_EXPLICIT_BATCH in module.facts.told
+    return is_offered and not _is_for_early_parser(module) and _is_parsed(module)
 
 
 def _doubt(call: ast.Call, help: str) -> Finding:
@@ -76,8 +92,9 @@ def batch_sizes(module: Module) -> Iterator[Finding]:
     for call in module.calls_of("IExecutionContext.execute", "IExecutionContext.execute_async"):
         size = syntax.argument(call, 0, "batch_size")
         if size and _may_exceed_one(module, size) and not _is_for_implicit_only(module, call):
-            if module.facts[Fact.MAKES_EXPLICIT_BATCH]:
-                return  # The project builds an explicit-batch engine, which ignored the size.
+            sets_shapes = module.uses_of("IExecutionContext.set_binding_shape")
+            if sets_shapes or module.facts[Fact.MAKES_EXPLICIT_BATCH]:
+                return  # Its engines are explicit-batch, and those ignored the size.
             message = "A batch size is passed, which only an implicit-batch engine heeds"
             help = "Rebuild the engine with a batch axis, and give the size to `set_input_shape`."
             yield rule.found(size, message, help, Remedy.SHIM, holds_file=True)

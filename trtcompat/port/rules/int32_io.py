@@ -109,9 +109,7 @@ def shapes(module: Module) -> Iterator[Finding]:
 
 
 def _narrow_shape(use: Use, fix: Fix) -> None:
-    method, call = syntax.called(use, fix)
-    arguments = ", ".join([fix.quote(method.value), *syntax.all_arguments(fix, call)])
-    fix.replace(call, f"{fix.helper(_SHAPE_OF)}({arguments})")
+    syntax.to_function(fix, *syntax.called(use, fix), fix.helper(_SHAPE_OF))
     fix.yields_to_shim = True
 
 

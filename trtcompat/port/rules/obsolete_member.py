@@ -60,6 +60,24 @@ def select_profile(use: Use, fix: Fix) -> None:
         fix.caveat = "The switch is queued on the default stream: pass yours if it is non-blocking."
 
 
+@rule.rewrites("IResizeLayer.align_corners")
+def align_corners(use: Use, fix: Fix) -> None:
+    """False was the default, which the rule on linear resizes sees to."""
+    statement, layer = syntax.assignment(use, fix), syntax.attribute(use).value
+    if fix.module.flow.stores_to(layer, "align_corners")[1:]:
+        raise CannotRewriteError("It is assigned more than once.")
+    if isinstance(statement.value, ast.Constant) and not statement.value.value:
+        fix.remove(statement)
+        return
+    aligned = f"{fix.tensorrt()}.ResizeCoordinateTransformation.ALIGN_CORNERS"
+    line = f"{fix.quote(layer)}.coordinate_transformation = {aligned}"
+    if isinstance(statement.value, ast.Constant):
+        fix.replace(statement, line)
+    else:
+        header = f"if {syntax.standalone(fix, statement.value)}:"
+        fix.replace_with_lines(statement, header, f"\t{line}")
+
+
 @rule.inspects
 def plugin_factory(module: Module) -> Iterator[Finding]:
     for call in module.calls_of("Runtime.deserialize_cuda_engine"):

@@ -129,6 +129,8 @@ def _keeps_positions(module: Module, loop: ast.AST, addresses: set[Hashable]) ->
 
 
 def _asks_for_input(test: ast.expr) -> bool:
+    if isinstance(test, ast.Compare) and isinstance(test.ops[0], (ast.Eq, ast.Is)):
+        return last_name(test.comparators[0]) == "INPUT"
     return isinstance(test, ast.Call) and last_name(test.func) == "binding_is_input"
 
 

@@ -7,12 +7,10 @@ import functools
 from typing import Iterator
 
 from trtcompat.port.findings import Finding, Remedy, Rule
-from trtcompat.port.reading import api
 from trtcompat.port.reading.module import Module
 from trtcompat.port.reading.situation import Fact
 from trtcompat.port.rules import _builds, _precision
-from trtcompat.port.rules._builds import BUILD_ENGINE, LIBRARY_BUILD, Build
-from trtcompat.port.writing import syntax
+from trtcompat.port.rules._builds import LIBRARY_BUILD, Build
 
 rule = Rule("TRT207", "plain-build", "A build that has to keep a precision, a type or an order")
 
@@ -28,7 +26,7 @@ def tell(module: Module) -> None:
         facts.tell(Fact.MAKES_NETWORK, "create_network")
     if module.flow.calls_named("OnnxParser"):
         facts.tell(Fact.PARSES_ONNX, "OnnxParser")
-    if module.uses_of(*_OLD_BUILDS) or any(_builds_in(module)):
+    if module.uses_of(*_OLD_BUILDS) or any(_builds.builds_in(module)):
         facts.tell(Fact.BUILDS, "a build")
         if any(_builds.model_changes(module)):
             facts.tell(Fact.KEEPS_MODELS, "a build")
@@ -43,7 +41,7 @@ def builds(module: Module) -> Iterator[Finding]:
         return
     old = [call.func for call in module.calls_of(*_OLD_BUILDS)]
     pending = bool(old)
-    for build in _builds_in(module):
+    for build in _builds.builds_in(module):
         reason = next(_unmet(module, build, _builds.needs_of(module)), "")
         if reason:
             is_order = reason == _builds.needs_of(module).old_output_order
@@ -78,33 +76,9 @@ def _ask(module: Module, node: ast.expr, reasons: Iterator[str]) -> Iterator[Fin
 
 
 def _unmet(module: Module, build: Build, needs: _builds.Needs) -> Iterator[str]:
-    if needs.precision and module.types.path(build.function) != LIBRARY_BUILD:
+    if needs.precision and not _builds.is_through_library(module, build.function):
         yield needs.precision
     if needs.int32_io and "int32_io" not in build.keywords:
         yield needs.int32_io
     if needs.old_output_order and not _builds.keeps_order(module, build):
         yield needs.old_output_order
-
-
-def _builds_in(module: Module) -> Iterator[Build]:
-    """The builds that the target can run, those that an earlier `port` wrote among them."""
-    flow, types = module.flow, module.types
-    through_helper = BUILD_ENGINE.calls_in(module)
-    calls = flow.calls_named("build_serialized_network", "build_engine_with_config")
-    for method in module.tree.all(ast.Attribute):
-        is_kept = method.attr == "build_serialized_network" and not module.tree.call_of(method)
-        if is_kept and api.BUILDER in types.classes(method.value) and not module.is_guarded(method):
-            yield Build(method, method.value, None, None, gives_engine=False)
-    for call in (*calls, *through_helper):
-        if module.is_guarded(call) or BUILD_ENGINE.holds(module, call):
-            continue
-        if call in through_helper or types.path(call.func) == LIBRARY_BUILD:
-            builder, first = syntax.argument(call, 0, "builder"), 1
-        else:
-            builder, first = getattr(call.func, "value", None), 0
-            builder = builder if builder and api.BUILDER in types.classes(builder) else None
-        if builder:
-            network = syntax.argument(call, first, "network")
-            config = syntax.argument(call, first + 1, "config")
-            gives_plan = getattr(call.func, "attr", "") == "build_serialized_network"
-            yield Build(call, builder, network, config, gives_engine=not gives_plan)

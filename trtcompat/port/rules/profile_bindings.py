@@ -27,6 +27,8 @@ _HELP = (
 
 @rule.tells
 def tell(module: Module) -> None:
+    if module.flow.calls_named("add_optimization_profile"):
+        module.facts.tell(Fact.ADDS_PROFILE, module.file_name)
     if any(not module.is_guarded(node) for node in (*_additions(module), *_selections(module))):
         module.facts.tell(Fact.SEVERAL_PROFILES, module.file_name)
 
@@ -35,7 +37,10 @@ def tell(module: Module) -> None:
 def inspect(module: Module) -> Iterator[Finding]:
     if not module.addresses_by_position:
         return
-    signs = (_additions, _selections, _suffixes, _counts, _offsets)
+    signs = [_additions, _selections, _suffixes, _counts]
+    # Where the script picks profile 0 and no other, each offset is 0.
+    if not _profiles_chosen(module) or module.facts[Fact.SEVERAL_PROFILES]:
+        signs.append(_offsets)
     places = [node for sign in signs for node in sign(module) if not module.is_guarded(node)]
     for node in places:
         yield rule.found(node, _MESSAGE, _HELP, Remedy.SHIM, holds_file=True)
@@ -81,14 +86,22 @@ def _repeats(module: Module, call: ast.Call) -> bool:
     return False
 
 
-def _selections(module: Module) -> Iterator[ast.expr]:
-    """The profile numbers, other than 0, that a context is switched to."""
+def _profiles_chosen(module: Module) -> list[ast.expr]:
     calls = module.flow.calls_named("set_optimization_profile_async")
     chosen = [syntax.argument(call, 0, "profile_index") for call in calls]
     setters = module.uses_of("IExecutionContext.active_optimization_profile")
     chosen += [module.flow.assigned(use.node) for use in setters]
-    for profile in filter(None, chosen):
-        if module.constants.get(profile) != 0:
+    return list(filter(None, chosen))
+
+
+def _selections(module: Module) -> Iterator[ast.expr]:
+    """The profile numbers, other than 0, that a context is switched to."""
+    for profile in _profiles_chosen(module):
+        if module.constants.get(profile) == 0:
+            continue
+        # A default of 0 may be overridden, but not for an engine that was built with one profile.
+        seems_first = all(module.constants.get(o) == 0 for o in module.flow.origins(profile))
+        if not (seems_first and module.facts[Fact.ADDS_PROFILE]):
             yield profile
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 
+from trtcompat.port.reading.text import Span
 from trtcompat.port.reading.tree import last_name, literal
 from trtcompat.port.reading.uses import Use
 from trtcompat.port.writing.fix import CannotRewriteError, Fix
@@ -86,6 +87,14 @@ def unpacks(call: ast.Call) -> bool:
 def all_arguments(fix: Fix, call: ast.Call) -> list[str]:
     """Quote all of a call's arguments as they are."""
     return [*map(fix.quote, call.args), *(keyword(fix, given) for given in call.keywords)]
+
+
+def to_function(fix: Fix, method: ast.Attribute, call: ast.Call, function: str) -> None:
+    """Turn `a.method(b)` into `function(a, b)`, and leave the arguments on their lines."""
+    text, (start, _) = fix.module.text, fix.module.span(call)
+    inside = text.code.index("(", fix.module.span(method).end) + 1
+    gap = "" if text.code[inside].isspace() else " "
+    fix.replace_span(Span(start, inside), f"{function}({fix.quote(method.value)},{gap}")
 
 
 def keyword(fix: Fix, given: ast.keyword) -> str:

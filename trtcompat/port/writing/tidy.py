@@ -8,10 +8,11 @@ from typing import AbstractSet, Callable, Iterator
 
 from trtcompat.port.reading.module import Module
 from trtcompat.port.reading.text import Span, split_lines
-from trtcompat.port.reading.tree import last_name, literal
+from trtcompat.port.reading.tree import FUNCTIONS, last_name, literal
 from trtcompat.port.writing import syntax
 from trtcompat.port.writing.edits import Edit
 from trtcompat.port.writing.fix import CannotRewriteError, Fix
+from trtcompat.port.writing.helpers import MODULE_NAME
 
 Write = Callable[[Fix], None]
 
@@ -44,6 +45,11 @@ def fixes(module: Module, own: Callable[[], AbstractSet[str]]) -> Iterator[Fix]:
 
 
 def _find(module: Module) -> Iterator[tuple[str, ast.AST, Write]]:
+    for finder in (_idle_code, _empty_masks, _unused_import):
+        yield from finder(module)
+
+
+def _idle_code(module: Module) -> Iterator[tuple[str, ast.AST, Write]]:
     tree = module.tree
     for branch in tree.all(ast.If):
         kept = _surviving_arm(branch)
@@ -66,6 +72,62 @@ def _find(module: Module) -> Iterator[tuple[str, ast.AST, Write]]:
             parts = _surviving_operands(module, node)
             if parts:
                 yield ast.dump(node), node, functools.partial(_keep_operands, node, parts)
+
+
+def _unused_import(module: Module) -> Iterator[tuple[str, ast.AST, Write]]:
+    tree = module.tree
+    for alias in tree.all(ast.alias):
+        if alias.name == MODULE_NAME and MODULE_NAME not in map(last_name, tree.all(ast.Name)):
+            unused = tree.statement(alias)
+            if getattr(unused, "names", ()) == [alias] and not alias.asname:
+                yield MODULE_NAME, unused, functools.partial(Fix.remove, statement=unused)
+
+
+def _empty_masks(module: Module) -> Iterator[tuple[str, ast.AST, Write]]:
+    """What is left of `EXPLICIT_BATCH = 1 << ...`, and of the call that takes it."""
+    tree, flow = module.tree, module.flow
+    calls = flow.calls_named("create_network")
+    given = {
+        getattr(a, "value", a) if isinstance(a, ast.Starred) else a for c in calls for a in c.args
+    }
+    given |= {keyword.value for call in calls for keyword in call.keywords}
+    for call in calls:
+        if len(call.args) == 1 and _is_zero(call.args[0]) and call.args[0].lineno > call.lineno:
+            yield (
+                ast.dump(call),
+                call,
+                functools.partial(Fix.set_arguments, call=call, arguments="0"),
+            )
+    for statement in tree.all(ast.Assign):
+        (target, *others), value = statement.targets, statement.value
+        masks = value.elts if isinstance(value, ast.List) else [value]
+        if others or not isinstance(target, ast.Name) or [*map(_is_zero, masks)] != [True]:
+            continue
+        reads = [n for n in tree.all(ast.Name) if n.id == target.id and n is not target]
+        reads = [n for n in reads if tree.home(n.id, n) is tree.scope(target)] if calls else []
+        is_private = isinstance(tree.scope(target), FUNCTIONS) or (
+            tree.scope(target) is tree.root and not module.situation.is_imported
+        )
+        is_alone = tree.defined_in(tree.scope(target), target.id) == [target]
+        if reads and given.issuperset(reads) and is_private and is_alone:
+            yield f"mask {target.id}", statement, functools.partial(_inline_zero, statement, reads)
+        elif target.id.upper() == "EXPLICIT_BATCH" and not module.text.rest_of_line(statement):
+            yield f"mask {target.id}", statement, functools.partial(_explain_zero, statement)
+
+
+def _is_zero(node: ast.expr) -> bool:
+    return _is_neutral(ast.BitOr(), node)
+
+
+def _inline_zero(statement: ast.stmt, reads: list[ast.Name], fix: Fix) -> None:
+    fix.remove(statement)
+    for read in reads:
+        parent = fix.module.tree.parent(read)
+        fix.replace(parent if isinstance(parent, ast.Starred) else read, "0")
+
+
+def _explain_zero(statement: ast.stmt, fix: Fix) -> None:
+    fix.replace(statement, f"{fix.quote(statement)}  # no flag is needed from TensorRT 10")
 
 
 def _truth(test: ast.expr) -> bool | None:
