@@ -52,3 +52,12 @@ def test_calls_in_an_old_form(imported, remedies):
     """
     assert [remedy for _, remedy in reports(code)] == remedies
     assert imported in port(code)
+
+
+@pytest.mark.parametrize("statement", ["from cuda import cuda", "import cuda.cuda as cuda"])
+@pytest.mark.parametrize("header", ["", "if True:\n"])
+def test_shim_comes_before_an_import_that_needs_it(statement, header):
+    lines = [statement, "import tensorrt", "result = int(cuda.cuInit(0)[0])"]
+    code = header + "".join(f"{'    ' * bool(header)}{line}\n" for line in lines)
+    code += "def make(device):\n    cuda.cuCtxCreate(0, device)\n"
+    assert run_on("10.16", port(code), cuda_python="13") == 0

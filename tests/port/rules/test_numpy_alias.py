@@ -20,3 +20,8 @@ def test_guarded_and_restored_aliases_are_left_alone():
 
 def test_file_without_tensorrt_is_left_alone():
     assert_left_alone("import numpy as np\nx = np.float(torch.cuda.device_count())")
+
+
+def test_file_with_only_cuda_is_ported():
+    code = "import numpy as np\nimport pycuda.driver\nresult = np.nbytes[np.float32]"
+    assert port(code).endswith("result = np.dtype(np.float32).itemsize")

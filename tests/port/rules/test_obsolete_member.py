@@ -1,4 +1,4 @@
-from tests.port.support import ANSWER, LOADED, PARSED, READY, reports, same_results
+from tests.port.support import ANSWER, LOADED, PARSED, READY, port, reports, same_results
 
 
 def test_fixed_answers():
@@ -62,3 +62,9 @@ def test_align_corners_becomes_a_coordinate_transformation():
             result.append(layer.coordinate_transformation.name)
     """
     assert same_results(code, PARSED, written_for=7) == ["ALIGN_CORNERS", "ASYMMETRIC"]
+
+
+def test_networks_implicit_batch_is_false():
+    code = "result = network.has_implicit_batch_dimension"
+    assert port(code, PARSED, target=11, written_for="8").endswith("result = False")
+    assert same_results(code, PARSED, target=11) is False

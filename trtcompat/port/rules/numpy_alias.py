@@ -1,4 +1,4 @@
-"""Aliases that NumPy 1.24 and 2.0 removed, in files that use TensorRT."""
+"""Aliases that NumPy 1.24 and 2.0 removed, in files that use TensorRT or CUDA."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Iterator
 
 from trtcompat.catalog.numpy_aliases import BUILTINS, RENAMED
 from trtcompat.port.findings import Finding, Rule
-from trtcompat.port.reading import guards
+from trtcompat.port.reading import guards, imports
 from trtcompat.port.reading.module import Module
 from trtcompat.port.writing.fix import CannotRewriteError, Fix
 
@@ -19,7 +19,7 @@ _NUMPY_VERSION = ("numpy.__version__", "numpy.version")
 
 @rule.inspects
 def inspect(module: Module) -> Iterator[Finding]:
-    if not module.uses_tensorrt:
+    if not _is_ours(module):
         return
     aliases = [
         node
@@ -39,9 +39,14 @@ def inspect(module: Module) -> Iterator[Finding]:
 @rule.inspects
 def sizes(module: Module) -> Iterator[Finding]:
     for node in module.tree.all(ast.Subscript) if "nbytes[" in module.text.code else ():
-        if module.uses_tensorrt and module.types.path(node.value) == "numpy.nbytes":
+        if _is_ours(module) and module.types.path(node.value) == "numpy.nbytes":
             message, help = "`np.nbytes` was removed in NumPy 2.0", "Use `np.dtype(t).itemsize`."
             yield rule.fixable(module, node, message, help, functools.partial(_item_size, node))
+
+
+def _is_ours(module: Module) -> bool:
+    on_gpu = any(imports.aliases_under(module.tree, name) for name in ("cuda", "pycuda"))
+    return on_gpu or module.uses_tensorrt
 
 
 def _item_size(node: ast.Subscript, fix: Fix) -> None:

@@ -9,6 +9,7 @@ from typing import Iterator
 from trtcompat import catalog
 from trtcompat.catalog.releases import FIRST_WITHOUT_BINDINGS
 from trtcompat.port.findings import Finding, Remedy, Rule
+from trtcompat.port.reading import api
 from trtcompat.port.reading.module import Module
 from trtcompat.port.reading.tree import last_name
 from trtcompat.port.reading.uses import Use
@@ -16,6 +17,8 @@ from trtcompat.port.writing import syntax
 from trtcompat.port.writing.fix import CannotRewriteError, Fix
 
 rule = Rule("TRT111", "obsolete-member", "A member with a fixed answer or a one-line replacement")
+
+_IMPLICIT = "has_implicit_batch_dimension"
 
 
 @rule.rewrites(*(change.qualified_name for change in catalog.CHANGES if change.constant))
@@ -76,6 +79,25 @@ def align_corners(use: Use, fix: Fix) -> None:
     else:
         header = f"if {syntax.standalone(fix, statement.value)}:"
         fix.replace_with_lines(statement, header, f"\t{line}")
+
+
+@rule.inspects
+def network_batch(module: Module) -> Iterator[Finding]:
+    """It outlived the engine's, but is always False, and TensorRT-RTX lacks it."""
+    if _IMPLICIT not in module.text.code or not module.lacks(api.ENGINE, _IMPLICIT):
+        return
+    for node in module.tree.all(ast.Attribute) if module.predates_10 else ():
+        is_read = node.attr == _IMPLICIT and isinstance(node.ctx, ast.Load)
+        is_networks = is_read and module.types.classes(node.value) == {api.NETWORK}
+        if is_networks and not module.is_guarded(node):
+            message = f"A network's `{_IMPLICIT}` is always False from TensorRT 10"
+            write = functools.partial(_never_implicit, node)
+            yield rule.fixable(module, node, message, "Use False.", write, Remedy.SHIM)
+
+
+def _never_implicit(node: ast.Attribute, fix: Fix) -> None:
+    fix.replace(node, "False")
+    fix.changes_meaning_under_shim = True
 
 
 @rule.inspects

@@ -82,7 +82,9 @@ def library_import(module: Module, users: Sequence[ast.AST]) -> Iterator[Edit]:
 
 def install(module: Module, line: str, causes: Sequence[ast.AST]) -> Iterator[Edit]:
     """Install the shim where TensorRT is imported, so that a lazy import stays lazy."""
-    statements = _leading(module, _tensorrt_imports(module))
+    # An import that only the shim can serve may come before TensorRT's.
+    served = (s for s in map(module.tree.statement, causes) if isinstance(s, IMPORTS))
+    statements = _leading(module, sorted({*_tensorrt_imports(module), *served}, key=start))
     for statement in statements:
         yield from _with_tensorrt(module, statement, [_IMPORT_LIBRARY, line], causes)
     if not statements:
@@ -111,14 +113,14 @@ def _with_tensorrt(
     """Run lines once TensorRT is there, but not where a failure would be taken for TensorRT's."""
     tree = module.tree
     attempt = _attempt_around(module, statement)
+    needs_them = isinstance(statement, ast.ImportFrom) or statement in map(tree.statement, users)
     if attempt is None:
-        goes_first = isinstance(statement, ast.ImportFrom) or statement in tree.root.body
+        goes_first = needs_them or statement in tree.root.body
         yield (_above if goes_first and lines[1:] else _below)(module, statement, lines)
     elif any(start(attempt) < start(tree.statement(node)) < end(attempt) for node in users):
         yield _above(module, attempt, lines[:1])
         if lines[1:]:
-            place = _above if isinstance(statement, ast.ImportFrom) else _below
-            yield place(module, statement, lines[1:])
+            yield (_above if needs_them else _below)(module, statement, lines[1:])
     elif all(_ends_with_tensorrt(handler.body) for handler in attempt.handlers):
         yield _below(module, attempt, lines)
     elif attempt.orelse:
