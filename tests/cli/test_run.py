@@ -248,6 +248,27 @@ def test_a_childs_own_choice_wins_over_the_inherited_one(write, run):
     assert done.stdout == "7.1.0 True\n11.4.0.106 False\n", done.stderr
 
 
+def test_children_inherit_a_call_of_install_until_it_is_undone(write, run):
+    write("app/worker.py", SHOW)
+    write("other.py", SHOW)
+    write(
+        "app/main.py",
+        """\
+        import os, subprocess, sys, trtcompat
+        before = dict(os.environ)
+        trtcompat.install("7.1")
+        os.environ["TRTCOMPAT_WRITTEN_FOR"] = "8.2"
+        subprocess.run([sys.executable, "app/worker.py"])
+        del os.environ["TRTCOMPAT_WRITTEN_FOR"]
+        subprocess.run([sys.executable, "other.py"])
+        trtcompat.uninstall()
+        assert os.environ == before
+        """,
+    )
+    done = run("--simulate", "11.4", "--no-shim", "app/main.py")
+    assert (done.returncode, done.stdout) == (0, "7.1.0 True\n11.4.0.106 True\n"), done.stderr
+
+
 def test_a_child_in_a_project_of_several_versions_gets_its_own(write, run):
     write("main.py", "import subprocess, sys\nsubprocess.run([sys.executable, 'new.py'])")
     write("old.py", OLD)

@@ -20,7 +20,8 @@ def install(
 ) -> None:
     """Make TensorRT, pycuda and cuda-python look as the calling code expects them to.
 
-    It works before or after `import tensorrt`, and calling it again does no harm.
+    It works before or after `import tensorrt`, and calling it again does no harm. Child processes
+    inherit it.
 
     Args:
         written_for: The TensorRT that the code believes in, such as 8 or "8.2". The default is 8.
@@ -33,10 +34,12 @@ def install(
     # Imported here, since the simulator imports the pycuda stand-in and needs none of this.
     from trtcompat import startup
     from trtcompat.shim import installation, scope
+    from trtcompat.shim.launch import covering
 
     startup.take_steps()  # first, so that this call wins over what the process inherited
     caller = scope.Code.of(sys._getframe(1))
-    installation.install(installation.Request.parse(caller, written_for, packages, binding_order))
+    request = installation.Request.parse(caller, written_for, packages, binding_order)
+    covering.install_here_and_in_children(request)
 
 
 def uninstall() -> None:

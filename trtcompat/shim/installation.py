@@ -7,7 +7,7 @@ import sys
 import threading
 from pathlib import Path
 from types import ModuleType
-from typing import Iterable, NamedTuple
+from typing import Callable, Iterable, NamedTuple
 
 from trtcompat.backends.library import CHOICE_VARIABLE, MODULE_NAMES, Library, library_of
 from trtcompat.backends.native import Engine
@@ -159,6 +159,12 @@ def install(request: Request) -> None:
         if _current is None:
             _current = _Installation()
         _current.add(request)
+
+
+def on_uninstall(action: Callable[[], object]) -> None:
+    with _lock:
+        if _current is not None:
+            _current.patcher.on_undo(action)
 
 
 def bindings_shown(library: Library, engine: Engine) -> Bindings | None:

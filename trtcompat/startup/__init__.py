@@ -1,5 +1,5 @@
-"""Setting up a Python process from its environment: a child of `trtcompat run`, or any process
-that has TRTCOMPAT_WRITTEN_FOR.
+"""Setting up a Python process from its environment: a child of one that has the shim, or any
+process that has TRTCOMPAT_WRITTEN_FOR.
 
 A step is a function of trtcompat's with JSON arguments. A process takes its steps when it first
 imports TensorRT or CUDA, so one that never does loads nothing but this module.
@@ -24,6 +24,7 @@ STEPS_VARIABLE = "TRTCOMPAT_CHILD_STEPS"
 
 #: Holds a `sitecustomize`, for environments in which trtcompat.pth is not installed.
 _PATH_ENTRY = os.path.join(os.path.dirname(os.path.abspath(__file__)), "path")
+_COVERING = "trtcompat.shim.launch.covering"
 _TENSORRT = ("tensorrt", "tensorrt_rtx", "tensorrt_lean", "tensorrt_dispatch")
 #: The imports that call for the steps, each with the package, if any, that a step has to be from.
 _TRIGGERS = {
@@ -52,16 +53,36 @@ def environment(steps: Iterable[Step]) -> dict[str, str]:
     return {STEPS_VARIABLE: json.dumps(list(steps)), "PYTHONPATH": os.pathsep.join(path)}
 
 
+def hand_down(step: Step) -> Callable[[], None]:
+    """Have this process's children take one more step, last. Returns what undoes that."""
+    others = [other for other in _inherited() if json.dumps(other) != json.dumps(step)]
+    added = environment([*others, step])
+    before = {name: os.environ.get(name) for name in added}
+    os.environ.update(added)
+
+    def undo() -> None:
+        for name, value in before.items():
+            if os.environ.get(name) == added[name]:  # else the program has set it since
+                del os.environ[name]
+                os.environ.update({} if value is None else {name: value})
+
+    return undo
+
+
+def _inherited() -> list[Step]:
+    return [Step(*step) for step in json.loads(os.environ.get(STEPS_VARIABLE, "[]"))]
+
+
 def arm() -> None:
     """Wait for an import that calls for the environment's steps. Called as Python starts."""
     global _is_armed
     if not _is_armed:
         _is_armed = True
-        steps = [Step(*step) for step in json.loads(os.environ.get(STEPS_VARIABLE, "[]"))]
-        version = os.environ.get(WRITTEN_FOR_VARIABLE)
-        if version:
-            steps.append(Step("trtcompat.shim.launch.covering", "cover_process", [version]))
-        _pending.extend(steps)
+        steps, version = _inherited(), os.environ.get(WRITTEN_FOR_VARIABLE)
+        # A later step wins, and the variable has to yield to a parent's call of `install`.
+        _pending.extend(step for step in steps if step.function != "install_again")
+        _pending.extend([Step(_COVERING, "cover_process", [version])] if version else [])
+        _pending.extend(step for step in steps if step.function == "install_again")
         sys.meta_path.insert(0, _Trigger())
 
 

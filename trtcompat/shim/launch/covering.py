@@ -58,16 +58,35 @@ def step_for(request: Request, *, was_given: bool = True) -> startup.Step:
     return startup.Step.of(cover_child, was_given, *request)
 
 
-def cover_child(was_given: bool, code: Sequence[Any], version: Sequence[Any], *rest: Any) -> None:
-    packages, orders, everywhere = rest
-    parent = Request.parse(scope.Code(*code), Decision(*version), packages, orders)
+def cover_child(was_given: bool, *request: Any) -> None:
+    parent = _received(*request)
     main = _main()
     is_a_script = main.file is not None and not scope.is_installed(Path(main.file))
-    if is_a_script and not was_given and not orders and main.file != parent.code.file:
+    if is_a_script and not (was_given or parent.binding_orders or main.file == parent.code.file):
         parent = parent._replace(written_for=written_for.decide(str(main.file)))
-    installation.install(parent._replace(everywhere=everywhere))
+    installation.install(parent)
     if is_a_script or main.file is None:
         installation.install(parent._replace(code=main, binding_orders=()))
+
+
+def install_here_and_in_children(request: Request) -> None:
+    """For `trtcompat.install`, which speaks for its caller's code and not for a child's script."""
+    installation.install(request)
+    code = request.code._replace(file=request.code.file and os.path.abspath(request.code.file))
+    step = startup.Step.of(install_again, *request._replace(code=code))
+    installation.on_uninstall(startup.hand_down(step))
+
+
+def install_again(*request: Any) -> None:
+    installation.install(_received(*request))
+
+
+def _received(
+    code: Sequence[Any], version: Sequence[Any], packages: Any, orders: Any, everywhere: bool
+) -> Request:
+    """A request that came through JSON."""
+    request = Request.parse(scope.Code(*code), Decision(*version), packages, orders)
+    return request._replace(everywhere=everywhere)
 
 
 def cover_process(version: str) -> None:
