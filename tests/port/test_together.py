@@ -17,11 +17,13 @@ MAIN = """
     result = infer(build(), np.ones((2, 3), np.float32))
 """
 LOOKS_UP = TRT + "def find(engine):\n    return engine.get_binding_index('x')\n"
+#: A build inside an expression needs a helper.
+NESTED = BUILDER.replace("return builder.", "return path and builder.")
 
 
 def program(package=""):
     folder = package.replace(".", "/")
-    files = {f"{folder}build.py": BUILDER, f"{folder}runner.py": RUNNER}
+    files = {f"{folder}build.py": NESTED, f"{folder}runner.py": RUNNER}
     return {**files, "main.py": MAIN.format(package), "model.onnx": models.linear(2)}
 
 
@@ -80,7 +82,7 @@ def test_files_given_one_by_one_add_to_the_same_module(project):
 
 
 def test_port_to_10_can_go_on_to_11(project):
-    half = BUILDER.replace("config.max_", "config.set_flag(trt.BuilderFlag.FP16); config.max_")
+    half = NESTED.replace("config.max_", "config.set_flag(trt.BuilderFlag.FP16); config.max_")
     made = project({**program(), "build.py": half})
     expected = made.keeps_result()
     assert made.keeps_result("--target 11 .", old="10.16", new="11.4") == expected

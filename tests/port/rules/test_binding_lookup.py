@@ -41,4 +41,4 @@ def test_no_helper_where_the_script_hides_a_builtin_that_it_needs():
 
 def test_polygraphys_count_of_bindings():
     code = "from polygraphy.backend.trt import util\nn = util.get_bindings_per_profile(engine)\n"
-    assert port(code, LOADED).endswith("\nn = engine.num_io_tensors\n")
+    assert port(code, LOADED) == LOADED + "n = engine.num_io_tensors\n"

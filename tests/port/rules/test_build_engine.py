@@ -20,7 +20,7 @@ def test_failed_build_is_still_none():
 def test_helper_does_not_take_a_name_that_the_script_uses():
     code = """
         def _build_engine():
-            return builder.build_engine(network, builder.create_builder_config())
+            return [builder.build_engine(network, builder.create_builder_config())][0]
 
         result = list(_build_engine())
     """

@@ -24,10 +24,12 @@ def test_config_is_made_inside_the_with():
             builder.max_workspace_size = 1 << 28
             engine = builder.build_cuda_engine(network)
     """
-    assert port(code, IMPORTS).splitlines()[-3:] == [
+    assert port(code, IMPORTS).splitlines()[-4:] == [
         "    config = builder.create_builder_config()",
         "    config.set_memory_pool_limit(trt.MemoryPoolType.WORKSPACE, 1 << 28)",
-        "    engine = _build_engine(builder, network, config)",
+        "    plan = builder.build_serialized_network(network, config)",
+        "    engine = None if plan is None else trt.Runtime(builder.logger)"
+        ".deserialize_cuda_engine(plan)",
     ]
 
 

@@ -19,6 +19,8 @@ RUNS = LOADED + "context.execute_v2(bindings)\n"
         "dtype = trt.nptype(trt.int32)\nhost = cuda.pagelocked_empty(size, dtype=dtype)",
         "ids = tokens.astype(np.int32)\ncuda.memcpy_htod(device, ids)",
         "address = torch.empty(shape, dtype=torch.int32).data_ptr()",
+        "given = []\ngiven.append(ids.int())\naddresses = [t.data_ptr() for t in given]",
+        "def run(ids):\n    feed(ids.to(torch.int32))\n    context.execute_v2(addresses)",
         "types = {trt.float32: np.float32, trt.int32: np.int32}",
     ],
 )

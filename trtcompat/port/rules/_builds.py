@@ -128,7 +128,9 @@ def write(fix: Fix, build: Build, config: str = "") -> None:
     else:
         if needs.old_output_order and not keeps_order(module, build):
             network = f"{fix.helper(IN_OLD_ORDER)}({network})"
-        if build.gives_engine:
+        if build.gives_engine and _can_take_two_lines(fix, build):
+            code = _plan_then_engine(fix, build, f"{network}, {config}")
+        elif build.gives_engine:
             code = f"{fix.helper(BUILD_ENGINE)}({fix.quote(build.builder)}, {network}, {config})"
         else:
             code = f"{fix.quote(build.builder)}.{last_name(build.function)}({network}, {config})"
@@ -136,6 +138,28 @@ def write(fix: Fix, build: Build, config: str = "") -> None:
         fix.replace_loosely(build.node, f"lambda network, config: {code}")
     else:
         fix.replace(build.node, code)
+
+
+def _can_take_two_lines(fix: Fix, build: Build) -> bool:
+    """Whether the build is the first thing that its statement does."""
+    module, statement = fix.module, fix.module.tree.statement(build.node)
+    is_method = isinstance(build.node, ast.Call) and build.builder in ast.walk(build.function)
+    is_short = all(n.lineno == n.end_lineno for n in (build.network, build.config) if n)
+    first = statement.items[0].context_expr if isinstance(statement, ast.With) else None
+    is_first = build.node in (first, getattr(statement, "value", None))
+    is_in_class = isinstance(module.tree.scope(statement), ast.ClassDef)
+    has_room = fix.owns_line(statement) and fix.can_copy(build.builder) and not is_in_class
+    return is_method and is_short and is_first and has_room
+
+
+def _plan_then_engine(fix: Fix, build: Build, arguments: str) -> str:
+    builder, plan = fix.copy(build.builder), fix.fresh_name("plan", "serialized_engine")
+    line = f"{plan} = {builder}.build_serialized_network({arguments})"
+    statement = fix.module.tree.statement(build.node)
+    load = f"{fix.tensorrt()}.Runtime({builder}.logger).deserialize_cuda_engine({plan})"
+    fix.insert_before(statement, line)
+    # A failed build gave None, which a `with` could not take either.
+    return load if isinstance(statement, ast.With) else f"None if {plan} is None else {load}"
 
 
 def keeps_order(module: Module, build: Build) -> bool:

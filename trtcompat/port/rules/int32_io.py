@@ -61,6 +61,7 @@ def _doubts(module: Module) -> Iterator[tuple[ast.AST, str, str]]:
     may_see = _INT32.search(module.text.code) or module.types.links.imports_project
     calls = module.flow.calls_named(*_BUFFER_CALLS) if may_see else []
     found = sorted(filter(None, {_int32_behind(module, call) for call in calls}), key=start)
+    found = found or _made_before_runs(module)
     for node in found:
         yield node, f"A buffer is int32, but {_WHY}", help
     for call in _running.runs(module)[: not found]:
@@ -70,6 +71,22 @@ def _doubts(module: Module) -> Iterator[tuple[ast.AST, str, str]]:
         is_choice = isinstance(module.tree.parent(node), (ast.Dict, ast.Compare))
         if is_choice and _is_dtype(module, node, "int32") and not _names_int64(module):
             yield node, f"This choice of dtypes has no int64, and {_WHY}", "Add `trt.int64`."
+
+
+def _made_before_runs(module: Module) -> list[ast.expr]:
+    """The first int32 that a function makes before it runs an engine, wherever that goes."""
+    tree = module.tree
+    for run in _running.runs(module) if _INT32.search(module.text.code) else ():
+        made = [
+            node
+            for node in tree.all(ast.Attribute)
+            if start(node) < start(run) and tree.scope(node) is tree.scope(run)
+            if not isinstance(tree.parent(node), (ast.Dict, ast.Compare))
+            and _is_int32(module, node)
+        ]
+        if made:
+            return [min(made, key=start)]
+    return []
 
 
 def _tell_feeds(module: Module) -> None:
@@ -164,4 +181,7 @@ def _ingredients(module: Module, node: ast.AST) -> list[ast.AST]:
         return []  # A table that knows both widths.
     definitions = module.flow.definitions(node)
     sources = [source for target in definitions for source in module.flow.sources(target)]
+    loops = [module.tree.parent(target) for target in definitions]
+    sources += [loop.iter for loop in loops if isinstance(loop, (ast.For, ast.comprehension))]
+    sources += module.flow.put_into(node) if isinstance(node, (ast.Name, ast.Attribute)) else []
     return [*sources] or list(ast.iter_child_nodes(node))

@@ -6,9 +6,10 @@ import ast
 import functools
 from typing import AbstractSet, Callable, Iterator
 
+from trtcompat.port.reading import imports
 from trtcompat.port.reading.module import Module
 from trtcompat.port.reading.text import Span, split_lines
-from trtcompat.port.reading.tree import FUNCTIONS, last_name, literal
+from trtcompat.port.reading.tree import FUNCTIONS, bound_name, last_name, literal
 from trtcompat.port.writing import syntax
 from trtcompat.port.writing.edits import Edit
 from trtcompat.port.writing.fix import CannotRewriteError, Fix
@@ -76,11 +77,12 @@ def _idle_code(module: Module) -> Iterator[tuple[str, ast.AST, Write]]:
 
 def _unused_import(module: Module) -> Iterator[tuple[str, ast.AST, Write]]:
     tree = module.tree
-    for alias in tree.all(ast.alias):
-        if alias.name == MODULE_NAME and MODULE_NAME not in map(last_name, tree.all(ast.Name)):
-            unused = tree.statement(alias)
-            if getattr(unused, "names", ()) == [alias] and not alias.asname:
-                yield MODULE_NAME, unused, functools.partial(Fix.remove, statement=unused)
+    ours = [alias for alias in tree.all(ast.alias) if alias.name == MODULE_NAME]
+    for alias in (*ours, *imports.aliases_under(tree, "polygraphy")):
+        name, unused = bound_name(alias), tree.statement(alias)
+        is_alone = getattr(unused, "names", ()) == [alias]
+        if is_alone and name not in map(last_name, tree.all(ast.Name)):
+            yield f"import {name}", unused, functools.partial(Fix.remove, statement=unused)
 
 
 def _empty_masks(module: Module) -> Iterator[tuple[str, ast.AST, Write]]:
