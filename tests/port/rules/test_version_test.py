@@ -13,6 +13,8 @@ TRT = "import tensorrt as trt\n"
         "trt.__version__[:1] > '6'",
         "trt.__version__ >= '7.0'",
         "trt.__version__ > '8.5'",
+        "'8.0.0' <= trt.__version__",
+        "not trt.__version__ < '8.0'",
         "'7' <= trt.__version__.split('.')[0]",
         "not version < '8'",
     ],

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import functools
 import re
-from typing import Iterator
+from typing import Callable, Iterator
 
 from trtcompat.catalog.releases import FIRST_WITH_INT64
 from trtcompat.port.findings import Finding, Remedy, Rule
@@ -96,13 +96,19 @@ def _tell_feeds(module: Module) -> None:
         calls += [
             (c, found) for c in module.tree.all(ast.Call) for found in module.types.callees(c)
         ]
-    for call, callee in calls:
-        passes_on = callee.links is not module.types.links and callee.links.imports_project
-        given = [*call.args, *(keyword.value for keyword in call.keywords)]
-        is_int32 = any(_int32_behind(module, value) for value in given)
-        if is_int32 and (passes_on or _copies_or_runs(callee)):
-            module.facts.tell(Fact.FEEDS_INT32, module.file_name)
-            return
+    given = [
+        value
+        for call, callee in calls
+        if (callee.links is not module.types.links and callee.links.imports_project)
+        or _once(_copies_or_runs, callee)
+        for value in (*call.args, *(keyword.value for keyword in call.keywords))
+    ]
+    if _int32_behind(module, *given):
+        module.facts.tell(Fact.FEEDS_INT32, module.file_name)
+
+
+def _once(question: Callable[[Definition], bool], function: Definition) -> bool:
+    return function.links.view((question, function.node), lambda: question(function))
 
 
 def _copies_or_runs(callee: Definition) -> bool:
@@ -138,11 +144,11 @@ def _names_int64(module: Module) -> bool:
     return any(_is_dtype(module, node, "int64") for node in module.tree.all(ast.Attribute))
 
 
-def _int32_behind(module: Module, call: ast.expr) -> ast.expr | None:
-    """The `int32` that a value or a call's arguments are made with, following variables back."""
-    pending: list[ast.AST] = [call]
+def _int32_behind(module: Module, *values: ast.expr) -> ast.expr | None:
+    """The `int32` that values or a call's arguments are made with, following variables back."""
+    pending: list[ast.AST] = [*values]
     seen: set[ast.AST] = set()
-    while pending and len(seen) < _MOST_STEPS:
+    while pending and len(seen) < _MOST_STEPS * len(values):
         node = pending.pop()
         if node in seen:
             continue
@@ -159,7 +165,7 @@ def _is_int32(module: Module, node: ast.expr) -> bool:
         return module.types.path(node.value) != "numpy"
     if isinstance(node, ast.Call):
         functions = module.types.callees(node) if passing.may_leave(module.types, node.func) else []
-        return any(_returns_int32(function) for function in functions)
+        return any(_once(_returns_int32, function) for function in functions)
     is_passed_on = "type" in last_name(node).lower() and module.types.path(node).endswith("int32")
     return is_passed_on or last_name(node).lower() in _SPELLINGS or literal(node) in _SPELLINGS
 

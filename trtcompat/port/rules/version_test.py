@@ -172,6 +172,12 @@ def _compare_numbers(comparison: ast.Compare, fix: Fix) -> None:
         return
     if not _is_whole_version(fix.module, version):
         raise CannotRewriteError("It is a slice of the version, whose length has changed.")
+    starts_major = not any(any(value[1:]) for value in numbers.values())
+    at_least = (ast.GtE, ast.Lt) if version is comparison.left else (ast.LtE, ast.Gt)
+    if starts_major and len(bounds) == 1 and isinstance(comparison.ops[0], at_least):
+        fix.replace(version, f"int({fix.quote(version)}.split({fix.text_literal('.')})[0])")
+        fix.replace(bounds[0], str(numbers[bounds[0]][0]))
+        return
     # As with text, "8.6.1" is above "8.6", so a tuple of three keeps what `>` and `<=` meant.
     parts = f"{fix.quote(version)}.split({fix.text_literal('.')})[:{max(longest, 3)}]"
     fix.replace(version, f"tuple(map(int, {parts}))")
