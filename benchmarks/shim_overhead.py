@@ -107,16 +107,16 @@ def main(args):
     if library.can.bindings:
         raise SystemExit(f"{library} has execute_async_v2 itself, so there is nothing to measure.")
     print(f"{library} on {pycuda.autoprimaryctx.device.name()}; microseconds a call")
-    print(f"{'':42} by hand     shim    extra")
+    print(f"{'':43} by hand     shim    extra")
 
     def row(label, model, through_shim=by_index):
         hand, shim, extra = measure(load(trt, model), through_shim, cuda, args.rounds)
-        print(f"{label:41} {hand:8.2f} {shim:8.2f} {extra:8.2f}", flush=True)
+        print(f"{label:42} {hand:8.2f} {shim:8.2f} {extra:8.2f}", flush=True)
         return extra
 
     extras = [row(f"{count} float tensors", sum_of_inputs(count)) for count in args.tensors]
-    row("an int64 input", sum_of_inputs(2, INT64))
-    row("an int64 input and output", sum_of_inputs(2, INT64, INT64))
+    row("int32 for an int64 input", sum_of_inputs(2, INT64))
+    row("int32 for an int64 input and output", sum_of_inputs(2, INT64, INT64))
     extras.append(row("4 float tensors by name, after those plans", sum_of_inputs(4), by_name))
     if max(extras) > BOUND_MICROSECONDS:
         raise SystemExit(f"The shim is over its bound of {BOUND_MICROSECONDS} microseconds.")

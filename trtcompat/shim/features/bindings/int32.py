@@ -129,7 +129,8 @@ class Int32Buffers:
 
     def _count(self, context: Context, tensor: str) -> int | None:
         """None while the shape is unset, or if it depends on the data."""
-        shape = tuple(self._library.own(context).get_tensor_shape(tensor))
+        dims = self._library.own(context).get_tensor_shape(tensor)
+        shape = [dims[axis] for axis in range(len(dims))]  # iterating ends in a slow C++ exception
         return None if -1 in shape else math.prod(shape)
 
     def _misfits(self) -> list[str]:
