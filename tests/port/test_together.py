@@ -128,3 +128,10 @@ def test_pycuda_moves_through_shared_helpers(project):
     made = project(program())
     made.keeps_result("--target 10 --memory cuda-python .")
     assert made.count("pycuda") == 0
+
+
+def test_pin_holds_for_a_related_file_in_a_nested_project(project):
+    main = TRT + "import a_demo.run\nnetwork.add_shape(x)\n"
+    nested = {"a_demo/setup.py": "", "a_demo/run.py": TRT}
+    made = project({"requirements.txt": "tensorrt==8.6.1", "main.py": main, **nested})
+    assert made.findings() == [("main.py", "TRT204", "port")]

@@ -93,6 +93,11 @@ class Rule:
     ) -> Finding:
         return Finding(self, node, message, help, remedy, holds_file=holds_file)
 
+    def asks_version(self, module: Module, node: ast.AST, message: str) -> Finding:
+        """A finding that holds for some of the versions that the project may be for."""
+        question = module.written_for.question
+        return Finding(self, node, message, question, Remedy.REVIEW, needs_version=True)
+
     def fixable(
         self,
         module: Module,

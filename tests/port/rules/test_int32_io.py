@@ -43,3 +43,10 @@ def test_port_says_so_when_the_buffer_really_is_too_small():
     assert run_on("8.6", snippet(code, IMPORTS))
     assert not run_on("10.16", port(code, IMPORTS))
     assert "# TODO(trtcompat) TRT204: A buffer is int32" in port(code, IMPORTS)
+
+
+def test_shape_layer_asks_for_a_version_that_nothing_shows():
+    code = "network.add_shape(x)"
+    assert reports(code, IMPORTS) == [("int32-io", "review")]
+    assert reports(code, IMPORTS, written_for="8") == [("int32-io", "port")]
+    assert_left_alone(code, IMPORTS, written_for="10")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import os
 from collections import Counter, defaultdict
+from operator import attrgetter
 from pathlib import Path
 from typing import Iterable, Iterator, Mapping, Sequence
 
@@ -204,7 +205,7 @@ class Project:
 
     def _situation_of_group(self, at: int) -> Situation:
         outlines = {path: self._graph.outlines[path] for path in self._groups[at]}
-        version = min(self._decisions(self._groups[at]), key=lambda found: found.major)
+        version = min(self._decisions(self._groups[at]), key=attrgetter("major", "newest"))
         names = [(path, name) for path, outline in outlines.items() for name in outline.file_names]
         is_modern = version.predates(FIRST_WITHOUT_BINDINGS) is False
         return Situation(

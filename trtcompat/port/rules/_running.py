@@ -57,8 +57,7 @@ def unkept(rule: Rule, module: Module, reason: str) -> Iterator[Finding]:
         finding = rule.found(node, reason, help, Remedy.SHIM, holds_file=True)
         finding.binding_orders = module.situation.models.old_orders
     else:
-        finding = rule.found(node, reason, module.written_for.question, Remedy.REVIEW)
-        finding.needs_version = True
+        finding = rule.asks_version(module, node, reason)
     yield finding
 
 

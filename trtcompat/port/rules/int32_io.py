@@ -120,15 +120,15 @@ def _copies_or_runs(callee: Definition) -> bool:
 
 @rule.inspects
 def shapes(module: Module) -> Iterator[Finding]:
-    uses = module.uses_of("INetworkDefinition.add_shape")
-    if uses and module.written_for.predates(FIRST_WITH_INT64) and not _names_int64(module):
-        for use in uses:
-            if not _SHAPE_OF.holds(module, use.node):
-                write = functools.partial(_narrow_shape, use)
-                change = use.change
-                yield rule.fixable(
-                    module, use.node, change.summary, change.cure, write, Remedy.SHIM
-                )
+    was_int32 = module.written_for.predates(FIRST_WITH_INT64)
+    for use in module.uses_of("INetworkDefinition.add_shape"):
+        if was_int32 is False or _names_int64(module) or _SHAPE_OF.holds(module, use.node):
+            continue
+        change, write = use.change, functools.partial(_narrow_shape, use)
+        if was_int32:
+            yield rule.fixable(module, use.node, change.summary, change.cure, write, Remedy.SHIM)
+        else:
+            yield rule.asks_version(module, use.node, change.summary)
 
 
 def _narrow_shape(use: Use, fix: Fix) -> None:

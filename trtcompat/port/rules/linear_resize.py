@@ -32,9 +32,7 @@ def inspect(module: Module) -> Iterator[Finding]:
             write = functools.partial(_use_half_pixels, node, None if modes == {"LINEAR"} else mode)
             yield rule.fixable(module, node, _MESSAGE, _HELP, write, Remedy.SHIM)
         else:
-            finding = rule.found(node, _MESSAGE, module.written_for.question, Remedy.REVIEW)
-            finding.needs_version = True
-            yield finding
+            yield rule.asks_version(module, node, _MESSAGE)
 
 
 def _is_resize(module: Module, layer: ast.expr, mode: ast.expr) -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 import functools
 from typing import Iterator
 
@@ -52,9 +51,8 @@ def builds(module: Module) -> Iterator[Finding]:
             pending = True
             yield finding
         if module.predates_10 is None:
-            yield from _ask(
-                module, build.function, _unmet(module, build, _builds.model_changes(module))
-            )
+            reason = next(_unmet(module, build, _builds.model_changes(module)), "")
+            yield from [rule.asks_version(module, build.function, reason)] if reason else []
     if pending and not module.situation.is_given:
         module.facts.tell(Fact.BUILD_IS_LEFT_OUT, module.file_name)
 
@@ -65,14 +63,6 @@ def waiting_requests(module: Module) -> Iterator[Finding]:
     if requests and module.facts[Fact.BUILD_IS_LEFT_OUT]:
         message = f"The build in {module.facts[Fact.BUILD_IS_LEFT_OUT]} does not heed this yet"
         yield rule.found(requests[0], message, "Port that file too.", Remedy.REVIEW)
-
-
-def _ask(module: Module, node: ast.expr, reasons: Iterator[str]) -> Iterator[Finding]:
-    reason = next(reasons, "")
-    if reason:
-        finding = rule.found(node, reason, module.written_for.question, Remedy.REVIEW)
-        finding.needs_version = True
-        yield finding
 
 
 def _unmet(module: Module, build: Build, needs: _builds.Needs) -> Iterator[str]:
