@@ -253,11 +253,11 @@ def test_an_int8_input_is_calibrated_on_fp32_data(strong, upload):
 
 
 @pytest.mark.parametrize("kind", ["FLOAT16", "UINT8"])
-def test_a_calibrator_gives_fp32_whatever_the_type_of_the_input(strong, upload, kind):
+def test_a_calibrator_gives_data_of_the_type_of_the_input(strong, upload, kind):
     nodes = [node("Cast", ["x"], ["wide"], to=T.FLOAT), node("MatMul", ["wide", "w"], ["y"])]
     io = [("x", getattr(T, kind), [16, 64])], [("y", T.FLOAT, [16, 64])]
     program = strong(model=onnx_model(nodes, *io, w=WEIGHTS[0]))
-    batch = np.ones((16, 64), np.float32)
+    batch = np.ones((16, 64), kind.lower())
     batch[-1, -1] = 254
     calibrator = program.calibrate_with(Feeder([upload(batch)]))
     program.engine().close()

@@ -39,6 +39,8 @@ class NetworkRequests:
     dynamic_ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
     int32_io: bool = False
     old_output_order: bool = False
+    fp32_batches: bool = False
+    """Whether a calibrator gives FP32 for FP16, BF16 and UINT8 inputs too, as on TensorRT 10."""
 
 
 def translate(
@@ -72,7 +74,13 @@ def translate(
     if precision.int8_calibrator is not None:
         calibrator = CheckedCalibrator(precision.int8_calibrator, notify)
         scales = ask_calibrator(
-            library, builder, network, translation, calibrator, calibration_config
+            library,
+            builder,
+            network,
+            translation,
+            calibrator,
+            calibration_config,
+            requests.fp32_batches,
         )
         return replace(translation, scales=scales)
     if not ranges:

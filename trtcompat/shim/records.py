@@ -119,8 +119,9 @@ class NetworkRecord:
         #: For each input that was added after a layer, by its index, the index of the next layer.
         self.late_inputs: dict[int, int] = {}
         self.layers: dict[int, LayerRecord] = {}
-        #: Assigned types and dynamic ranges, by tensor name.
+        #: Assigned types, formats and dynamic ranges, by tensor name.
         self.tensor_types: dict[str, Member] = {}
+        self.tensor_formats: dict[str, int] = {}
         self.dynamic_ranges: dict[str, tuple[float, float]] = {}
         #: For how many layers TensorRT 8 would have inferred the types by now.
         self.inferred_layers = 0
@@ -181,8 +182,8 @@ class NetworkRecord:
         return [self.library.own(tensor).name for tensor in outputs if tensor is not None]
 
     def follow_renaming(self, before: str, after: str) -> None:
-        tables: list[dict[str, Any]] = [self.tensor_types, self.dynamic_ranges, self._producers]
-        for table in tables:
+        tables: list[dict[str, Any]] = [self.tensor_types, self.tensor_formats, self.dynamic_ranges]
+        for table in (*tables, self._producers):
             if before in table:
                 table[after] = table.pop(before)
 

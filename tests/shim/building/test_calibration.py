@@ -315,3 +315,29 @@ def test_convolutions_and_batch_norms_by_hand_with_a_residual(strongly_typed):
     source.get_batch_size = lambda: 8
     actual = run(builder.build_engine(network, config), feeds, 8)["y"]
     assert 5e-3 < relative_error(actual, expected) < 0.05
+
+
+@pytest.mark.parametrize(
+    ("era", "declared", "assigned", "given"),
+    [
+        (8, "float16", None, np.float16),  # as seen on 8.5.3
+        (8, "int8", None, np.float32),  # as seen on 8.5.3
+        (8, "float32", "float16", np.float16),
+        (8, "float32", "uint8", np.uint8),
+        (10, "float16", None, np.float32),  # as Polygraphy gives it there
+    ],
+)
+@pytest.mark.simulated
+def test_the_type_of_a_calibrators_data(trt, written_for, era, declared, assigned, given):
+    trt = written_for(era)
+    builder, network, config = start(trt)
+    x = network.add_input("x", getattr(trt, declared), (8, 64))
+    if assigned:
+        x.dtype = getattr(trt, assigned)
+    network.mark_output(network.add_activation(x, trt.ActivationType.RELU).get_output(0))
+    batch = np.ones((8, 64), given)
+    batch[-1, -1] = 31
+    config.set_flag(trt.BuilderFlag.INT8)
+    config.int8_calibrator = source = calibrator(trt, [batch])
+    assert builder.build_serialized_network(network, config) is not None
+    assert read_cache(source.cache)["x"] == pytest.approx(31 / 127)

@@ -19,7 +19,7 @@ from trtcompat.builder.io_types import dequantize_inputs
 from trtcompat.builder.tensor_probe import Probe, probing
 from trtcompat.builder.translation import Translation
 from trtcompat.cuda import find_provider
-from trtcompat.dtypes import Array, DType
+from trtcompat.dtypes import Array, DType, is_floating, numpy_dtype
 from trtcompat.errors import BuildError, ExecutionError
 
 
@@ -30,6 +30,7 @@ def ask_calibrator(
     translation: Translation,
     calibrator: CheckedCalibrator,
     make_config: Callable[[], Any],
+    fp32_batches: bool,
 ) -> dict[str, float]:
     """The translation's scales, and for other tensors those of the cache or else the batches."""
     known = translation.scales
@@ -40,14 +41,9 @@ def ask_calibrator(
         if cache is not None:
             scales = read_cache(cache)
         else:
-            outputs = [
-                t
-                for t in editor.outputs()
-                if _asked_type(translation, editor.own(t).name) == "INT8"
-            ]
-            names = tensors_to_measure(editor, outputs)
+            names = tensors_to_measure(editor, _int8_ends(editor, sites, translation))
             with probing(library, builder, network, make_config(), names) as probe:
-                batches = _batches(calibrator, probe, translation)
+                batches = _batches(calibrator, probe, translation, fp32_batches)
                 feeds = read_batches(batches, probe.inputs, probe.profiles)
                 scales = measure(probe.run, feeds, names, calibrator.method)
         require_a_scale(sites, {**scales, **known})
@@ -56,23 +52,29 @@ def ask_calibrator(
     return {**scales, **known}
 
 
-def _asked_type(translation: Translation, name: str) -> str:
-    return getattr(translation.io_types.get(name), "name", "")
+def _int8_ends(editor: NetworkEditor, sites: Sites, translation: Translation) -> list[Any]:
+    """The values of the inputs and outputs that are INT8 in the engine."""
+    reads = [read for tensor in editor.inputs() for read in sites.readers[tensor]]
+    inputs = [read.layer.outputs[0] for read in reads if read.layer.kind == "DEQUANTIZE"]
+    names = {name for name, dtype in translation.io_types.items() if dtype.name == "INT8"}
+    return inputs + [tensor for tensor in editor.outputs() if editor.own(tensor).name in names]
 
 
 def _batches(
-    calibrator: CheckedCalibrator, probe: Probe, translation: Translation
+    calibrator: CheckedCalibrator, probe: Probe, translation: Translation, fp32_batches: bool
 ) -> Iterator[dict[str, Array]]:
     names, count = [spec.name for spec in probe.inputs], 0
     while addresses := calibrator.get_batch(names):
         batch = {}
         for (name, dtype, shape), address in zip(probe.inputs, addresses):
             sizes = probe.profiles[0][name][1] if -1 in shape else shape
-            given = _given_type(name, dtype, translation)
+            given = _given_type(name, dtype, translation, fp32_batches)
             values = _download(name, address, np.empty(sizes, given))
             if given.kind == "f" and dtype.kind in "iu":
                 step = translation.scales.get(name) if dtype == np.int8 else None
                 values = _as_bytes(name, values, dtype, step)
+            elif is_floating(dtype) and not is_floating(given):  # assigned to a float input
+                values = values.astype(dtype)
             batch[name] = values
         yield batch
         count += 1
@@ -83,11 +85,15 @@ def _batches(
         )
 
 
-def _given_type(name: str, dtype: DType, translation: Translation) -> DType:
-    """TensorRT read all data as FP32, whatever the input's type, but for indices and masks."""
-    if dtype == np.int64 and (translation.int32_io or _asked_type(translation, name) == "INT32"):
+def _given_type(name: str, declared: DType, translation: Translation, fp32_batches: bool) -> DType:
+    """That of the input in the engine, but FP32 for INT8, as on TensorRT 8.5.3."""
+    assigned = translation.io_types.get(name)
+    dtype = declared if assigned is None else numpy_dtype(assigned)
+    if dtype == np.int64 and translation.int32_io:
         return np.dtype(np.int32)
-    return dtype if dtype.name in ("bool", "int32", "int64") else np.dtype(np.float32)
+    is_index_or_mask = dtype.name in ("bool", "int32", "int64")
+    is_fp32 = dtype == np.int8 or (fp32_batches and not is_index_or_mask)
+    return np.dtype(np.float32) if is_fp32 else dtype
 
 
 def _as_bytes(name: str, values: Array, dtype: DType, step: float | None) -> Array:

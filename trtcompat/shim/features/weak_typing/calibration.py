@@ -45,6 +45,7 @@ def _requests(net: NetworkRecord) -> NetworkRequests:
         dynamic_ranges=net.dynamic_ranges,
         int32_io=net.narrows_int64,
         old_output_order=eras.has_bindings(net.era) and net.library.can.keep_output_order,
+        fp32_batches=eras.lacks_bindings(net.era),
     )
 
 
