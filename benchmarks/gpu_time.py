@@ -87,9 +87,9 @@ class Bench:
         with contextlib.ExitStack() as stack:
             if self.library.can.compiles_at_run_time:
                 file = KernelFile(True, self.library, self.provider.device_name(), memoryview(plan))
-                kernels = KernelCache(self.library, engine, file)
+                kernels = KernelCache(self.library, engine, file, shared=True)
                 stack.callback(kernels.save)
-                context = engine.create_execution_context(kernels.config)
+                context = engine.create_execution_context(kernels.new_config())
             else:
                 context = engine.create_execution_context()
             for name, array in feeds.items():

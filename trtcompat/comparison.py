@@ -62,7 +62,8 @@ def compare(actual: Array, expected: Array, tolerance: float = DEFAULT_TOLERANCE
         return Verdict(fault=Fault.SHAPE, problem=f"shape {actual.shape}, not {expected.shape}")
     if not actual.size:
         return Verdict(0.0, 0.0)
-    ours, theirs = (np.array(array, np.float64, ndmin=1) for array in (actual, expected))
+    with np.errstate(invalid="ignore"):  # uninitialised memory holds signalling NaNs
+        ours, theirs = (np.array(array, np.float64, ndmin=1) for array in (actual, expected))
     special = ~(np.isfinite(ours) & np.isfinite(theirs))
     unlike = special & (ours != theirs) & ~(np.isnan(ours) & np.isnan(theirs))
     if unlike.any():
