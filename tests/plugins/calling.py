@@ -31,10 +31,10 @@ def has_halves(case):
 
 
 def output_types(case):
-    first = case.inputs[0].dtype.name
     if case.outputs == 4:
-        return ["int32", first, first, "int32" if case.plugin.startswith("Efficient") else first]
-    return ["int32" if "ONNX" in case.plugin else first] * case.outputs
+        classes = "int32" if case.plugin.startswith("Efficient") else "float32"
+        return ["int32", "float32", "float32", classes]
+    return ["int32" if "ONNX" in case.plugin else "float32"] * case.outputs
 
 
 def declared(name, dtype, shape=None):

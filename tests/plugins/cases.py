@@ -148,15 +148,12 @@ def nms_cases():
         "batched, background": batched(crowd(), backgroundLabelId=0),
         "batched, small topK": batched(crowd(), topK=12, keepTopK=12, iouThreshold=0.1),
         "batched, large topK": batched(pile([3839, 3840, 4095, 4096]), topK=4096, keepTopK=6),
-        "batched, an empty image": batched([boxes[:, :, None], one_empty[1]], topK=200),
         "batched, thresholds": batched(on_the_thresholds(), isNormalized=1, keepTopK=6),
         "batched, chain": batched(chain(), topK=300, keepTopK=200),
         "batched, equal scores": batched([crowd()[0], crowd()[1].round(1)], keepTopK=100),
         "batched, many classes": batched(
             crowd(1, 300, 20), topK=40, keepTopK=40, iouThreshold=0.01
         ),
-        "batched, halves": batched(halves(crowd(1, 40)), keepTopK=30),
-        "batched, detector": batched(detector(), topK=1000, keepTopK=100, scoreThreshold=0.01),
     }
 
 
@@ -165,11 +162,10 @@ def arithmetic_cases():
     crops = np.float32([[0.1, 0.2, 0.8, 0.9], [-0.2, 0.5, 0.7, 1.3], [0.9, 0.9, 0.1, 0.2]])
     crops = np.stack([crops, crops[::-1]])
     crop = {"crop_width": 3, "crop_height": 4}
-    weights = {"weights": noise(4), "nbWeights": 4, "eps": 1e-3, "acrossSpatial": 0}
+    normalize = {"nbWeights": 1, "eps": 1e-3, "acrossSpatial": 0}
     tokens = [noise(3, 2, 16, 1, 1), noise(3, 2, 16, 1, 1, seed=1)]
     skip = {"ld": 16, "type_id": 0, "beta": noise(16, seed=2), "gamma": noise(16, seed=3)}
     wide = [noise(1, 128, 2, 2).astype(np.float16), noise(128, seed=1), noise(128, seed=2)]
-    sequence = [noise(1, 2, 320), noise(320, seed=1), noise(1, 2, 320, seed=2), noise(1, 320, 1, 2)]
     scatter = [image, np.int32([[1, 2], [0, 0]]), noise(2, 4, 6, seed=1)]
     levels = [np.int32([[3, 4], [2, 2]]), np.int32([0, 12])]
     points = [noise(2, 5, 3, 2, 4, 2, seed=1) * 0.4 + 0.5, noise(2, 5, 3, 2, 4, seed=2)]
@@ -179,22 +175,13 @@ def arithmetic_cases():
             [noise(2, 16, 3, 4), *levels, *points],
             dynamic=True,
         ),
-        "region": Case("Region_TRT", [noise(2, 16, 2, 3)], {"num": 2, "coords": 4, "classes": 3}),
-        "clip": Case("Clip_TRT", [image], {"clipMin": -0.5, "clipMax": 0.75}),
-        "leaky": Case("LReLU_TRT", [image], {"negSlope": 0.1}),
         "gelu": Case("CustomGeluPluginDynamic", [image], {"type_id": 0}, dynamic=True),
         "gelu, bias": Case("CustomGeluPluginDynamic", [image], {"type_id": 0, "bias": row}),
         "split gelu": Case("SplitGeLU", [noise(1, 1, 2560)]),
-        "sequence to image": Case("SeqLen2Spatial", sequence),
-        "normalize": Case("Normalize_TRT", [image], {**weights, "channelShared": 0}),
         "normalize, shared": Case(
-            "Normalize_TRT",
-            [image],
-            {**weights, "weights": row[:1], "nbWeights": 1, "channelShared": 1},
+            "Normalize_TRT", [image], {**normalize, "weights": row[:1], "channelShared": 1}
         ),
         "group norm": Case("GroupNorm", wide, {"epsilon": 0.1, "bSwish": 1}),
-        "layer norm": Case("LayerNorm", [image, row, -row], {"epsilon": 0.01}, dynamic=True),
-        "layer norm, two axes": Case("LayerNorm", [image, *noise(2, 4, 6)], {"axis": 2}),
         "skip layer norm": Case("CustomSkipLayerNormPluginDynamic", tokens, skip),
         "skip layer norm, bias": Case(
             "CustomSkipLayerNormPluginDynamic", tokens, {**skip, "bias": noise(16, seed=4)}

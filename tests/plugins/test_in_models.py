@@ -50,7 +50,8 @@ def test_areas_do_not_overflow_in_fp16():
 
 def test_a_model_in_half_gets_halves_back():
     case = efficient([array.astype(np.float16) for array in flat(crowd(1, 20, size=600.0))])
-    model = insert_before(calling.as_onnx(case), helper.make_node("Relu", ["in0"], ["boxes"]))
+    model = calling.as_onnx(case, types=["int32", "float16", "float16", "int32"])
+    insert_before(model, helper.make_node("Relu", ["in0"], ["boxes"]))
     model.graph.node[1].output[1] = "kept"
     model.graph.node.append(helper.make_node("Add", ["kept", "kept"], ["out1"]))
     types = [array.dtype.name for array in run(model, case, precision="fp16")]
@@ -108,6 +109,13 @@ def test_the_number_of_boxes_can_be_dynamic():
         for count, found in ((1, 3), (800, 5)):
             inputs = crowd(1, count)
             assert calling.run(engine, batched([inputs[0], inputs[1] + 1]))[0].item() == found
+
+
+@pytest.mark.simulated
+def test_an_endless_region_is_not_sampled():
+    image, regions, images = CASES["roi"].inputs
+    case = CASES["roi, adaptive"]._replace(inputs=[image, regions * np.float32(1e30), images])
+    assert not calling.through_onnx(case)[0].any()
 
 
 @pytest.mark.parametrize(

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 from tests.plugins import calling
-from tests.plugins.cases import CASES, Case, batched, crowd, noise
+from tests.plugins.cases import Case, batched, crowd, noise
 from tests.shim.building.old_style import run, start
 from trtcompat.errors import TrtCompatError
 
 pytestmark = pytest.mark.versions("11.4")
 SMALL = batched(crowd(2, 20), topK=10, keepTopK=5)
-CLIP = CASES["clip"]
+CLIP = Case("Clip_TRT", [noise(1, 3)], {"clipMin": -0.5, "clipMax": 0.75})
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import gc
 import importlib
+import re
 import threading
 from types import SimpleNamespace
 
@@ -175,7 +176,7 @@ def test_errors_can_be_caught_under_the_extensions_name(cuda):
 def test_versions_and_attributes_can_be_read(cuda):
     assert cuda.get_version() >= (11, 0, 0)
     assert cuda.Device(0).multiprocessor_count > 0
-    assert cuda.Device(0).pci_bus_id().endswith(":00.0")
+    assert re.fullmatch(r"\w{4}:\w\w:\w\w\.\d", cuda.Device(0).pci_bus_id())
 
 
 @pytest.mark.simulated

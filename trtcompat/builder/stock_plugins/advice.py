@@ -13,7 +13,8 @@ OTHER_STOCK_PLUGINS = frozenset(
     DecodeBbox3DPlugin DetectionLayer_TRT EfficientNMS_Explicit_TF_TRT EfficientNMS_Implicit_TF_TRT
     GenerateDetection_TRT ModulatedDeformConv2d MultilevelCropAndResize_TRT MultilevelProposeROI_TRT
     Proposal ProposalDynamic ProposalLayer_TRT PyramidROIAlign_TRT RPROI_TRT ScatterElements Split
-    VoxelGeneratorPlugin fMHA_V2 fMHCA""".split()  # noqa: SIM905
+    VoxelGeneratorPlugin fMHA_V2 fMHCA DLRM_BOTTOM_MLP_TRT RNNTEncoderPlugin RnRes2Br1Br2c_TRT
+    RnRes2Br2bBr2c_TRT RnRes2FullFusion_TRT SingleStepLSTMPlugin SmallTileGEMM_TRT""".split()  # noqa: SIM905
 )
 FULL_TENSORRT = f"TensorRT itself takes plugins: {install_command('tensorrt')}"
 

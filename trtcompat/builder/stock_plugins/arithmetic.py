@@ -29,7 +29,7 @@ def gelu(x: Value, *, type_id: int, bias: Array | None = None) -> Value:
 def split_gelu(x: Value) -> Value:
     halves = x.reshape(0, 0, 2, -1)
     values, gate = (halves.take([half], 2).reshape(0, 0, -1) for half in (0, 1))
-    return values * gate * ((gate * math.sqrt(0.5)).apply("Erf") + 1) * 0.5
+    return values * gate * ((gate / 1.4140625).apply("Erf") + 1) * 0.5  # its square root of 2
 
 
 def region(x: Value, *, num: int, coords: int, classes: int, smTree: Array | None = None) -> Value:

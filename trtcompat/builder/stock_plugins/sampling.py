@@ -58,12 +58,14 @@ def roi_align(
 ) -> Value:
     """`mode` is 1 for the mean of a bin's samples, and 0 for the largest of their four terms."""
     ops, bins = image.ops, np.array([output_width, output_height])
+    sampling_ratio = max(sampling_ratio, 0)
     corners = regions * spatial_scale - (0.5 if coordinate_transformation_mode else 0)
     starts = corners.take([0, 1], 1)
     sides = corners.take([2, 3], 1) - starts
     sides = (sides if coordinate_transformation_mode else sides.at_least(1)) / bins
     grid = sides * 0 + sampling_ratio if sampling_ratio else (sides * -1).apply("Floor") * -1
     samples = grid.take([0], 1).at_least(0) * grid.take([1], 1).at_least(0)
+    samples = ops.where(samples < 2**24, samples, 0)  # FP32 counts no further, and would never end
     grid, channels = grid.at_least(1), image.length(1)
     pixels = image.transpose(0, 2, 3, 1).reshape(-1, channels)
     first_rows = images.cast(INT64).reshape(-1, 1, 1) * image.length(2).reshape(1, 1, 1)
