@@ -53,7 +53,7 @@ def add_twin(
         twin.set_input(2, tensor)
     for setting in _SETTINGS:
         setattr(twin, setting, getattr(own, setting))
-    _pass_names(editor, layer, twin, twin.get_output(0))
+    pass_names(editor, layer, twin, twin.get_output(0))
     return twin.get_output(0)
 
 
@@ -78,7 +78,7 @@ def add_product_twin(editor: NetworkEditor, layer: Layer, rows: Any, kernel: Any
         add = editor.library.trt.ElementWiseOperation.SUM
         result = editor.own(network.add_elementwise(result, summand, add)).get_output(0)
     result = reshaped(editor, result, (*[0] * rank, 1, 1))
-    _pass_names(editor, layer, twin, result)
+    pass_names(editor, layer, twin, result)
     return result
 
 
@@ -88,7 +88,8 @@ def reshaped(editor: NetworkEditor, tensor: Any, dims: tuple[int, ...]) -> Any:
     return shuffle.get_output(0)
 
 
-def _pass_names(editor: NetworkEditor, layer: Layer, twin: Any, result: Any) -> None:
+def pass_names(editor: NetworkEditor, layer: Layer, twin: Any, result: Any) -> None:
+    """The twin and its result take the names of the layer and of its output."""
     editor.pass_name(layer.outputs[0], result)
     editor.assign(editor.own(layer.native), "name", spare_name(layer.name))
     editor.assign(twin, "name", layer.name)

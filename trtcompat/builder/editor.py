@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import warnings
 from dataclasses import dataclass
 from typing import Any, Callable, Sequence
@@ -169,6 +170,11 @@ def has_layer(library: Library, network: Any, *kinds: str) -> bool:
 def spare_name(name: str) -> str:
     """A name for a tensor that gives its own away."""
     return f"{name} (replaced {os.urandom(4).hex()})"
+
+
+def original_name(name: str) -> str:
+    """What a layer or a tensor was called before it gave its name away."""
+    return re.sub(r"( \(replaced \w{8}\))+$", "", name)
 
 
 def readers(layers: Sequence[Layer], tensor: Any) -> list[tuple[Layer, int]]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import AbstractSet
 
 from trtcompat.backends.native import Builder, Config, Network, Profile
+from trtcompat.builder.editor import original_name
 from trtcompat.builder.request import NetworkRequests, Precision, translate
 from trtcompat.builder.tensor_probe import quick_config
 from trtcompat.builder.translation import Translation
@@ -35,9 +36,11 @@ def translation_of(
 def _requests(net: NetworkRecord) -> NetworkRequests:
     pinned = [layer for layer in net.layers.values() if "precision" in layer.assigned]
     return NetworkRequests(
-        layer_precisions={layer.own.name: layer.assigned["precision"] for layer in pinned},
+        layer_precisions={
+            original_name(layer.own.name): layer.assigned["precision"] for layer in pinned
+        },
         output_types={
-            net.library.own(layer.own.get_output(slot)).name: dtype
+            original_name(net.library.own(layer.own.get_output(slot)).name): dtype
             for layer in net.layers.values()
             for slot, dtype in layer.output_types.items()
         },
