@@ -16,6 +16,7 @@ CHOOSES = "layer.coordinate_transformation = trt.ResizeCoordinateTransformation.
         (LINEAR + "layer.align_corners = True\n", "ALIGN_CORNERS"),
         (LINEAR + "layer.align_corners = MODEL is None\n", "HALF_PIXEL"),
         (LINEAR + CHOOSES.format("ASYMMETRIC"), "ASYMMETRIC"),
+        (LINEAR + "layer.nearest_rounding = trt.ResizeRoundMode.CEIL\n", "ASYMMETRIC"),
         (CHOOSES.format("ALIGN_CORNERS") + LINEAR, "ALIGN_CORNERS"),
         (LINEAR + "if not MODEL:\n    " + CHOOSES.format("ALIGN_CORNERS"), "HALF_PIXEL"),
         ("for mode in [trt.ResizeMode.LINEAR]:\n    layer.resize_mode = mode\n", "HALF_PIXEL"),

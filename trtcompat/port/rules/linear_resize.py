@@ -15,6 +15,8 @@ rule = Rule("TRT209", "linear-resize", "A linear resize with the default coordin
 
 _MESSAGE = "A linear resize sampled at half pixels by default before TensorRT 10"
 _HELP = "Set its `coordinate_transformation` to `HALF_PIXEL`."
+#: Once any of these was assigned, TensorRT 8.5.3 computed what all three say.
+_ENDS_THE_DEFAULT = ("coordinate_transformation", "selector_for_single_pixel", "nearest_rounding")
 
 
 @rule.inspects
@@ -44,7 +46,7 @@ def _choices(module: Module, layer: ast.expr) -> list[ast.AST]:
     flow = module.flow
     aligned = flow.stores_to(layer, "align_corners")
     stores = [store for store in aligned if literal(flow.assigned(store)) is not False]
-    stores += flow.stores_to(layer, "coordinate_transformation")
+    stores += [store for name in _ENDS_THE_DEFAULT for store in flow.stores_to(layer, name)]
     origins = set(flow.origins(layer))
     return [s for s in stores if origins.intersection(flow.origins(getattr(s, "value", layer)))]
 
@@ -71,8 +73,9 @@ def _is_settled(module: Module, mode: ast.Attribute) -> bool:
 
 def _use_half_pixels(node: ast.Attribute, varying_mode: ast.expr | None, fix: Fix) -> None:
     statement, trt = fix.module.tree.statement(node), fix.tensorrt()
-    if any(start(choice) < start(node) for choice in _choices(fix.module, node.value)):
-        raise CannotRewriteError("An earlier line may have chosen another.")
+    for choice in _choices(fix.module, node.value):
+        if start(choice) < start(node) or last_name(choice) in _ENDS_THE_DEFAULT[1:]:
+            raise CannotRewriteError("Another line may choose otherwise.")
     line = f"{fix.copy(node.value)}.coordinate_transformation"
     line += f" = {trt}.ResizeCoordinateTransformation.HALF_PIXEL"
     if varying_mode is None:
