@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from trtcompat.builder.editor import NetworkEditor
+from trtcompat.builder.editor import NetworkEditor, original_name
 
 if TYPE_CHECKING:
     import onnx
@@ -13,8 +13,10 @@ if TYPE_CHECKING:
 def outputs_in_old_order(editor: NetworkEditor) -> list[Any]:
     """In the order in which their layers were added. Later versions keep the order of marking."""
     created = [tensor for layer in editor.layers() for tensor in layer.outputs]
-    positions = {tensor: position for position, tensor in enumerate(created)}
-    return sorted(editor.outputs(), key=lambda tensor: positions.get(tensor, -1))
+    # A layer that replaces another is added last, and takes the name and the place of its output.
+    names = dict.fromkeys(original_name(editor.own(t).name) for t in created if t is not None)
+    positions = {name: position for position, name in enumerate(names)}
+    return sorted(editor.outputs(), key=lambda tensor: positions.get(editor.own(tensor).name, -1))
 
 
 def onnx_outputs_in_old_order(model: onnx.ModelProto) -> list[str]:
