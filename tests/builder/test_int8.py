@@ -1,5 +1,6 @@
 """Where Q/DQ layers go, and the engines built with them."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from tests.builder.workbench import Workbench
 from tests.support.models import efficient_nms, node, onnx_model, reference, relu
 from trtcompat.builder import build_plan
 from trtcompat.builder.editor import NetworkEditor
+from trtcompat.builder.int8 import conversion
 from trtcompat.builder.int8.cache import read_cache, write_cache
 from trtcompat.builder.int8.conversion import find_scale, is_early_rtx
 from trtcompat.builder.int8.sites import Sites
@@ -263,6 +265,21 @@ def test_missing_scales_are_named_and_the_edits_are_undone(library):
     assert bench.build(int8=True, scales={"x": 0.03}) is not None
     assert "no usable INT8 scale for ['active']" in bench.notes[0]
     assert not is_quantized(library, bench.network)
+
+
+@pytest.mark.parametrize(
+    ("model", "expected"),
+    [(models.perceptron(), []), (CONVOLUTIONS["groups"], ["no INT8 convolutions"])],
+    ids=["products", "convolution"],
+)
+@pytest.mark.versions("11.4")
+@pytest.mark.simulated
+def test_an_early_rtx_is_blamed_only_for_what_it_lacks(library, monkeypatch, model, expected):
+    monkeypatch.setattr(conversion, "is_early_rtx", lambda library: True)
+    bench = Workbench(library, model)
+    bench.refusals = 1
+    assert bench.build(int8=True, scales={"x": 0.03, "active": 0.03}) is None
+    assert re.findall(r"no INT8 \w+", str(bench.notes)) == expected
 
 
 def test_a_model_with_nothing_to_quantize_is_refused(trt):

@@ -21,6 +21,7 @@ _LAYER_CLASSES = {
     "CONVOLUTION": "IConvolutionLayer",
     "DECONVOLUTION": "IDeconvolutionLayer",
     "ELEMENTWISE": "IElementWiseLayer",
+    "GRID_SAMPLE": "IGridSampleLayer",
     "LOOP_OUTPUT": "ILoopOutputLayer",
     "MATRIX_MULTIPLY": "IMatrixMultiplyLayer",
     "POOLING": "IPoolingLayer",

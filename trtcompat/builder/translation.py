@@ -15,7 +15,7 @@ from trtcompat.builder.half import constrain_layers, narrow_layers
 from trtcompat.builder.half_choice import loop_layers
 from trtcompat.builder.half_formats import BF16, FP16, HalfFormat
 from trtcompat.builder.half_refit import expose_weights
-from trtcompat.builder.int8.conversion import convert_to_int8, find_scale, is_early_rtx
+from trtcompat.builder.int8.conversion import convert_to_int8, explain_int8_failure, find_scale
 from trtcompat.builder.io_types import (
     dequantize_inputs,
     reorder_outputs,
@@ -105,6 +105,8 @@ def build_network(
             plan = serialize()
             if plan is None and translation.relax_workspace:
                 plan = _build_without_limit(library, builder, config, serialize, notes.append)
+            if plan is None:
+                notes.extend(explain_int8_failure(editor))
             return plan
 
     plan = attempt(half_in_loops=True)
@@ -114,8 +116,6 @@ def build_network(
             notes.append(
                 f"{library} cannot build this network's loops in {half.name}, so they run in FP32."
             )
-    if plan is None and (translation.int8 or quantized) and is_early_rtx(library):
-        notes.append(f"{library} has no INT8 convolutions or inputs. TensorRT-RTX 1.7 has both.")
     for note in notes:
         notify(note)
     return plan

@@ -13,6 +13,7 @@ import numpy as np
 from trtcompat.backends.library import Library
 from trtcompat.builder.convolutions import add_product_twin, add_twin, is_fully_connected, reshaped
 from trtcompat.builder.editor import NetworkEditor
+from trtcompat.builder.flow import live_layers
 from trtcompat.builder.int8.qdq import INT8_MAX, through_int8
 from trtcompat.builder.int8.sites import Product, Read, Sites
 from trtcompat.builder.io_types import replace_outputs
@@ -26,6 +27,27 @@ def is_early_rtx(library: Library) -> bool:
     """Whether this is a TensorRT-RTX that runs only matrix products in INT8."""
     release = tuple(map(int, library.version.split(".")[:2]))
     return library.name == "tensorrt_rtx" and release < (1, 7)
+
+
+def explain_int8_failure(editor: NetworkEditor) -> list[str]:
+    """For a build that failed: what the network needs and an early TensorRT-RTX lacks."""
+    layers = live_layers(editor) if is_early_rtx(editor.library) else []
+    dequantized = {layer.outputs[0] for layer in layers if layer.kind == "DEQUANTIZE"}
+    read = {tensor for layer in layers for tensor in layer.inputs}
+    inputs = [editor.own(tensor) for tensor in editor.inputs() if tensor in read]
+    lacking = {
+        "inputs": [view.name for view in inputs if view.dtype == editor.types.INT8],
+        "convolutions": [
+            layer.name
+            for layer in layers
+            if layer.kind.endswith("CONVOLUTION") and layer.inputs[0] in dequantized
+        ],
+    }
+    return [
+        f"{editor.library} has no INT8 {kind}, such as {names[0]!r}. Upgrade to TensorRT-RTX 1.7."
+        for kind, names in lacking.items()
+        if names
+    ]
 
 
 def find_scale(scales: Mapping[str, float], names: list[str]) -> float | None:
