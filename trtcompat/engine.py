@@ -9,6 +9,7 @@ import weakref
 from typing import Any, Iterable, Iterator, Mapping, NamedTuple, Sequence
 
 from trtcompat.arrays.device_view import stream_handle
+from trtcompat.backends.loaded import LoadedEngine
 from trtcompat.backends.protocol import Range
 from trtcompat.cuda.blocks import pinned_empty
 from trtcompat.dtypes import Array, DType
@@ -17,7 +18,7 @@ from trtcompat.execution import dispatch
 from trtcompat.execution.call import CallReader
 from trtcompat.execution.on_stream import StreamCalls
 from trtcompat.execution.pool import RunnerPool
-from trtcompat.execution.refitting import Refit
+from trtcompat.execution.refitting import Refit, Rehearsals
 from trtcompat.files import Source, write_atomically
 from trtcompat.keywords import keywords_of
 from trtcompat.loading import LoadOptions, deserialize, start
@@ -66,6 +67,7 @@ class Engine:
             cuda_graphs=not library.is_intercepted and options.cuda_graphs,
         )
         self._on_stream = StreamCalls(adapter.tensors, self._reader, self._pool, provider)
+        self._rehearsals = Rehearsals(library)
         # Also runs at exit, while CUDA and TensorRT are still whole.
         weakref.finalize(self, self._pool.close)
 
@@ -161,9 +163,15 @@ class Engine:
         ticket = [threading.get_ident()]
         try:
             with self._pool.visit([*ticket]) as loaded, self._provider.context.active():
-                self._pool.while_idle(ticket, Refit(self._library, loaded.native, weights).apply)
+                refit = Refit(self._library, loaded.native, weights)
+                self._rehearsals.check(refit, self._load_copy)
+                self._pool.while_idle(ticket, refit.apply)
         finally:
             self._pool.recover(ticket)
+
+    def _load_copy(self) -> LoadedEngine:
+        plan = memoryview(self._serialize())
+        return deserialize(self._library, self._provider, plan, self._options)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the plan, with any header it came with. An old file stays whole until then."""

@@ -49,12 +49,19 @@ def test_bad_weights_change_nothing(stack):
     engine = stack.load(stack.plan(old, refittable=True))
     for bad, message in [
         ({**weights, "w": 1.0}, "no weights named 'w'.*'bias', 'kernel'"),
-        ({**weights, "bias": noise(9)}, r"'bias' of shape \(9,\) do not fit"),
+        ({**weights, "bias": noise(9)}, r"bias.*\(9,\).* do not fit"),
         (list(weights.values()), "dict by name"),
     ]:
         with pytest.raises(trtcompat.InputError, match=message):
             engine.refit(bad)
     check(engine(X), old)
+
+
+def test_weights_of_another_floating_type_are_converted(stack):
+    (old, _), (new, weights) = convolution(1), convolution(5)
+    engine = stack.load(stack.plan(old, refittable=True))
+    engine.refit({name: array.astype(np.float16) for name, array in weights.items()})
+    check(engine(X), new)
 
 
 def test_an_engine_that_is_not_refittable_says_so(stack):

@@ -2,17 +2,42 @@
 
 from __future__ import annotations
 
-from typing import Any, Iterable, Mapping
+import contextlib
+from typing import Any, Callable, Iterable, Mapping
 
 import numpy as np
 
 from trtcompat.arrays.conversion import as_host_array
 from trtcompat.backends.library import Library
+from trtcompat.backends.loaded import LoadedEngine
 from trtcompat.backends.log import quote
 from trtcompat.dtypes import Array, is_floating, numpy_dtype
 from trtcompat.errors import ExecutionError, InputError
 
 _NAMES_SHOWN = 12
+_TELLS_SIZES = "Refitter.get_weights_prototype"
+
+
+class Rehearsals:
+    """TensorRT 8 notices weights of a wrong size only in mid-refit, so a copy takes them first."""
+
+    def __init__(self, library: Library) -> None:
+        self._library = library
+        self._passed: set[tuple[str, int, str]] = set()
+
+    def check(self, refit: Refit, load_copy: Callable[[], LoadedEngine]) -> None:
+        forms = {(name, array.size, array.dtype.name) for name, array in refit.arrays.items()}
+        if self._library.has(_TELLS_SIZES) or forms <= self._passed:
+            return
+        with contextlib.closing(load_copy()) as copy:
+            errors = Refit(self._library, copy.native, refit.arrays).attempt()
+        if errors is not None:
+            given = [f"{name}: {a.dtype.name} {a.shape}" for name, a in refit.arrays.items()]
+            raise InputError(
+                f"Some of the weights {_listed(given)} do not fit the engine. Give each in the "
+                f"shape and type that it has in the ONNX model.{quote(*errors)}"
+            )
+        self._passed |= forms
 
 
 class Refit:
@@ -33,7 +58,8 @@ class Refit:
                 f"The engine has no weights named {_listed(unknown)}. Use the names of the ONNX "
                 f"model's initializers: {_listed(known)}."
             )
-        self._arrays = [self._set(name, value) for name, value in weights.items()]  # not copied
+        self.arrays = {name: self._set(name, value) for name, value in weights.items()}
+        """TensorRT does not copy them."""
         if missing := refitter.get_missing_weights():
             raise InputError(
                 f"TensorRT has fused these weights with others. Give {_listed(missing)} too."
@@ -42,8 +68,8 @@ class Refit:
     def _set(self, name: str, value: Any) -> Array:
         subject, trt = f"The weights {name!r}", self._library.trt
         if hasattr(value, "detach"):  # a torch parameter, on any device
-            value = value.detach().cpu()
-            value = value.float() if value.is_floating_point() else value
+            value, is_half = value.detach().cpu(), str(value.dtype) == "torch.float16"
+            value = value.float() if value.is_floating_point() and not is_half else value
         with self._library.log.capture() as errors:
             for data_type in self._possible_types(name, value):
                 array = np.ascontiguousarray(as_host_array(value, numpy_dtype(data_type), subject))
@@ -59,19 +85,26 @@ class Refit:
         )
 
     def _possible_types(self, name: str, value: Any) -> list[Any]:
-        if self._library.has("Refitter.get_weights_prototype"):
+        if self._library.has(_TELLS_SIZES):
             return [self._refitter.get_weights_prototype(name).dtype]
         types = self._library.trt.DataType  # TensorRT 8 only says whether it takes a type
-        return [types.FLOAT, types.HALF] if is_floating(np.asarray(value).dtype) else [types.INT32]
+        given = np.asarray(value).dtype
+        if not is_floating(given):
+            return [types.INT32]
+        return [types.HALF, types.FLOAT] if given == np.float16 else [types.FLOAT, types.HALF]
+
+    def attempt(self) -> list[str] | None:
+        """TensorRT's errors, if it fails."""
+        with self._library.log.capture() as errors:
+            return None if self._refitter.refit_cuda_engine() else errors
 
     def apply(self) -> None:
         """No work of the engine's may be queued."""
-        with self._library.log.capture() as errors:
-            if not self._refitter.refit_cuda_engine():
-                raise ExecutionError(
-                    "TensorRT could not refit the engine, which may now hold some of the new "
-                    f"weights. Load it again.{quote(*errors)}"
-                )
+        if (errors := self.attempt()) is not None:
+            raise ExecutionError(
+                "TensorRT could not refit the engine, which may now hold some of the new "
+                f"weights. Load it again.{quote(*errors)}"
+            )
 
 
 def _listed(names: Iterable[str]) -> str:
