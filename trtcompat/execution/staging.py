@@ -19,7 +19,7 @@ from trtcompat.dtypes import Array
 
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 _HELPERS = min(5, _CORES - 1)
-_PART = 1 << 20
+_PART = 2 << 20  # with smaller parts, the threads mostly wait for the GIL
 _LEAST = 4 << 20
 
 worker_threads: set[int | None] = set()
@@ -61,7 +61,7 @@ def upload_in_parts(stream: Stream, device: int, pinned: Array, source: Array) -
     copy = _Copy(*(array.reshape(-1).view(np.uint8) for array in (pinned, source)))
     host, nbytes, queue = pinned.ctypes.data, source.nbytes, _worker_queue()
     try:
-        for _ in range(_HELPERS):
+        for _ in range(min(_HELPERS, (nbytes - 1) // _PART)):
             queue.put(copy)
         for _ in range(0, nbytes, _PART):
             start = next(copy.starts, None) if copy.copied.empty() else None
