@@ -79,7 +79,7 @@ def floor(plan, feeds):
     loop = SampleLoop(plan, feeds)
     outputs = loop(feeds)
     stream = loop.stream.raw
-    graph = loop.driver.capture(stream, lambda: loop.enqueue(loop.inputs, loop.outputs))._executable
+    graph = loop.driver.capture(stream, lambda: loop.enqueue(loop.inputs, loop.outputs)).executable
 
     def replay(_):
         loop.cuda.cuGraphLaunch(graph, stream)

@@ -63,6 +63,7 @@ def load(extension_path: str) -> SimpleNamespace | None:
     if not all(hasattr(library, symbol) for symbol in _SIGNATURES):
         return None
     return SimpleNamespace(
+        CUresult=int,
         CUstreamCaptureMode=int,
         CUpointer_attribute=SimpleNamespace(
             CU_POINTER_ATTRIBUTE_CONTEXT=1,

@@ -45,6 +45,13 @@ class Driver:
 
         return switch
 
+    def holding_the_gil(self, name: str, *handles: Any) -> Callable[[], int]:
+        """A call that does not wait for the GPU, ready to be made. It gives its status."""
+        if self.library is None:
+            return lambda: int(getattr(self.api, name)(*handles)[0])
+        pointers = (ctypes.c_void_p(int(handle)) for handle in handles)
+        return functools.partial(getattr(self.library, name), *pointers)
+
     def check(self, result: tuple[Any, ...], doing: str) -> Any:
         """The call's value, if it has one."""
         if result[0]:
@@ -57,7 +64,7 @@ class Driver:
         return cuda_failed(doing, self.status_name(status))
 
     def status_name(self, status: Any) -> str:
-        failed, name = self.api.cuGetErrorName(status)
+        failed, name = self.api.cuGetErrorName(self.api.CUresult(status))
         return f"status {int(status)}" if failed else str(name.decode())
 
     def capture(self, stream: Any, enqueue: Callable[[], object], home: Any = None) -> CudaGraph:
@@ -181,18 +188,18 @@ class CudaGraph:
     """Recorded work, ready to be replayed, by default on its runner's stream."""
 
     def __init__(self, driver: Driver, executable: Any, stream: Any) -> None:
-        self._driver = driver
+        self.driver = driver
         self._launch = driver.api.cuGraphLaunch
-        self._executable = executable
+        self.executable = executable
         self._stream = stream
         self.launches = 0
 
     def launch(self, stream: int = 0) -> None:
-        (status,) = self._launch(self._executable, stream or self._stream)
+        (status,) = self._launch(self.executable, stream or self._stream)
         if status:
-            raise self._driver.failure(status, "launching a graph")
+            raise self.driver.failure(status, "launching a graph")
         self.launches += 1
 
     def close(self) -> None:
-        destroyed = self._driver.api.cuGraphExecDestroy(self._executable)
-        self._driver.check(destroyed, "destroying a graph")
+        destroyed = self.driver.api.cuGraphExecDestroy(self.executable)
+        self.driver.check(destroyed, "destroying a graph")

@@ -11,9 +11,8 @@ from typing import Any, Sequence, Tuple
 from numpy import empty, ndarray
 
 from trtcompat.arrays.device_array import is_at
-from trtcompat.cuda.driver import CudaGraph
 from trtcompat.cuda.primary_context import Activation
-from trtcompat.cuda.provider import Stream
+from trtcompat.cuda.round_trip import RoundTrip
 from trtcompat.execution.ports import STAGED, InputPort, OutputPort, Route
 
 Uploads = Tuple[Tuple[InputPort, Any], ...]
@@ -24,14 +23,12 @@ class Replay:
     def __init__(
         self,
         activation: Activation,
-        stream: Stream,
-        graph: CudaGraph,
+        trip: RoundTrip,
         inputs: Sequence[tuple[InputPort, Route]],
         outputs: Sequence[tuple[OutputPort, Route]],
     ) -> None:
-        self._graph = graph
         self._activation = activation
-        self._stream = stream
+        self._trip = trip
         self._inputs = [(p, p.name, p.host.dtype, p.host.shape, route) for p, route in inputs]
         self._direct = {p for p, route in inputs if route == p.device and not p.always_staged}
         self._outputs = [(p, p.name, p.host.dtype, p.host.shape, route) for p, route in outputs]
@@ -62,7 +59,7 @@ class Replay:
         self._activation.enter()
         for port, array in uploads:
             port.feed(array, False)
-        self._graph.launch()
+        self._trip.launch()
         return self._finish(out, downloads)
 
     def _downloads_into(self, out: Any) -> Downloads | None:
@@ -90,7 +87,7 @@ class Replay:
             results = {name: empty(shape, dtype) for _, name, dtype, shape, _ in self._outputs}
         else:
             results = {name: out[name] for _, name, _, _, _ in self._outputs}
-        self._stream.synchronize()
+        self._trip.wait()
         self._activation.leave()
         for name, host in self._staged:
             results[name][...] = host

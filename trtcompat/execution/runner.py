@@ -15,6 +15,7 @@ from trtcompat.backends.protocol import Shape
 from trtcompat.cuda.blocks import BlockCache
 from trtcompat.cuda.driver import CudaGraph, Event
 from trtcompat.cuda.provider import Provider
+from trtcompat.cuda.round_trip import RoundTrip
 from trtcompat.errors import ExecutionError, TrtCompatError
 from trtcompat.execution.call import Call, Signature, Value
 from trtcompat.execution.execution_context import ExecutionContext
@@ -264,7 +265,7 @@ class PooledRunner:
             return None
         inputs = list(zip(frame.inputs, routes))
         outputs = list(zip(frame.outputs, routes[len(inputs) :]))
-        return Replay(self.activation, self.stream, graph, inputs, outputs)
+        return Replay(self.activation, RoundTrip(graph, self.stream), inputs, outputs)
 
     def _launch_data_sized(self, call: Call, frame: Frame, routes: tuple[Route, ...]) -> None:
         self.prepare(call.signature, frame, routes + frame.all_staged)
