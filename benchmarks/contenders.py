@@ -7,15 +7,27 @@ import math
 import numpy as np
 
 from trtcompat.arrays.device_array import DeviceArray, loan_of
+from trtcompat.backends.kernel_cache import KernelCache, KernelFile
 from trtcompat.backends.library import find_tensorrt
 from trtcompat.cuda import find_provider
-from trtcompat.cuda.host import array_at
+from trtcompat.cuda.host import array_at, leak
 from trtcompat.dtypes import numpy_dtype
 
 
 def deserialize(plan):
     trt = find_tensorrt().module
     return trt.Runtime(trt.Logger(trt.Logger.ERROR)).deserialize_cuda_engine(plan)
+
+
+def create_context(engine, plan):
+    """On TensorRT-RTX, with the kernels that are on disk, which only shortens the set-up."""
+    library = find_tensorrt()
+    if not library.can.compiles_at_run_time:
+        return engine.create_execution_context()
+    file = KernelFile(True, library, find_provider().device_name(), memoryview(plan))
+    kernels = KernelCache(library, engine, file, shared=True)
+    leak(kernels)
+    return engine.create_execution_context(kernels.new_config())
 
 
 class SampleLoop:
@@ -30,7 +42,7 @@ class SampleLoop:
         self.cuda = provider.driver.api
         self.stream = provider.create_stream()
         self.engine = engine = deserialize(plan)
-        self.context = engine.create_execution_context()
+        self.context = create_context(engine, plan)
         self.dynamic = any(-1 in tuple(engine.get_tensor_shape(name)) for name in largest_feeds)
         for name, array in largest_feeds.items():
             self.context.set_input_shape(name, array.shape)
@@ -108,6 +120,12 @@ def peers(plan, plan_path):
     return found
 
 
+def without_copy_kernel(engine, feeds):
+    engine.run(feeds)  # makes the runner, whose next call would load the kernel
+    engine._pool._runners[0].graphs._tried_kernel = True
+    return engine.run
+
+
 def with_pinned_arrays(engine, feeds):
     def pinned_copies(arrays):
         copies = {name: engine.pinned_empty(a.shape, a.dtype) for name, a in arrays.items()}
@@ -119,7 +137,7 @@ def with_pinned_arrays(engine, feeds):
     return lambda _: engine.run(inputs, out=out)
 
 
-def with_device_arrays(engine, feeds, convert=lambda array: array):
+def with_device_arrays(engine, feeds):
     provider, inputs = engine._provider, {}
     with provider.context.active():
         stream = provider.create_stream()
@@ -127,7 +145,7 @@ def with_device_arrays(engine, feeds, convert=lambda array: array):
             array = DeviceArray(provider, engine._pool.blocks, host.shape, host.dtype)
             stream.upload(loan_of(array).address, host.ctypes.data, host.nbytes)
             stream.synchronize()
-            inputs[name] = convert(array)
+            inputs[name] = array
         stream.close()
-    out = {name: convert(array) for name, array in engine.run(feeds, on_device=True).items()}
+    out = engine.run(feeds, on_device=True)
     return lambda _: engine.run(inputs, out=out)

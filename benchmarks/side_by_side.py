@@ -74,24 +74,20 @@ def time_map(engine, feeds):
     return [(time.perf_counter() - start) / MAP_CALLS]
 
 
-def on_host(array):
-    return array.cpu().numpy() if hasattr(array, "cpu") else np.array(array)
-
-
 def check(calls, feed):
-    expected = on_host(calls["sample loop"](feed)["y"])
+    expected = np.array(calls["sample loop"](feed)["y"])
     for name, call in calls.items():
-        error = np.linalg.norm(on_host(call(feed)["y"]) - expected) / np.linalg.norm(expected)
+        error = np.linalg.norm(np.array(call(feed)["y"]) - expected) / np.linalg.norm(expected)
         if not error < 2e-3:
             raise SystemExit(f"{name} disagrees with the sample loop: relative error {error}")
 
 
-def race(calls, mapped, feeds, rounds):
+def race(calls, feeds, rounds, mapped=None):
     """`feeds[0]` is what the contenders with fixed data hold."""
     timers = {name: functools.partial(time_calls, call) for name, call in calls.items()}
-    for suffix, engine in mapped.items():
-        timers[f"map{suffix}"] = functools.partial(time_map, engine)
-        calls = {**calls, f"map{suffix}": lambda feed, e=engine: list(e.map([feed] * 9))[-1]}
+    if mapped is not None:
+        timers["map"] = functools.partial(time_map, mapped)
+        calls = {**calls, "map": lambda feed: list(mapped.map([feed] * 9))[-1]}
     for feed in feeds * 4:
         for call in calls.values():
             call(feed)
@@ -101,7 +97,7 @@ def race(calls, mapped, feeds, rounds):
     for round_number in range(rounds):
         # A contender inherits the CPU's caches from the one before it.
         for name in random.permutation(list(timers)):
-            if not name.startswith("map") or round_number % 3 == 0:
+            if name != "map" or round_number % 3 == 0:
                 times[name] += timers[name](streams[name])
     check(calls, feeds[0])
     return {name: round(statistics.median(seconds) * 1e6, 1) for name, seconds in times.items()}
@@ -114,17 +110,11 @@ def race_static(name, path, rounds):
     calls = {"sample loop": contenders.SampleLoop(plan, feeds[0])}
     calls["floor"] = contenders.floor(plan, feeds[0])
     calls.update(contenders.peers(plan, path))
-    for suffix, engine in loaded.items():
-        calls[f"run{suffix}"] = engine.run
-        calls[f"run, pinned arrays{suffix}"] = contenders.with_pinned_arrays(engine, feeds[0])
-        calls[f"run, device arrays{suffix}"] = contenders.with_device_arrays(engine, feeds[0])
-    if importlib.util.find_spec("torch"):
-        from torch import from_dlpack
-
-        calls["run, torch tensors"] = contenders.with_device_arrays(
-            loaded[""], feeds[0], from_dlpack
-        )
-    return race(calls, loaded, feeds, rounds)
+    calls.update({f"run{suffix}": engine.run for suffix, engine in loaded.items()})
+    calls["run, no copy kernel"] = contenders.without_copy_kernel(trtcompat.load(plan), feeds[0])
+    calls["run, pinned arrays"] = contenders.with_pinned_arrays(loaded[""], feeds[0])
+    calls["run, device arrays"] = contenders.with_device_arrays(loaded[""], feeds[0])
+    return race(calls, feeds, rounds, mapped=loaded[""])
 
 
 def race_tokens(path, rounds):
@@ -138,7 +128,7 @@ def race_tokens(path, rounds):
     calls = {"sample loop": contenders.SampleLoop(path.read_bytes(), feeds[0])}
     calls.update({f"run{suffix}": engine.run for suffix, engine in engines(path).items()})
     calls["run, cuda_graphs=False"] = trtcompat.load(path, cuda_graphs=False).run
-    medians = race(calls, {}, feeds, rounds)
+    medians = race(calls, feeds, rounds)
     for feed in feeds:
         check(calls, feed)
     return medians

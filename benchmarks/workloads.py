@@ -23,7 +23,7 @@ from trtcompat.cuda import find_provider
 
 STEPS = 20
 THREADS = 8
-CALLS_A_THREAD = 150
+CALLS_A_THREAD = 300
 FIRST_ANSWER = """
 import sys, time, numpy, trtcompat
 from trtcompat.backends.library import find_tensorrt
@@ -51,8 +51,10 @@ def chained(path, shape):
     """Engine calls with torch arithmetic between them, as in a diffusion sampler."""
     import torch
 
-    native = contenders.deserialize(path.read_bytes())
-    context, result_shape = native.create_execution_context(), tuple(native.get_tensor_shape("y"))
+    plan = path.read_bytes()
+    native = contenders.deserialize(plan)
+    context = contenders.create_context(native, plan)
+    result_shape = tuple(native.get_tensor_shape("y"))
 
     def by_hand(x):
         y = torch.empty(result_shape, device="cuda")
