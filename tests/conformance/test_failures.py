@@ -105,6 +105,22 @@ def test_a_full_gpu(stack, engine):
     check(engine, 4, rows=LARGEST)
 
 
+@pytest.mark.parametrize(
+    ("said", "error"),
+    [("OutOfMemory", MemoryError), ("cuDNN graph compilation failed", trtcompat.ExecutionError)],
+)
+def test_a_refused_context_is_blamed_on_memory_only_if_tensorrt_says_so(stack, engine, said, error):
+    def refuse(*arguments):
+        stack.library.log.logger.log(stack.library.trt.ILogger.Severity.ERROR, said)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(engine._pool._loaded, "create_context", refuse)
+        with pytest.raises(error, match=said) as raised:
+            check(engine, 1)
+    assert isinstance(raised.value, MemoryError) == (error is MemoryError)
+    check(engine, 2)
+
+
 def test_a_kept_exception_does_not_keep_a_profile(engine):
     check(engine, 1)
     adapter = adapter_of(engine)  # as a traceback would hold it

@@ -30,8 +30,13 @@ class ExecutionContext:
         self._activation_bytes = 0 if self._library.can.size_nonzero else loaded.activation_bytes
         with self._log.capture() as errors:
             adapter = loaded.create_context(lock)
-        if adapter is None:
+        if adapter is None and (not errors or says_out_of_memory(*errors)):
             raise out_of_memory("creating an execution context", quote(*errors))
+        if adapter is None:  # TensorRT-RTX compiles the kernels only now
+            raise ExecutionError(
+                f"{self._library} cannot prepare the engine to run on this GPU. Try another "
+                f"precision or another release of TensorRT.{quote(*errors)}"
+            )
         self._adapter: ContextAdapter = adapter
         self._addresses: dict[int, int] = {}
         self._allocators: dict[int, Any] = {}
