@@ -16,10 +16,10 @@ def start(trt):
     return builder, network, network.add_input("x", trt.float32, X.shape)
 
 
-def result(trt, cuda, builder, network, tensor, config=None):
+def result(trt, cuda, builder, network, tensor):
     tensor.name = "result"
     network.mark_output(tensor)
-    return infer(cuda, load(trt, finish(builder, network, config=config)), x=X)["result"]
+    return infer(cuda, load(trt, finish(builder, network)), x=X)["result"]
 
 
 def test_a_change_reaches_the_shapes_of_later_layers(trt, cuda):
@@ -85,25 +85,6 @@ def test_layers_join_a_model_of_any_opset(trt, cuda, opset):
     network[0].set_input(0, network.add_dequantize(steps, scale, trt.float32).get_output(0))
     total = network.add_reduce(network.get_output(0), trt.ReduceOperation.MAX, 2, False)
     assert result(trt, cuda, builder, network, total.get_output(0)).tolist() == [2.25, 31.75]
-
-
-@pytest.mark.simulated
-@pytest.mark.versions("10.16")
-@pytest.mark.parametrize(
-    "ask",
-    [
-        lambda trt, x, config: config.set_flag(trt.BuilderFlag.STRIP_PLAN),
-        lambda trt, x, config: config.set_flag(trt.BuilderFlag.WEIGHT_STREAMING),
-        lambda trt, x, config: setattr(config, "default_device_type", trt.DeviceType.DLA),
-        lambda trt, x, config: setattr(x, "allowed_formats", 1 << int(trt.TensorFormat.CHW32)),
-    ],
-)
-def test_a_setting_that_is_not_simulated_is_not_ignored(trt, cuda, ask):
-    builder, network, x = start(trt)
-    config = builder.create_builder_config()
-    ask(trt, x, config)
-    with pytest.raises(NotImplementedError, match="is not simulated"):
-        result(trt, cuda, builder, network, network.add_identity(x).get_output(0), config)
 
 
 @pytest.mark.simulated

@@ -138,6 +138,9 @@ def test_passes_probing():
     assert not hasattr(cudart, "cudaNothing")
 
 def test_fails_by_itself(): assert False
+def test_fails_without_an_optional_plugin():
+    with contextlib.suppress(OSError): ctypes.CDLL("libmyplugins.so")
+    assert False
 def test_fails_on_its_own_library(): ctypes.CDLL("libmine.so")
 
 def test_skips_a_real_plan(engine): engine.create_execution_context()
@@ -178,7 +181,7 @@ def test_what_is_not_simulated_neither_passes_nor_fails(run_pytest, tmp_path):
     assert outcomes == {("passes", "PASSED"), ("fails", "FAILED"), ("skips", "SKIPPED")}
     assert "2 skipped; needs a GPU: The simulator loads only plans that it built" in said
     outcome = Outcome.from_junit(tmp_path / "report.xml")
-    assert str(outcome) == "2 FAILED, 3 passed, 15 not simulated"
+    assert str(outcome) == "3 FAILED, 3 passed, 15 not simulated"
     assert "test_plugin loads libnvinfer_plugin.so" in outcome.unsimulated[0]
 
 

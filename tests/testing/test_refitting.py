@@ -70,9 +70,13 @@ def test_on_tensorrt_8_a_kernel_needs_its_bias(trt):
 
 def test_weights_of_another_name_or_count_are_refused(trt):
     refitter = refitter_of(trt, convolution(trt))
+    bias = number(1)
+    assert refitter.set_weights("conv", trt.WeightsRole.BIAS, bias)
     for name, weights in (("loss", number(3)), ("gain", np.ones(2, np.float32))):
         with errors_of(trt) as errors:
-            assert not refitter.set_named_weights(name, weights)
+            taken = refitter.set_named_weights(name, weights)
+            assert taken == (name == "gain" and has_bindings(trt))
+            assert not (taken and refitter.refit_cuda_engine())
         assert errors
 
 

@@ -60,7 +60,7 @@ class Builder(Factory):
             kind = "Internal Error" if self.world.major < 10 else "API Usage Error"
             self.log.error("IBuilder::buildSerializedNetwork", str(failure), 4, kind)
             return None
-        if config.timing_cache:
+        if config.timing_cache and not config.get_flag("DISABLE_TIMING_CACHE"):
             config.timing_cache.entries.update(layer.kind.encode() for layer in network.layers)
         return plan
 

@@ -5,9 +5,23 @@ from __future__ import annotations
 from trtcompat.testing.trt.config import IBuilderConfig
 from trtcompat.testing.trt.layers import ILayer
 from trtcompat.testing.trt.network import INetworkDefinition
-from trtcompat.testing.unsimulated import refuse
+from trtcompat.testing.trt.world import IInt8Calibrator
+from trtcompat.testing.unsimulated import excuse, refuse
 
 PRECISION_FLAGS = ("FP16", "BF16", "INT8", "FP8", "INT4", "FP4")
+CONSTRAINT_FLAGS = ("OBEY_PRECISION_CONSTRAINTS", "PREFER_PRECISION_CONSTRAINTS", "STRICT_TYPES")
+_HONOURED_FLAGS = (
+    *("REFIT", "REFIT_IDENTICAL", "REFIT_INDIVIDUAL", "VERSION_COMPATIBLE", "EXCLUDE_LEAN_RUNTIME"),
+    *("DISABLE_TIMING_CACHE", *PRECISION_FLAGS, *CONSTRAINT_FLAGS),
+)
+# These steer how a builder works, or which kernels it may choose. The simulator's answer is one
+# that a real builder may give with each of them.
+_STEERING_FLAGS = (
+    *("TF32", "SPARSE_WEIGHTS", "DIRECT_IO", "GPU_FALLBACK", "REJECT_EMPTY_ALGORITHMS", "DEBUG"),
+    *("ENABLE_TACTIC_HEURISTIC", "DISABLE_COMPILATION_CACHE", "EDITABLE_TIMING_CACHE"),
+    *("STRICT_NANS", "MONITOR_MEMORY", "DISTRIBUTIVE_INDEPENDENCE"),
+)
+_FLAG_OF_TYPE = {"HALF": "FP16", "INT8": "INT8"}
 
 
 class BuildFailure(Exception):
@@ -26,14 +40,12 @@ def checked_layers(network: INetworkDefinition, config: IBuilderConfig) -> list[
 def _check_settings(network: INetworkDefinition, config: IBuilderConfig) -> None:
     """Those that would change what the program sees are never just ignored."""
     ends, linear = (*network.inputs, *network.outputs), config.world.mask("TensorFormat", "LINEAR")
+    others = config.world.enums["BuilderFlag"].keys() - {*_HONOURED_FLAGS, *_STEERING_FLAGS}
     asked = {
-        "A plan without its weights": any(map(config.get_flag, ("STRIP_PLAN", "WEIGHTLESS"))),
-        "Weight streaming": config.get_flag("WEIGHT_STREAMING"),
-        "Failing on a miss in the timing cache": config.get_flag("ERROR_ON_TIMING_CACHE_MISS"),
+        **{f"BuilderFlag.{flag}": config.get_flag(flag) for flag in sorted(others)},
         "DLA": "DLA" in map(config.get_device_type, network.layers)
         or config.engine_capability.startswith("DLA"),
-        "A safety engine": config.engine_capability.startswith("SAFE")
-        or config.get_flag("SAFETY_SCOPE"),
+        "A safety engine": config.engine_capability.startswith("SAFE"),
         "A vectorized format": not all(tensor.allowed_formats & linear for tensor in ends),
     }
     for what in filter(asked.get, asked):
@@ -68,19 +80,36 @@ def _check_precision(network: INetworkDefinition, config: IBuilderConfig) -> Non
             raise BuildFailure(f"BuilderFlag::k{flag} cannot be set for a strongly typed network")
         return
     quantized = any(layer.type in ("QUANTIZE", "DEQUANTIZE") for layer in network.layers)
-    if quantized and not (config.get_flag("INT8") or config.get_flag("FP8")):
-        raise BuildFailure(
-            "Int8 precision has been set for a layer or layer output, but int8 is not configured "
-            "in the builder"
-        )
-    calibrator = config.int8_calibrator
-    if quantized or not config.get_flag("INT8"):
-        return
+    requested = {dtype for layer in network.layers for dtype in layer.requested_types}
+    needed = {flag for dtype, flag in _FLAG_OF_TYPE.items() if dtype in requested}
+    if quantized and not config.get_flag("FP8"):
+        needed.add("INT8")
+    for flag in sorted(needed):
+        if not config.get_flag(flag):
+            raise BuildFailure(
+                f"{flag.lower()} precision has been set for a layer or layer output, but "
+                f"{flag.lower()} is not configured in the builder"
+            )
+    if not quantized and is_constrained(config):
+        for dtype in sorted(requested & {"INT8", "FP8", "INT4", "FP4"}):
+            raise refuse(f"A layer that is held to {dtype} without Q/DQ layers is not simulated.")
+    if config.get_flag("INT8") and not quantized:
+        _calibrate(network, config.int8_calibrator)
+
+
+def is_constrained(config: IBuilderConfig) -> bool:
+    """Whether the types that layers ask for count."""
+    return any(map(config.get_flag, CONSTRAINT_FLAGS))
+
+
+def _calibrate(network: INetworkDefinition, calibrator: IInt8Calibrator | None) -> None:
+    """The calibrator's code is exercised, but the model keeps its own precision."""
     if calibrator is None:
         if any(tensor.range for layer in network.layers for tensor in layer.outputs):
             return
         raise BuildFailure("Calibration failure occurred with no scaling factors detected.")
     if not calibrator.read_calibration_cache():
-        # The calibrator's code is exercised, but the model keeps its own precision.
+        # Made-up scales would be saved, and a real builder would later trust them.
+        excuse("Writing a calibration cache is not simulated.", (AssertionError, FileNotFoundError))
         while calibrator.get_batch([tensor.name for tensor in network.inputs]):
             pass

@@ -7,11 +7,11 @@ import math
 from onnx import NodeProto, ValueInfoProto, helper
 
 from trtcompat.testing.trt import graphs
-from trtcompat.testing.trt.checking import BuildFailure, checked_layers
+from trtcompat.testing.trt.checking import BuildFailure, checked_layers, is_constrained
 from trtcompat.testing.trt.config import IBuilderConfig, IOptimizationProfile
 from trtcompat.testing.trt.layers import ILayer, ITensor, in_order, nodes_of
 from trtcompat.testing.trt.network import INetworkDefinition
-from trtcompat.testing.trt.operators import DATA_DEPENDENT
+from trtcompat.testing.trt.operators import DATA_DEPENDENT, ELEMENT_TYPES
 from trtcompat.testing.trt.plan import SCRATCH_BYTES, ModelError, Plan, Refittable, Tensor
 from trtcompat.testing.trt.world import Shape
 
@@ -29,6 +29,8 @@ def compile_plan(network: INetworkDefinition, config: IBuilderConfig, batch: int
         for t in network.outputs
     ]
     model = graphs.assemble(network.header, nodes, declared, [tensor.key for tensor in outputs])
+    if is_constrained(config):
+        graphs.round_to(model.graph, _held_to_halves(layers))
     graphs.round_halves(model.graph, graphs.infer(network.header, nodes, declared))
     graphs.widen_floats(model.graph)
     dependent = graphs.data_dependent_tensors(nodes)
@@ -66,6 +68,17 @@ def compile_plan(network: INetworkDefinition, config: IBuilderConfig, batch: int
             (t.name for t in inputs if caches.get(tensor.key) == t.key), None
         )
     return plan
+
+
+def _held_to_halves(layers: list[ILayer]) -> dict[str, int]:
+    """The float32 results of layers that ask for a 16-bit type, and that type."""
+    return {
+        tensor.key: ELEMENT_TYPES[dtype]
+        for layer in layers
+        for dtype in layer.requested_types & {"HALF", "BF16"}
+        for tensor in layer.outputs
+        if tensor.inferred.element_type == ELEMENT_TYPES["FLOAT"]
+    }
 
 
 def _scratch_bytes(

@@ -187,6 +187,18 @@ def data_dependent_tensors(nodes: Sequence[onnx.NodeProto]) -> set[str]:
     return found
 
 
+def round_to(graph: onnx.GraphProto, types: Mapping[str, int]) -> None:
+    """Pass each of these float32 tensors through a narrower type."""
+    for index, node in reversed(list(enumerate(graph.node))):
+        for position, name in enumerate(node.output):
+            if name in types:
+                node.output[position], narrow = f"{name} (wide)", f"{name} (narrow)"
+                down = helper.make_node("Cast", [node.output[position]], [narrow], to=types[name])
+                up = helper.make_node("Cast", [narrow], [name], to=TensorProto.FLOAT)
+                graph.node.insert(index + 1, down)
+                graph.node.insert(index + 2, up)
+
+
 def round_halves(graph: onnx.GraphProto, inferred: dict[str, Info]) -> None:
     """Round each 16-bit result, so that it can overflow. onnxruntime would keep it in float32."""
 

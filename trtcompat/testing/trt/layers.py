@@ -227,8 +227,6 @@ class ITensor:
 
 
 class ILayer:
-    """Precision requests are kept, and the graph's own types run."""
-
     name: str
     metadata: str = ""
     kind = ""  # a member of LayerType
@@ -327,6 +325,11 @@ class ILayer:
     @property
     def precision_is_set(self) -> bool:
         return self._precision is not None
+
+    @property
+    def requested_types(self) -> set[str]:
+        """For its arithmetic and its results."""
+        return {*filter(None, [self._precision]), *self._output_types.values()}
 
     def reset_precision(self) -> None:
         self._precision = None

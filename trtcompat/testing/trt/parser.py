@@ -13,6 +13,7 @@ from trtcompat.testing.trt.layers import ITensor
 from trtcompat.testing.trt.network import INetworkDefinition
 from trtcompat.testing.trt.parsed import ParsedLayer
 from trtcompat.testing.trt.world import ErrorCode, ILogger, Log, OnnxParserFlag, World
+from trtcompat.testing.unsimulated import refuse
 
 NEWEST_IR_VERSION = 10  # onnxruntime refuses what is newer than itself; TensorRT does not look
 NO_PLUGIN = "Plugin not found, are the plugin name, version, and namespace correct?"
@@ -94,6 +95,9 @@ class OnnxParser:
             return False
 
     def parse(self, model: bytes, path: str | None = None) -> bool:
+        for flag in filter(self.get_flag, self.world.enums.get("OnnxParserFlag", ())):
+            if "DLA" in flag:
+                raise refuse(f"OnnxParserFlag.{flag} is not simulated.")
         try:
             parsed = onnx.load_model_from_string(model)
         except DecodeError:

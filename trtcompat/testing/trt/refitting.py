@@ -58,12 +58,19 @@ class Refitter:
     def set_named_weights(
         self, name: str, weights: WeightsArray, location: TensorLocation = "HOST"
     ) -> bool:
-        return self._give([each for each in self._all if each.name == name], name, weights)
+        found = [each for each in self._all if each.name == name]
+        if self.log.world.major < 10 and any(each.size != weights.size for each in found):
+            self._given.update((each.key, weights) for each in found)  # it is noticed in the refit
+            return True
+        return self._give(found, name, weights)
 
     def refit_cuda_engine(self) -> bool:
         if self._missing():
             missing = self.get_missing_weights()
             return self.log.error("IRefitter::refitCudaEngine", f"Weights are missing: {missing}")
+        if any(self._given[w.key].size != w.size for w in self._all if w.key in self._given):
+            text = "Assertion newWeights.count() == original.count() failed."
+            return self.log.error("IRefitter::refitCudaEngine", text, 2, "Internal Error")
         self.plan.replace_model(graphs.with_constants(self.plan.model, self._given))
         return True
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
-from typing import Callable
+from typing import Callable, ClassVar
 
 from trtcompat.testing.trt import operators
 from trtcompat.testing.trt.by_hand.base import (
     NO_WEIGHTS,
+    Checks,
     HandLayer,
     axes_in,
     only_axis_in,
@@ -30,6 +31,7 @@ from trtcompat.testing.trt.world import (
 from trtcompat.testing.unsimulated import refuse
 
 ROUNDER = 1.5 * 2**23  # a float32 of this size has no fraction; Round came only with opset 11
+_BOOLEAN = ("AND", "OR", "XOR", "EQUAL", "GREATER", "LESS")
 _ACTIVATIONS: dict[str, Callable[[Value, float, float], Value]] = {
     "RELU": lambda x, a, b: x.op("Relu"),
     "SIGMOID": lambda x, a, b: x.op("Sigmoid"),
@@ -108,7 +110,10 @@ class IUnaryLayer(HandLayer):
 
 class IElementWiseLayer(HandLayer):
     kind = "ELEMENTWISE"
-    op: ElementWiseOperation
+    op: ElementWiseOperation = "SUM"
+    checks: ClassVar[Checks] = {
+        "op": lambda layer, op: op not in _BOOLEAN or not layer.network.implicit_batch
+    }
 
     def emit(self, a: Value, b: Value) -> Value:
         require_alike(a, b)
@@ -135,6 +140,9 @@ class IScaleLayer(HandLayer):
     scale: WeightsArray = NO_WEIGHTS
     power: WeightsArray = NO_WEIGHTS
     channel_axis: int = -1
+    checks: ClassVar[Checks] = {  # from 10 on, a power cannot be taken away again
+        "power": lambda it, power: power.size or not it.power.size or it.network.world.major < 10
+    }
 
     def complete(self) -> None:
         if self.channel_axis < 0:
@@ -238,6 +246,7 @@ class ICumulativeLayer(HandLayer):
 class ISoftMaxLayer(HandLayer):
     kind, title = "SOFTMAX", "Softmax"
     axes: int
+    checks: ClassVar[Checks] = {"axes": lambda layer, mask: bin(mask).count("1") == 1}
 
     def complete(self) -> None:
         self.axes = 1 << self.default_axis

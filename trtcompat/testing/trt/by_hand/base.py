@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
-from typing import Any, Iterable, Sequence
+from typing import Any, Callable, ClassVar, Iterable, Mapping, Sequence
 
 import numpy as np
 from onnx import TensorProto, helper
 
 from trtcompat.dtypes import Array
 from trtcompat.testing.trt import graphs, operators
+from trtcompat.testing.trt.by_hand.old_limits import OLD_LIMITS
 from trtcompat.testing.trt.emitting import FLOAT, INT32, INT64, Emitter, Value, require
 from trtcompat.testing.trt.layers import (
     Graph,
@@ -22,6 +23,7 @@ from trtcompat.testing.trt.layers import (
 )
 from trtcompat.testing.trt.world import Shape, settings_of
 
+Checks = Mapping[str, Callable[[Any, Any], object]]
 NO_WEIGHTS = np.empty(0, np.float32)
 HALVES = (TensorProto.FLOAT16, TensorProto.BFLOAT16)
 
@@ -29,6 +31,8 @@ HALVES = (TensorProto.FLOAT16, TensorProto.BFLOAT16)
 class HandLayer(ILayer):
     title = ""  # in the name of an unnamed layer, if it is not that of the class
     output_count = 1
+    #: A value that fails its setting's check is logged, and the setting stays as it was.
+    checks: ClassVar[Checks] = {}
 
     def __init__(self, network: Graph, inputs: Iterable[ITensor | None], **settings: Any) -> None:
         keys = [f"(Layer {len(network.layers)}) output {n}" for n in range(self.output_count)]
@@ -49,6 +53,9 @@ class HandLayer(ILayer):
         return max(len(self.known_inputs()[0].shape or ()) - 3, 0)
 
     def __setattr__(self, name: str, value: Any) -> None:
+        if not self.checks.get(name, lambda *_: True)(self, value):
+            self.network.log.error(type(self).__name__, f"Parameter check failed: {name} = {value}")
+            return
         super().__setattr__(name, value)
         if self.is_setting(name):
             forget([self])
@@ -65,7 +72,10 @@ class HandLayer(ILayer):
     def lower(self) -> Lowered:
         self.g = Emitter(f"(Layer {self.index}) ", self.network.opset)
         self._held, self._shape_inputs = [], []
-        emitted = self.emit(*self.operands())
+        operands = self.operands()
+        for kind, reason, applies in OLD_LIMITS if self.network.world.release <= (8, 5) else ():
+            require(kind != self.kind or not applies(self, *operands), reason)
+        emitted = self.emit(*operands)
         results = dict(zip(self.outputs, [emitted] if isinstance(emitted, Value) else emitted))
         named = [helper.make_node("Identity", [v.name], [t.key]) for t, v in results.items()]
         nodes = [*self.g.nodes, *named]

@@ -111,7 +111,8 @@ class IGatherLayer(HandLayer):
         require(shared <= axis < x.rank and shared < 2, f"It cannot gather along axis {axis}.")
         shape = (*x.shape[:axis], *at.shape[shared:], *x.shape[axis + 1 :])
         if not shared:
-            inside = (~(at < -x.length(axis))).op("And", at < x.length(axis))
+            lowest = 0 if self.network.implicit_batch else -x.length(axis)
+            inside = (~(at < lowest)).op("And", at < x.length(axis))
             found = x.take(at.where(inside, 0), axis)  # and 0 for an index that is out of bounds
             return found.where(inside.unsqueeze(*range(at.rank, len(shape) - axis)), 0).shaped(
                 shape

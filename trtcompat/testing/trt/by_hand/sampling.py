@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
-from typing import Callable
+from typing import Callable, ClassVar
 
 import numpy as np
 
-from trtcompat.testing.trt.by_hand.base import HandLayer, as_shape
+from trtcompat.testing.trt.by_hand.base import Checks, HandLayer, as_shape
 from trtcompat.testing.trt.emitting import FLOAT, INT64, Value, require
 from trtcompat.testing.trt.world import (
     InterpolationMode,
@@ -17,7 +17,9 @@ from trtcompat.testing.trt.world import (
     SampleMode,
     Shape,
 )
+from trtcompat.testing.unsimulated import refuse
 
+_MARGINS = {"FILL": "zeros", "CLAMP": "border", "REFLECT": "reflection"}
 _ROUNDINGS: dict[str, Callable[[Value], Value]] = {
     "FLOOR": lambda at: at.op("Floor"),
     "CEIL": lambda at: at.op("Ceil"),
@@ -66,7 +68,7 @@ class ISliceLayer(HandLayer):
 
 
 class IResizeLayer(HandLayer):
-    """Not through ONNX's Resize, whose coordinates follow the scales and not the lengths."""
+    """Not through ONNX's Resize, which lacks most of these settings in older opsets."""
 
     kind = "RESIZE"
     sizes: Shape | None = None
@@ -109,22 +111,25 @@ class IResizeLayer(HandLayer):
         for axis in range(x.rank):
             if not kept[axis]:
                 length = x.length(axis).cast(FLOAT)
-                at = self._coordinates(length, sizes.take(axis).cast(FLOAT))
+                factor = None if given or not self.factors else self.factors[axis]
+                at = self._coordinates(length, sizes.take(axis).cast(FLOAT), factor)
                 result = self._sample(result, at, length, axis, x.rank)
         return result.cast(x.element_type).shaped(shape)
 
-    def _coordinates(self, old: Value, new: Value) -> Value:
-        at = self.g.count_to(new)
-        # Until one is assigned, TensorRT 8 interpolates otherwise than the layer says.
-        unset = "coordinate_transformation" not in vars(self) and self.network.world.major < 10
+    def _coordinates(self, old: Value, new: Value, factor: float | None) -> Value:
+        at, step = self.g.count_to(new), 1 / factor if factor else old / new
+        # Until one of these is assigned, TensorRT 8 interpolates otherwise than the layer says.
+        unset = self.network.world.major < 10 and vars(self).keys().isdisjoint(
+            ("coordinate_transformation", "nearest_rounding", "selector_for_single_pixel")
+        )
         if self.coordinate_transformation == "ALIGN_CORNERS":
             at = at * ((old - 1) / (new - 1).op("Max", 1))
         elif self.coordinate_transformation == "HALF_PIXEL" or (
             unset and self.resize_mode == "LINEAR"
         ):
-            at = (at + 0.5) * (old / new) - 0.5
+            at = (at + 0.5) * step - 0.5
         else:
-            at = at * (old / new)
+            at = at * step
         return at.where(new > 1, 0) if self.selector_for_single_pixel == "UPPER" else at
 
     def _sample(self, x: Value, at: Value, length: Value, axis: int, rank: int) -> Value:
@@ -153,17 +158,18 @@ class IGridSampleLayer(HandLayer):
     interpolation_mode: InterpolationMode = "LINEAR"
     align_corners: bool = False
     sample_mode: SampleMode = "FILL"
+    checks: ClassVar[Checks] = {"sample_mode": lambda layer, mode: mode in _MARGINS}
 
     def emit(self, x: Value, grid: Value) -> Value:
         mode = self.interpolation_mode.lower()
-        margins = {"FILL": "zeros", "CLAMP": "border", "REFLECT": "reflection"}
-        require(self.sample_mode in margins, f"It cannot sample with {self.sample_mode}.")
+        if mode == "cubic":  # onnxruntime's values are not TensorRT's
+            raise refuse("A cubic grid sample layer is not simulated.")
         return x.op(
             "GridSample",
             grid,
-            mode=f"bi{mode}" if mode != "nearest" and self.g.opset < 20 else mode,
+            mode="bilinear" if mode == "linear" and self.g.opset < 20 else mode,
             align_corners=int(self.align_corners),
-            padding_mode=margins[self.sample_mode],
+            padding_mode=_MARGINS[self.sample_mode],
         )
 
 

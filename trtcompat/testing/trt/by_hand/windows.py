@@ -7,6 +7,7 @@ from typing import Any, Callable, Sequence
 
 from trtcompat.testing.trt.by_hand.base import NO_WEIGHTS, HandLayer
 from trtcompat.testing.trt.emitting import FLOAT, Value, require
+from trtcompat.testing.trt.operators import LARGEST
 from trtcompat.testing.trt.world import (
     PaddingMode,
     PlaneShape,
@@ -60,6 +61,7 @@ class WindowLayer(HandLayer):
     post_padding: Shape
     padding_mode: PaddingMode = "EXPLICIT_ROUND_DOWN"
     stride, padding = _plane("stride_nd"), _plane("padding_nd")
+    checks = dict.fromkeys(("pre_padding", "post_padding"), lambda _, pads: min((0, *pads)) == 0)
 
     @property
     def padding_nd(self) -> Shape:
@@ -69,12 +71,18 @@ class WindowLayer(HandLayer):
     def padding_nd(self, padding: Shape) -> None:
         self.pre_padding = self.post_padding = padding
 
+    @property
+    def given_margins(self) -> tuple[Shape, Shape]:
+        """Caffe has one padding for both sides."""
+        is_even = self.padding_mode.startswith("CAFFE")
+        return self.pre_padding, self.pre_padding if is_even else self.post_padding
+
     def take_unit_steps(self, rank: int) -> None:
         self.stride_nd, self.padding_nd = (1,) * rank, (0,) * rank
 
-    def margins(self, x: Value, spans: Sequence[int]) -> tuple[Shape, Shape, Shape]:
-        """The padding before and after, and what more is needed after it to round up."""
-        mode, settings = self.padding_mode, (self.stride_nd, self.pre_padding, self.post_padding)
+    def margins(self, x: Value, spans: Sequence[int]) -> tuple[Shape, Shape]:
+        """The padding before and after, with what more is needed to round up."""
+        mode, settings = self.padding_mode, (self.stride_nd, *self.given_margins)
         require({*map(len, settings)} == {len(spans)}, "The settings have different ranks.")
         margins = []
         for length, span, stride, pre, post in zip(x.shape[-len(spans) :], spans, *settings):
@@ -85,9 +93,9 @@ class WindowLayer(HandLayer):
             if mode == "CAFFE_ROUND_UP":  # the last window must start inside the image
                 more = min(more, span - 1 - post)
             require(length < 0 or length + pre + post + more >= span, "The window is too large.")
-            margins.append((pre, post, more))
-        before, after, extra = zip(*margins)
-        return before, after, extra
+            margins.append((pre, post + more))
+        before, after = zip(*margins)
+        return before, after
 
     def halves(self, total: int) -> tuple[int, int]:
         first = total // 2 if self.padding_mode == "SAME_UPPER" else total - total // 2
@@ -132,8 +140,7 @@ class IConvolutionLayer(WindowLayer):
         return (self.num_output_maps, channels // self.num_groups, *self.kernel_size_nd)
 
     def slide(self, images: Value, filters: Value, x: Value, spans: Sequence[int]) -> Value:
-        pre, post, more = self.margins(x, spans)
-        padded = _pad(images, len(spans) + 2, pre, [a + b for a, b in zip(post, more)])
+        padded = _pad(images, len(spans) + 2, *self.margins(x, spans))
         return padded.op("Conv", filters, **self.steps())
 
     def steps(self) -> dict[str, Any]:
@@ -147,7 +154,7 @@ class IDeconvolutionLayer(IConvolutionLayer):
         return (channels, self.num_output_maps // self.num_groups, *self.kernel_size_nd)
 
     def slide(self, images: Value, filters: Value, x: Value, spans: Sequence[int]) -> Value:
-        crops = list(zip(self.pre_padding, self.post_padding))
+        crops = list(zip(*self.given_margins))
         if self.padding_mode.startswith("SAME"):
             crops = [self.halves(max(n - step, 0)) for n, step in zip(spans, self.stride_nd)]
         pre, post = ([-crop[side] for crop in crops] for side in (0, 1))
@@ -167,22 +174,21 @@ class IPoolingLayer(WindowLayer):
 
     def emit(self, x: Value) -> Value:
         size, rank = self.window_size_nd, len(self.window_size_nd) + 2
-        pre, post, more = self.margins(x, size)
+        pre, post = self.margins(x, size)
 
-        def pool(op_type: str, images: Value, margin: float, beyond: float) -> Value:
-            padded = _pad(
-                _pad(images, rank, pre, post, margin), rank, [0] * len(size), more, beyond
-            )
+        def pool(op_type: str, images: Value, margin: float) -> Value:
+            padded = _pad(images, rank, pre, post, margin)
             return padded.op(op_type, kernel_shape=size, strides=self.stride_nd)
 
         def blend(images: Value) -> Value:
             share = {"MAX": 0.0, "AVERAGE": 1.0}.get(self.function, self.blend_factor)
-            largest = pool("MaxPool", images, -math.inf, -math.inf)
+            largest = pool("MaxPool", images, -LARGEST)
             if share == 0:
                 return largest
-            ones = self.g.operand(1, FLOAT).op("Expand", images.op("Shape"))
-            counted = pool("AveragePool", ones, float(not self.average_count_excludes_padding), 0)
-            mean = pool("AveragePool", images, 0, 0) / counted
+            mean = pool("AveragePool", images, 0)
+            if self.average_count_excludes_padding:
+                ones = self.g.operand(1, FLOAT).op("Expand", images.op("Shape"))
+                mean = mean / pool("AveragePool", ones, 0).op("Max", 1 / math.prod(size))
             return mean if share == 1 else mean * share + largest * (1 - share)
 
         return _on_images(self, x.cast(FLOAT), len(size), blend).cast(x.element_type)

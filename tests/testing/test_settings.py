@@ -1,0 +1,68 @@
+"""Build settings are honoured as real TensorRT 8.5.3 did, or refused. None is dropped."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.support import models
+from tests.testing import settings_probe
+from tests.testing.workbench import finish, parse
+from trtcompat.testing.unsimulated import watching
+
+pytestmark = pytest.mark.simulated
+RECORDED = json.loads(Path(__file__).with_name("data").joinpath("settings.8.5.3.json").read_text())
+
+
+@pytest.mark.versions("8.5")
+@pytest.mark.parametrize("name", RECORDED)
+def test_a_setting_does_what_it_did_on_a_gpu(trt, cuda, name):
+    found, expected = settings_probe.answer(trt, cuda, name), RECORDED[name]
+    assert "refused" in found if "refused" in expected else found == expected
+
+
+@pytest.mark.versions("10.16")
+@pytest.mark.parametrize(
+    "code",
+    [
+        "config.set_flag(trt.BuilderFlag.STRIP_PLAN)",
+        "config.set_flag(trt.BuilderFlag.WEIGHT_STREAMING)",
+        "config.set_flag(trt.BuilderFlag.SAFETY_SCOPE)",
+        "config.default_device_type = trt.DeviceType.DLA",
+        "network.get_input(0).allowed_formats = 1 << int(trt.TensorFormat.CHW32)",
+        "parser.set_flag(trt.OnnxParserFlag.ADJUST_FOR_DLA); parser.parse(b'')",
+        "network[0].precision = trt.int8; config.set_flag(trt.BuilderFlag.INT8);"
+        "config.set_flag(trt.BuilderFlag.OBEY_PRECISION_CONSTRAINTS)",
+    ],
+)
+def test_a_setting_that_is_not_simulated_is_not_ignored(trt, code):
+    builder, network, parser = parse(trt, models.relu((1, 3)))
+    config = builder.create_builder_config()
+
+    def build():
+        exec(code, {"trt": trt, "network": network, "parser": parser, "config": config})
+        finish(builder, network, config=config)
+
+    with pytest.raises(NotImplementedError, match="is not simulated"):
+        build()
+
+
+@pytest.mark.versions("8.5")
+def test_a_missing_calibration_cache_is_not_the_projects_fault(trt):
+    class Calibrator(trt.IInt8EntropyCalibrator2):
+        batches = iter([[1], None])
+
+        def read_calibration_cache(self):
+            return None
+
+        def get_batch(self, names):
+            return next(self.batches)
+
+    builder, network, _parser = parse(trt, models.relu((1, 3)))
+    config = builder.create_builder_config()
+    config.set_flag(trt.BuilderFlag.INT8)
+    config.int8_calibrator = Calibrator()
+    with watching() as watch:
+        assert finish(builder, network, config=config)
+    assert "calibration cache" in watch.reason(FileNotFoundError())
+    assert watch.reason(None) is watch.reason(AttributeError("num_bindings")) is None
