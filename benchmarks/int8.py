@@ -14,8 +14,8 @@ from pathlib import Path
 import numpy as np
 from onnx import TensorProto
 
+from benchmarks.gpu_time import Bench, relative_error
 from benchmarks.models import Graph, pretrained_resnet18
-from benchmarks.precision import Bench, relative_error
 from trtcompat import precision
 from trtcompat.builder import build_plan
 from trtcompat.builder.model import OnnxModel

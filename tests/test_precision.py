@@ -13,7 +13,7 @@ from tests.builder.test_int8 import skip_on_early_rtx
 from tests.support.models import T, node, onnx_model, subtract
 from trtcompat import BuildError, InputError, precision
 from trtcompat.backends.library import library_of
-from trtcompat.builder.int8.cache import read_cache, write_cache
+from trtcompat.builder.int8.cache import read_cache, stamped, write_cache
 from trtcompat.builder.typing_mode import is_strongly_typed
 from trtcompat.cuda import find_provider
 
@@ -178,6 +178,13 @@ def test_the_cache_is_written_and_then_read_and_int8_can_be_taken_back(strong, u
     program.assert_int8()
     program.precision.int8 = False
     assert program.error() < 2e-3
+
+
+def test_a_calibrator_can_give_a_cache_that_build_wrote(trt):
+    program = Program(trt)
+    scales = stamped({"x": 0.03, "hidden": 0.03}, "minmax", "0" * 64)
+    program.calibrate_with(Feeder([], write_cache(scales, "minmax"), end=AssertionError))
+    program.assert_int8()
 
 
 def test_a_calibrator_that_fails_ends_the_build_and_writes_no_cache(trt, upload):
