@@ -16,7 +16,7 @@ from trtcompat.shim.core import Shim
 from trtcompat.shim.features.implicit_batch import batch_axis
 from trtcompat.shim.features.layers import naming, resize, wiring
 from trtcompat.shim.features.layers.composed import COMPOSED
-from trtcompat.shim.features.weak_typing import tensor_types, weak_types
+from trtcompat.shim.features.weak_typing import tensor_formats, tensor_types, weak_types
 from trtcompat.shim.records import LayerRecord
 
 _OWNER = "INetworkDefinition"
@@ -144,7 +144,10 @@ def _override_edits(shim: Shim) -> None:
                 tensor_types.before_marking(net, tensor)
             elif name == "unmark_output":
                 tensor_types.before_unmarking(net, tensor)
-            return getattr(library.own(self), name)(tensor)
+            result = getattr(library.own(self), name)(tensor)
+            if name == "mark_output":
+                tensor_formats.after_marking(net, tensor)
+            return result
 
         return edit
 

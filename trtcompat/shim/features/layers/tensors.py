@@ -10,7 +10,7 @@ from trtcompat.backends.native import (
 )
 from trtcompat.shim import report
 from trtcompat.shim.core import Shim
-from trtcompat.shim.features.weak_typing import precision, tensor_types
+from trtcompat.shim.features.weak_typing import precision, tensor_formats, tensor_types
 
 _OWNER = "ITensor"
 
@@ -58,15 +58,19 @@ def _override_name(shim: Shim) -> None:
             net.note_edit()
             net.follow_renaming(before, name)
 
-    def set_formats(self: Tensor, formats: int) -> None:
-        net, before = shim.records.homes.get(self), own(self).allowed_formats
-        own(self).allowed_formats = formats
-        if net is not None and own(self).allowed_formats != before:
-            net.note_edit()
+    def get_formats(self: Tensor) -> int:
+        net = shim.records.homes.get(self)
+        return own(self).allowed_formats if net is None else tensor_formats.read(net, self)
 
-    formats = property(lambda self: own(self).allowed_formats, set_formats)
+    def set_formats(self: Tensor, formats: int) -> None:
+        net = shim.records.homes.get(self)
+        if net is None:
+            own(self).allowed_formats = formats
+        else:
+            tensor_formats.assign(net, self, formats)
+
     shim.override(_OWNER, "name", property(lambda self: own(self).name, set_name))
-    shim.override(_OWNER, "allowed_formats", formats)
+    shim.override(_OWNER, "allowed_formats", property(get_formats, set_formats))
 
 
 def _override_shape(shim: Shim) -> None:
