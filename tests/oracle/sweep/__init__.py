@@ -6,8 +6,17 @@ runs them all.
 """
 
 from tests.oracle.sweep import arithmetic, chains, control, movement, windows  # noqa: F401
-from tests.oracle.sweep.comparing import difference, recording
-from tests.oracle.sweep.running import answers, batches
+from tests.oracle.sweep.comparing import computed, difference, recording, wrong_among
+from tests.oracle.sweep.running import answers, answers_of, batches
 from tests.oracle.sweep.sketch import CASES
 
-__all__ = ["CASES", "answers", "batches", "difference", "recording"]
+__all__ = [
+    "CASES",
+    "answers",
+    "answers_of",
+    "batches",
+    "computed",
+    "difference",
+    "recording",
+    "wrong_among",
+]

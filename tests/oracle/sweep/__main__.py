@@ -21,7 +21,7 @@ def main():
     options = parser.parse_args()
     names = [name for name in CASES if re.search(options.match, name)]
     if not options.record:
-        names = [name for name in names if "outputs" in comparing.recording().get(name, ())]
+        names = [name for name in names if name in comparing.computed()]
     found = _answers(names, options.log, options.processes)
     if options.record:
         return comparing.record({name: found[name] for name in names})

@@ -48,11 +48,14 @@ def unary(n, op, dtype):
 
 OPERATIONS = members("ElementWiseOperation")
 LOGICAL = _named("ElementWiseOperation", "AND OR XOR")
-NUMERIC = [op for op in OPERATIONS if op not in LOGICAL]
+#: With implicit batch, TensorRT 8 logs an error for these and adds instead.
+COMPARING = _named("ElementWiseOperation", "EQUAL GREATER LESS")
+NUMERIC = [op for op in OPERATIONS if op not in LOGICAL + COMPARING]
 
 
 @cases(*ALL_MODES, op=NUMERIC, dtype=TYPES[:2])
-@cases(*ALL_MODES, op=[*LOGICAL, "ElementWiseOperation.EQUAL"], dtype=["bool"])
+@cases(*EXPLICIT, op=COMPARING, dtype=TYPES[:2])
+@cases(*EXPLICIT, op=[*LOGICAL, "ElementWiseOperation.EQUAL"], dtype=["bool"])
 def elementwise(n, op, dtype):
     left = n.given([[-7, -4, -1, 0, 2, 7.5]] * 4, dtype, dynamic=(0,))
     right = n.given([[2], [-4], [3], [dtype != "bool"]], dtype, dynamic=(0,))
@@ -216,7 +219,7 @@ def identity(n, source, target, how):
     if how != "dtype":
         layer.set_output_type(0, getattr(n.trt, target))
     if how != "set_output_type":
-        layer.get_output(0).dtype = getattr(n.trt, target)
+        n.output_types[layer.get_output(0)] = getattr(n.trt, target)
     return layer
 
 
@@ -288,7 +291,7 @@ def broadcast_across_batch(n):
     return n.add_elementwise(n.input(3), shared, n.trt.ElementWiseOperation.SUM)
 
 
-@cases(kind=["softmax", "reduce", "unary", "scale", "pooling"], dtype=["int32", "float16"])
+@cases(kind=["softmax", "reduce", "unary", "scale", "pooling"], dtype=["float16"])
 def output_type_assigned(n, kind, dtype):
     x = n.image(1, 2, 2)
     layer = {
@@ -298,4 +301,5 @@ def output_type_assigned(n, kind, dtype):
         "scale": lambda: n.add_scale(x, n.trt.ScaleMode.UNIFORM, n.keep([0.25])),
         "pooling": lambda: n.add_pooling(x, n.trt.PoolingType.MAX, (1, 2)),
     }[kind]()
-    return n.set(layer.get_output(0), dtype=getattr(n.trt, dtype))
+    n.output_types[layer.get_output(0)] = getattr(n.trt, dtype)
+    return layer

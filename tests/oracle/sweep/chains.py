@@ -88,6 +88,8 @@ MIXED = ["-".join(_random.choices([*STEPS, "add", "conv", "norm"], k=6)) for _ i
 STEPS.update(
     cube=lambda n, x: _power(n, x, 3),
     second=lambda n, x: _power(n, x, 2),
+    first=lambda n, x: _power(n, x, 1),
+    fifth=lambda n, x: _power(n, x, 5),
     third=lambda n, x: _scale(n, x, power=3),
     dense=_dense,
     product=_product,
@@ -99,6 +101,7 @@ STEPS.update(
     halves=lambda n, x: _convolution(n, x, groups=2, kind="deconvolution"),
 )
 OTHERS = [
+    *(f"conv-{step}-relu-conv" for step in ("first", "fifth")),
     *(f"conv-{step}-relu-conv-{step}" for step in ("cube", "second", "third", "elu", "tanh")),
     *(
         f"{layer}-{step}-relu-{layer}-{step}"

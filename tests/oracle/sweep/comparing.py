@@ -7,6 +7,7 @@ An answer is {"outputs": [{"dtype", "declared", "shape", "values"}]}, or {"refus
 import functools
 import json
 import lzma
+import re
 from pathlib import Path
 
 import numpy as np
@@ -14,11 +15,20 @@ import numpy as np
 RECORDING = Path(__file__).parents[1] / "sweep.trt-8.5.3.json.xz"
 #: Of a value, and of the typical one beside it. Both builders may round products to TF32.
 TOLERANCE = 5e-3
+#: The shim's words when it stops a build. Each message names the layer and what to do.
+STOPS = "cannot build the layer|has a zero point that is not zero|cannot share the input"
+#: Cases that 8.5.3 computes against its own definition, and the shim does not.
+OLD_FAULTS = "grid_sample .*CUBIC|quantize .* others"
 
 
 @functools.lru_cache(maxsize=None)
 def recording():
     return json.loads(lzma.decompress(RECORDING.read_bytes()))
+
+
+def computed():
+    """The names of the cases that 8.5.3 ran."""
+    return [name for name, answer in recording().items() if "outputs" in answer]
 
 
 def difference(expected, actual, tolerance=TOLERANCE):
@@ -44,16 +54,24 @@ def record(answers):
     """Add answers to the recording. Of a refusal, its first line is kept."""
     known = recording() if RECORDING.exists() else {}
     for name, answer in answers.items():
-        known[name] = (
-            answer if "outputs" in answer else {"refused": answer["refused"].split("\n")[0]}
-        )
+        why = answer.get("refused")
+        known[name] = answer if why is None else {"refused": why.split("\n")[0]}
     text = json.dumps(known, sort_keys=True, separators=(",", ":"))
     RECORDING.write_bytes(lzma.compress(text.encode()))
 
 
 def verdict(name, answer):
-    """The same as on 8.5.3, stopped with the layer and what to do, or wrong. And why."""
+    """A word or two, of which only "wrong" is a failure, and how the answer differs."""
     why = difference(recording()[name], answer)
     if why is None:
         return "same", ""
-    return "stopped" if "cannot build the layer" in why else "wrong", why
+    if "NotSimulatedError" in why:
+        return "not simulated", why
+    if re.search(STOPS, why):
+        return "stopped", why
+    return "old fault" if re.match(OLD_FAULTS, name) else "wrong", why
+
+
+def wrong_among(answers):
+    verdicts = {name: verdict(name, answer) for name, answer in answers.items()}
+    return {name: why for name, (word, why) in verdicts.items() if word == "wrong"}

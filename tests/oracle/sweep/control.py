@@ -28,7 +28,8 @@ def counted_loop(n, kind, axis, reverse, length, dtype):
     return output
 
 
-@cases(kind=members("LoopOutput"), limit=[0, 3])
+@cases(kind=members("LoopOutput"), limit=[4])
+@cases(kind=["LoopOutput.LAST_VALUE"], limit=[0, 3])
 def while_loop(n, kind, limit):
     """The condition reads constants only: the builder times the loop with arbitrary inputs."""
     loop = n.add_loop()

@@ -21,6 +21,12 @@ def answers(trt, names):
     return dict(Bench(trt).answers(names))
 
 
+def answers_of(trt, names):
+    """The same for any cases."""
+    bench = Bench(trt)
+    return {name: found for batch in batches(names) for name, found in bench.answers(batch)}
+
+
 def batches(names):
     """Cases that may share a network. That saves most of the time that building takes."""
     groups = {}
@@ -107,7 +113,10 @@ def build(trt, builder, names, configure=lambda config: None):
         first = network.num_layers
         for index, tensor in enumerate(sketch.draw()):
             tensor.name = f"{sketch.prefix}out{index}"
+            _ = tensor.dtype  # TensorRT 8 takes an output for float unless this was read
             network.mark_output(tensor)
+            if tensor in sketch.output_types:
+                tensor.dtype = sketch.output_types[tensor]
             outputs[-1][tensor.name] = list(tensor.shape)
         for index in range(first, network.num_layers):  # so that an error names its case
             network.get_layer(index).name = f"{sketch.prefix}layer{index}"

@@ -61,6 +61,8 @@ class Sketch:
         self.feeds = {}
         #: The dynamic axes of each input, and the inputs whose values are shapes.
         self.dynamic_axes, self.shape_inputs = {}, set()
+        #: To assign once the outputs are marked.
+        self.output_types = {}
         self._kept = []
 
     def __getattr__(self, name):

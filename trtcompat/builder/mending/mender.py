@@ -1,4 +1,4 @@
-"""What the edits share. Each keeps the layer and its output, so that names and order hold."""
+"""What the edits share."""
 
 from __future__ import annotations
 
@@ -7,8 +7,10 @@ from typing import Callable, Mapping
 import numpy as np
 
 from trtcompat.backends import native
+from trtcompat.builder.convolutions import pass_names
 from trtcompat.builder.editor import Layer, NetworkEditor
 from trtcompat.builder.flow import live_layers
+from trtcompat.builder.io_types import replace_outputs
 from trtcompat.builder.stock_plugins.layer_ops import LayerOps
 from trtcompat.builder.stock_plugins.ops import Value
 from trtcompat.dtypes import Array
@@ -26,6 +28,7 @@ class Mender:
         self.layers = live_layers(editor)
         self.ops = LayerOps(editor.library, editor.network)
         self._producers = {tensor: layer for layer in self.layers for tensor in layer.outputs}
+        self._twins: dict[native.Tensor, native.Tensor] = {}
         self.ops.weights = editor.borrowed_arrays
 
     def apply(self, edits: Mapping[str, Edit]) -> None:
@@ -33,6 +36,21 @@ class Mender:
         for layer in self.layers:
             if layer.kind in edits:
                 edits[layer.kind](self, layer)
+        if self._twins:
+            self._connect_twins()
+
+    def replace(self, layer: Layer, twin: native.Layer, result: Value) -> None:
+        """The twin takes the layer's name, and the result its output's name and readers."""
+        pass_names(self.editor, layer, self.editor.own(twin), result.handle)
+        self._twins[layer.outputs[0]] = result.handle
+
+    def _connect_twins(self) -> None:
+        for layer in self.editor.layers():
+            for slot, tensor in enumerate(layer.inputs):
+                if tensor in self._twins:
+                    self.editor.set_input(layer, slot, self._twins[tensor])
+        replace_outputs(self.editor, self._twins)
+        self._twins.clear()
 
     def settings(self, layer: Layer) -> native.Layer:
         view: native.Layer = self.editor.properties(layer)
@@ -53,14 +71,11 @@ class Mender:
     def shape(self, tensor: native.Tensor) -> tuple[int, ...]:
         return tuple(self.editor.own(tensor).shape)
 
-    def producer(self, tensor: native.Tensor) -> Layer | None:
-        return self._producers.get(tensor)
-
     def constant_values(self, tensor: native.Tensor) -> Array | None:
         """The values of a constant, in no particular order. None for any other tensor."""
-        layer = self.producer(tensor)
+        layer = self._producers.get(tensor)
         while layer is not None and layer.kind in _COPYING:
-            layer = self.producer(layer.inputs[0])
+            layer = self._producers.get(layer.inputs[0])
         if layer is None or layer.kind != "CONSTANT":
             return None
         weights = self.settings(layer).weights

@@ -9,70 +9,79 @@ import numpy as np
 
 from trtcompat.builder.convolutions import as_array, held_kernel
 from trtcompat.builder.editor import Layer, NetworkEditor
+from trtcompat.builder.flow import live_layers
 from trtcompat.builder.mending.mender import Mender
 from trtcompat.builder.stock_plugins.ops import Value
 from trtcompat.dtypes import Array
+
+#: Its builder has no kernel for a layer whose output's size depends on the data.
+_MISSING = {
+    "NMS": "End the network before it, or use the plugin EfficientNMS_TRT, whose sizes are fixed.",
+    "NON_ZERO": "Work with a mask of fixed size, or end the network before it.",
+}
 
 
 def avoid_faults(editor: NetworkEditor) -> None:
     if not editor.library.can.compiles_at_run_time:
         return
     mender = Mender(editor)
+    kinds = {layer.kind for layer in mender.layers}
     mender.apply({"ACTIVATION": _elu, "CONVOLUTION": _rounding_up, "DECONVOLUTION": _deconvolution})
-    if any(layer.kind in ("CONVOLUTION", "DECONVOLUTION") for layer in mender.layers):
-        mender.apply({"SCALE": _scale_power, "ELEMENTWISE": _elementwise_power})
+    if "RECURRENCE" in kinds:
+        mender.apply({"SCALE": _infer_type})
+    if kinds & {"CONVOLUTION", "DECONVOLUTION"}:
+        mender.apply({"SCALE": _scale_power})
+
+
+def explain_failure(editor: NetworkEditor) -> list[str]:
+    """For a build that failed: each layer that TensorRT-RTX lacks, and what to do."""
+    library = editor.library
+    layers = live_layers(editor) if library.can.compiles_at_run_time else []
+    return [
+        f"{library} cannot build the layer {layer.name!r}: the size of its output depends on the "
+        f"data. {_MISSING[layer.kind]}"
+        for layer in layers
+        if layer.kind in _MISSING
+    ]
 
 
 def _scale_power(mender: Mender, layer: Layer) -> None:
     """Fused into a convolution, any power of a negative number is NaN, even the first.
 
     See "chain static conv-norm-relu-conv-norm" and "chain static conv-square-relu-conv-square".
+    A layer cannot give up its power, so a twin takes its place.
     """
-    settings, nothing = mender.settings(layer), mender.trt.Weights()
-    if not settings.power.size:
-        return
+    settings, shape = mender.settings(layer), mender.shape(layer.inputs[0])
     power = as_array(settings.power)
+    if not power.size or len(layer.inputs) > 1:
+        return
+    first = settings.channel_axis % len(shape)
+    weights = [w if w.size else mender.trt.Weights() for w in (settings.shift, settings.scale)]
+    add = mender.editor.network.add_scale_nd
+    twin = add(layer.inputs[0], settings.mode, *weights, mender.trt.Weights(), first)
+    result = mender.result(twin)
     if (power != 1).any():
-        shape = mender.shape(layer.inputs[0])
-        first = settings.channel_axis % len(shape)
         last = {"UNIFORM": first, "CHANNEL": first + 1}.get(settings.mode.name, len(shape))
         lengths = [n if first <= axis < last else 1 for axis, n in enumerate(shape)]
-        weights = (settings.shift, settings.scale, nothing)
-        add = mender.editor.network.add_scale_nd
-        base = mender.result(add(layer.inputs[0], settings.mode, *weights, first))
-        exponent = power.reshape([power.size if n == -1 else n for n in lengths])
-        size, sign = _power_in_parts(
-            mender, base, mender.ops.operand(exponent, base.dtype), exponent
+        result = _raised(
+            mender, result, power.reshape([power.size if n < 0 else n for n in lengths])
         )
-        mender.editor.set_input(layer, 0, (size * sign).handle)
-        mender.assign(layer, shift=nothing, scale=nothing)
-    mender.assign(layer, power=nothing)
+    mender.replace(layer, twin, result)
 
 
-def _elementwise_power(mender: Mender, layer: Layer) -> None:
-    """The same, in "chain static conv-cube-relu-conv-cube"."""
-    if mender.settings(layer).op.name != "POW":
-        return
-    source = mender.producer(layer.inputs[0])
-    if source is not None and source.kind == "UNARY" and mender.settings(source).op.name == "ABS":
-        return
-    values = mender.constant_values(layer.inputs[1])
-    if values is None or values.dtype.kind != "f" or (values % 1).all() or np.ptp(values):
-        return
-    parts = _power_in_parts(mender, mender.input(layer), mender.input(layer, 1), values.ravel()[0])
-    for slot, part in enumerate(parts):
-        mender.editor.set_input(layer, slot, part.handle)
-    mender.assign(layer, op=mender.trt.ElementWiseOperation.PROD)
-
-
-def _power_in_parts(mender: Mender, base: Value, exponent: Value, values: Array) -> list[Value]:
-    """Two factors: the power of the base's magnitude, and what a negative base makes of that."""
-    network, trt = mender.editor.network, mender.trt
+def _raised(mender: Mender, base: Value, power: Array) -> Value:
+    """The power of the base's magnitude, times what a negative base makes of that."""
+    network, trt, ops = mender.editor.network, mender.trt, mender.ops
     magnitude = mender.result(network.add_unary(base.handle, trt.UnaryOperation.ABS))
-    size = network.add_elementwise(magnitude.handle, exponent.handle, trt.ElementWiseOperation.POW)
-    factor = np.where(values % 1, np.nan, np.where(values % 2, -1, 1))
-    sign = mender.ops.where(base < 0, mender.ops.operand(factor, base.dtype), 1)
-    return [mender.result(size), sign]
+    operands = magnitude.handle, ops.operand(power, base.dtype).handle
+    size = mender.result(network.add_elementwise(*operands, trt.ElementWiseOperation.POW))
+    factor = np.where(power % 1, np.nan, np.where(power % 2, -1, 1))
+    return size * ops.where(base < 0, ops.operand(factor, base.dtype), 1)
+
+
+def _infer_type(mender: Mender, layer: Layer) -> None:
+    """On 1.7, a scale layer that feeds a recurrence fails to build unless its type was read."""
+    mender.result(layer.native)
 
 
 def _elu(mender: Mender, layer: Layer) -> None:

@@ -8,19 +8,52 @@ import numpy as np
 
 from trtcompat.builder.editor import Layer, NetworkEditor
 from trtcompat.builder.mending.mender import Mender
+from trtcompat.errors import BuildError
+
+_PAST_ANY_END = 2**30
 
 
 def restore_old_meaning(editor: NetworkEditor, notify: Callable[[str], None]) -> None:
-    def zero_point(mender: Mender, layer: Layer) -> None:
-        """It had to be zero, but any other was ignored. Now it is refused, as one of INT8 is."""
-        given = mender.constant_values(layer.inputs[2]) if layer.inputs[2:] else None
-        if given is None or not (given.any() or layer.kind == "QUANTIZE"):
-            return
-        zeros = np.zeros(mender.shape(layer.inputs[2]), np.float32)
-        editor.set_input(layer, 2, editor.constant(zeros))
-        if given.any():
+    def quantize(mender: Mender, layer: Layer) -> None:
+        if _has_zero_point(mender, layer):
+            editor.set_input(
+                layer, 2, editor.constant(np.zeros(mender.shape(layer.inputs[2]), "f"))
+            )
             notify(
                 f"The zero point of {layer.name!r} is not zero. TensorRT 8 ignored it; so do we."
             )
 
-    Mender(editor).apply({"QUANTIZE": zero_point, "DEQUANTIZE": zero_point})
+    def grid_sample(mender: Mender, layer: Layer) -> None:
+        if mender.settings(layer).interpolation_mode.name == "CUBIC":
+            notify(
+                f"{layer.name!r} samples cubically. TensorRT 8.5.3 got that wrong near the edges, "
+                "so expect the values of ONNX's GridSample and not the old ones."
+            )
+
+    edits = {"QUANTIZE": quantize, "DEQUANTIZE": _dequantize, "GRID_SAMPLE": grid_sample}
+    Mender(editor).apply(edits)
+
+
+def zero_negative_indices(editor: NetworkEditor) -> None:
+    """With implicit batch they gathered zeros. Now they count from the end."""
+
+    def gather(mender: Mender, layer: Layer) -> None:
+        known, indices = mender.constant_values(layer.inputs[1]), mender.input(layer, 1)
+        if known is None or (known < 0).any():
+            editor.set_input(layer, 1, mender.ops.where(indices < 0, _PAST_ANY_END, indices).handle)
+
+    Mender(editor).apply({"GATHER": gather})
+
+
+def _dequantize(mender: Mender, layer: Layer) -> None:
+    if _has_zero_point(mender, layer):
+        raise BuildError(
+            f"The layer {layer.name!r} has a zero point that is not zero. TensorRT cannot "
+            "dequantize with one, and 8.5.3 gave meaningless values. Drop that input, and subtract "
+            "zero point * scale from the result."
+        )
+
+
+def _has_zero_point(mender: Mender, layer: Layer) -> bool:
+    values = mender.constant_values(layer.inputs[2]) if layer.inputs[2:] else None
+    return values is not None and bool(values.any())

@@ -3,7 +3,15 @@
 from __future__ import annotations
 
 from trtcompat.shim.core import Shim
-from trtcompat.shim.features.layers import fully_connected, layer, network, resize, rnn, tensors
+from trtcompat.shim.features.layers import (
+    caffe_padding,
+    fully_connected,
+    layer,
+    network,
+    resize,
+    rnn,
+    tensors,
+)
 
 
 def applies(shim: Shim) -> bool:
@@ -11,5 +19,5 @@ def applies(shim: Shim) -> bool:
 
 
 def apply(shim: Shim) -> None:
-    for part in (network, layer, tensors, fully_connected, resize, rnn):
+    for part in (network, layer, tensors, fully_connected, caffe_padding, resize, rnn):
         part.apply(shim)

@@ -11,7 +11,7 @@ from trtcompat.backends.native import (
 )
 from trtcompat.shim.core import Shim
 from trtcompat.shim.features.implicit_batch import batch_axis
-from trtcompat.shim.features.layers import naming, resize, wiring
+from trtcompat.shim.features.layers import caffe_padding, naming, resize, wiring
 from trtcompat.shim.features.weak_typing import weak_types
 
 _OWNER = "ILayer"
@@ -87,9 +87,9 @@ def _override_assigning(shim: Shim) -> None:
             value = weak_types.widened(value)
         if name in (*weak_types.WEIGHT_NAMES, "weights"):
             net.weights.append(value)  # TensorRT ties them only to this Python object
-        object.__setattr__(self, name, value)
-        if name == resize.SAMPLING:
-            record.assigned[name] = value
+        resize.note_assignment(record, name)
+        with caffe_padding.following(record, self):
+            object.__setattr__(self, name, value)
 
     shim.override(_OWNER, "__setattr__", __setattr__)
 

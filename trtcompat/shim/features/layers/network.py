@@ -87,7 +87,7 @@ def adopt(record: LayerRecord, layer: Layer, method: str) -> None:
     if net.implicit:
         batch_axis.shift(record, layer, method)
     if method == "add_resize":
-        record.assigned[resize.SAMPLING] = None
+        resize.note_default(record)
     if method == "add_shape" and net.narrows_int64:
         _narrow_output(record)
     outputs = [layer.get_output(slot) for slot in range(record.own.num_outputs)]

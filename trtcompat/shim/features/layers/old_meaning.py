@@ -20,5 +20,7 @@ def applied(net: NetworkRecord) -> Iterator[None]:
             resize.sample_as_by_default(net, editor)
             if not net.parsed:
                 tensorrt8.restore_old_meaning(editor, messages.say_once)
+            if net.implicit and not net.parsed:
+                tensorrt8.zero_negative_indices(editor)
         rtx_faults.avoid_faults(editor)
         yield

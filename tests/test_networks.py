@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+
+from trtcompat import networks
+from trtcompat.backends.library import find_tensorrt, library_of
+from trtcompat.builder.editor import NetworkEditor
+from trtcompat.builder.flow import live_layers
+from trtcompat.errors import InputError
+
+CHANNELS = 32
+X = np.random.default_rng(0).normal(size=(1, CHANNELS, 16, 16)).astype(np.float32)
+KERNEL = np.eye(CHANNELS, dtype=np.float32)
+SHIFT, SCALE = (np.full(CHANNELS, value, np.float32) for value in (-1, 0.5))
+
+
+def two_norms(trt, power):
+    """Each is an output: (x * SCALE + SHIFT) ** power, after a convolution that changes nothing."""
+    builder = trt.Builder(trt.Logger(trt.Logger.ERROR))
+    network = builder.create_network(1 << int(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED))
+    x = network.add_input("x", trt.float32, X.shape)
+    for name in ("first", "second"):
+        x = network.add_convolution_nd(x, CHANNELS, (1, 1), KERNEL).get_output(0)
+        layer = network.add_scale(x, trt.ScaleMode.CHANNEL, SHIFT, SCALE, power)
+        x = layer.get_output(0)
+        layer.name, x.name = f"{name} norm", name
+        network.mark_output(x)
+    return builder, network
+
+
+@pytest.mark.real_builder
+@pytest.mark.parametrize("exponent", [1, 3])
+def test_no_scale_layer_keeps_its_power_on_rtx(exponent, capfd):
+    trt, power = find_tensorrt("tensorrt_rtx").module, np.full(CHANNELS, exponent, np.float32)
+    builder, network = two_norms(trt, power)
+    for _ in range(2):
+        networks.avoid_faults(network)
+    editor = NetworkEditor(library_of(trt), network)
+    scales = [layer for layer in live_layers(editor) if layer.kind == "SCALE"]
+    assert [layer.name for layer in scales] == ["first norm", "second norm"]
+    assert not any(editor.properties(layer).power.size for layer in scales)
+    assert [tensor.name for tensor in editor.outputs()] == ["first", "second"]
+    assert "Parameter check" not in capfd.readouterr().err
+    assert builder.build_serialized_network(network, builder.create_builder_config())
+
+
+@pytest.mark.versions("11.4")
+def test_a_power_after_a_convolution_is_computed(trt):
+    import trtcompat
+
+    if not library_of(trt).can.strongly_typed:
+        pytest.skip("the network is strongly typed")
+    power = np.resize(np.float32([1, 2, 3]), CHANNELS)
+    builder, network = two_norms(trt, power)
+    networks.avoid_faults(network)
+    plan = builder.build_serialized_network(network, builder.create_builder_config())
+    with trtcompat.load(bytes(plan)) as engine:
+        found = engine.run({"x": X})
+    expected = X
+    for name in ("first", "second"):
+        expected = (expected * 0.5 - 1) ** power[:, None, None]
+        np.testing.assert_allclose(found[name], expected, rtol=2e-2, atol=2e-2)
+
+
+def test_anything_else_is_refused(trt):
+    with pytest.raises(InputError, match="INetworkDefinition, but got a str"):
+        networks.avoid_faults("model.onnx")
