@@ -12,6 +12,7 @@ import trtcompat
 from tests.support import models
 from tests.testing.workbench import build_plan, load
 from trtcompat.testing import simulate
+from trtcompat.testing.unsimulated import watching
 
 torch = pytest.importorskip("torch")
 
@@ -127,3 +128,20 @@ def test_torch_is_itself_again_afterwards():
         with pytest.raises(NotImplementedError, match="not simulated"):
             torch.cuda.CUDAGraph()
     assert (x.is_cuda, (torch.cuda.is_available, threading.Thread.start)) == (False, before)
+
+
+def test_the_calls_that_surround_an_inference_work(trt):
+    x, stream = torch.ones(2, device="cuda"), torch.cuda.Stream()
+    torch.cuda.reset_peak_memory_stats()
+    with torch.cuda.device_of(x), torch.cuda.stream(stream), torch.cuda.nvtx.range("infer"):
+        assert torch.cuda.current_stream() == stream
+    assert stream.device == x.device
+    assert torch.cuda.is_initialized()
+    assert torch.cuda.get_device_properties(x.device).multi_processor_count > 0
+
+
+@pytest.mark.simulated
+def test_a_part_of_torch_that_needs_cuda_itself_is_not_the_projects_fault(trt):
+    with watching() as watch, pytest.raises((TypeError, RuntimeError)) as caught:
+        torch.cuda.FloatTensor([1, 2])
+    assert watch.reason(caught.value)

@@ -24,6 +24,7 @@ _CUDA_LIBRARY = re.compile(
 _CUDA_SYMBOLS = ("cuInit", "cudaMalloc", "getPluginRegistry", "getCreators")
 # These load CUDA's libraries as they start, and use them only through what is simulated.
 _MAY_LOAD = re.compile(r"(torch|onnxruntime|nvidia|trtcompat\.(cuda|testing))(\.|$)")
+_TORCH = "It uses a part of torch that needs CUDA itself"
 # What others raise where the simulator ends, and what that means. An empty reason quotes them.
 _SYMPTOMS = {
     r"(AttributeError|NotImplementedError): .*(not simulated|stand-in for pycuda)": "",
@@ -31,6 +32,9 @@ _SYMPTOMS = {
     r"(Import|ModuleNotFound)Error: .*'cuda.*\b(nvrtc|nvjitlink|nvvm|core)'": "It compiles kernels",
     r"ImportError: .*'(nvrtc|nvjitlink|nvvm)' from 'cuda": "It compiles kernels",
     r"AssertionError: Torch not compiled with CUDA": "The simulator needs torch 2.2 or later",
+    r"\w+Error: .*(without (ATen_cuda|CUDA support)|\. Torch not compiled)": _TORCH,
+    r"RuntimeError: (Found no NVIDIA driver|CUDA error: CUDA driver version is insuff)": _TORCH,
+    r"RuntimeError: Cannot access accelerator|ModuleNotFoundError: (nvidia-ml-py|pynvml)": _TORCH,
     r"CudaSupportError|CUDA(Runtime|Driver)Error: \w*(Driver|NoDevice)": "It uses CUDA itself",
 }
 

@@ -27,6 +27,8 @@ def adopt(torch: Any, machine: Machine, patcher: Patcher) -> None:
     tensors = Tensors(torch, cuda)
     for name, member in cuda.members().items():
         patcher.set(torch.cuda, name, member)
+    for name in ("range_push", "range_pop", "mark"):
+        patcher.set(torch.cuda.nvtx, name, lambda *message: 0)
     if hasattr(torch._C, _RAW_STREAM):  # a CUDA build's quick way, which triton takes too
         patcher.set(torch._C, _RAW_STREAM, lambda device: cuda.current.stream)
     for owner in (torch, torch.utils.dlpack):

@@ -14,7 +14,8 @@ from trtcompat.testing.gpu.modules import driver_module, runtime_module
 from trtcompat.testing.unsimulated import refuse
 
 NON_BLOCKING = 1
-COMPUTE_CAPABILITY = (75, 76)  # the attributes that hold its two parts
+# The numbers of the driver's attributes.
+PROPERTIES = {"major": 75, "minor": 76, "multi_processor_count": 16}
 
 
 class _Current(threading.local):
@@ -33,13 +34,15 @@ class Cuda:
         names = (name for name in vars(Cuda) if name[0] != "_" and hasattr(self.torch.cuda, name))
         classes = {
             kind.__name__: type(kind.__name__, (kind,), {"cuda": self})
-            for kind in (Event, ExternalStream, Stream)
+            for kind in (device, device_of, Event, ExternalStream, Stream)
         }
         refusals = {
             name: functools.partial(_refuse, what)
             for name, what in (
                 ("_lazy_init", "This part of torch.cuda"),
                 ("CUDAGraph", "CUDAGraph"),
+                ("caching_allocator_alloc", "The caching allocator"),
+                ("memory_summary", "The caching allocator"),
             )
         }
         return {**{name: getattr(self, name) for name in names}, **classes, **refusals}
@@ -53,15 +56,12 @@ class Cuda:
         return results[0] if len(results) == 1 else results
 
     def ordinal(self, device: Any) -> int:
-        index = (
-            device if device is None or isinstance(device, int) else self.torch.device(device).index
-        )
+        is_named = isinstance(device, (str, self.torch.device))
+        index = self.torch.device(device).index if is_named else getattr(device, "idx", device)
         return self.current_device() if index is None else int(index)
 
     def is_available(self) -> bool:
-        """torch itself is told no, so that it leaves CUDA's generators and caches alone."""
-        asker = sys._getframe(1).f_globals.get("__name__", "")
-        return self.machine.devices > 0 and not asker.startswith("torch.")
+        return self.machine.devices > 0 and not _torch_is_asking()
 
     def init(self) -> None:
         self.current_device()
@@ -75,8 +75,14 @@ class Cuda:
     def set_device(self, device: Any) -> None:
         self.call("cudaSetDevice", self.ordinal(device))
 
+    def is_initialized(self) -> bool:
+        return self.machine.initialized and not _torch_is_asking()
+
+    def reset_peak_memory_stats(self, device: Any = None) -> None:
+        """torch reports no memory as allocated."""
+
     @contextlib.contextmanager
-    def device(self, device: Any) -> Iterator[None]:
+    def on_device(self, device: Any) -> Iterator[None]:
         before, wanted = self.current_device(), self.ordinal(device)
         if wanted in (before, -1):
             yield
@@ -88,11 +94,11 @@ class Cuda:
             self.set_device(before)
 
     def synchronize(self, device: Any = None) -> None:
-        with self.device(device):
+        with self.on_device(device):
             self.call("cudaDeviceSynchronize")
 
     def mem_get_info(self, device: Any = None) -> tuple[int, ...]:
-        with self.device(device):
+        with self.on_device(device):
             return tuple(self.call("cudaMemGetInfo"))
 
     def get_device_name(self, device: Any = None) -> str:
@@ -100,15 +106,17 @@ class Cuda:
         return name.rstrip(b"\0 ").decode()
 
     def get_device_capability(self, device: Any = None) -> tuple[int, ...]:
-        index, attribute = self.ordinal(device), self._driver.CUdevice_attribute
-        return tuple(
-            self.call("cuDeviceGetAttribute", attribute(n), index) for n in COMPUTE_CAPABILITY
-        )
+        properties = self.get_device_properties(device)
+        return properties.major, properties.minor
 
     def get_device_properties(self, device: Any = None) -> SimpleNamespace:
-        major, minor = self.get_device_capability(device)
+        index, attribute = self.ordinal(device), self._driver.CUdevice_attribute
+        found = {
+            name: self.call("cuDeviceGetAttribute", attribute(number), index)
+            for name, number in PROPERTIES.items()
+        }
         name, (_, total) = self.get_device_name(device), self.mem_get_info(device)
-        return SimpleNamespace(name=name, major=major, minor=minor, total_memory=total)
+        return SimpleNamespace(name=name, total_memory=total, **found)
 
     def current_stream(self, device: Any = None) -> Any:
         return self.torch.cuda.ExternalStream(self.current.stream)
@@ -129,14 +137,40 @@ class Cuda:
             self.set_stream(before)
 
 
+def _torch_is_asking() -> bool:
+    """torch itself is told no, so that it leaves CUDA's generators and caches alone."""
+    return str(sys._getframe(2).f_globals.get("__name__")).startswith("torch.")
+
+
 def _refuse(what: str, *args: Any, **kwargs: Any) -> None:
     raise refuse(f"{what} is not simulated for torch.")
+
+
+class device:
+    """A class, since torch asks `isinstance` of it."""
+
+    cuda: Cuda
+
+    def __init__(self, device: Any) -> None:
+        self.idx = self.cuda.ordinal(device)
+        self._exits = contextlib.ExitStack()
+
+    def __enter__(self) -> None:
+        self._exits.enter_context(self.cuda.on_device(self.idx))
+
+    def __exit__(self, *exception: object) -> None:
+        self._exits.close()
+
+
+class device_of(device):
+    def __init__(self, obj: Any) -> None:
+        super().__init__(obj.get_device())
 
 
 class Event:
     cuda: Cuda
 
-    def __init__(self, enable_timing: bool = False, blocking: bool = False) -> None:
+    def __init__(self, enable_timing: bool = False, *options: bool, **named: bool) -> None:
         self.cuda_event = int(self.cuda.call("cudaEventCreate"))
 
     def record(self, stream: Stream | None = None) -> None:
@@ -161,8 +195,17 @@ class Stream:
     cuda: Cuda
 
     def __init__(self, device: Any = None, priority: int = 0) -> None:
-        with self.cuda.device(device):
+        self.device = self.cuda.torch.device("cuda", self.cuda.ordinal(device))
+        with self.cuda.on_device(device):
             self.cuda_stream = int(self.cuda.call("cudaStreamCreateWithFlags", NON_BLOCKING))
+
+    def __enter__(self) -> Stream:
+        self._before = self.cuda.current_stream()
+        self.cuda.set_stream(self)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.cuda.set_stream(self._before)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Stream) and other.cuda_stream == self.cuda_stream
@@ -191,4 +234,5 @@ class Stream:
 
 class ExternalStream(Stream):
     def __init__(self, stream_ptr: int, device: Any = None) -> None:
+        self.device = self.cuda.torch.device("cuda", self.cuda.ordinal(device))
         self.cuda_stream = int(stream_ptr)

@@ -175,7 +175,7 @@ class Tensors:
         if size and not placement.address:
             while len(self._dead) > KEPT_BLOCKS:
                 self._cuda.machine.memory.blocks.pop(self._dead.popleft(), None)
-            with self._cuda.device(placement.device):
+            with self._cuda.on_device(placement.device):
                 placement.address = int(self._cuda.call("cudaMalloc", size))
             placement.extent = storage.data_ptr(), size
             shared = (ctypes.c_uint8 * size).from_address(storage.data_ptr())
@@ -245,8 +245,9 @@ class Tensors:
             raise refuse("Sharing a strided array with torch is not simulated.")
         self._cuda.synchronize()
         address, size = int(interface["data"][0] or 0), math.prod(shape) * dtype.itemsize
-        data = self._cuda.machine.memory.view(address, size).view(dtype).reshape(shape)
-        tensor = self._torch.from_numpy(data)
+        name = lender.dtype.name if dtype.kind == "V" else dtype.name  # bfloat16 has no typestr
+        data = self._cuda.machine.memory.view(address, size).view(f"i{dtype.itemsize}")
+        tensor = self._torch.from_numpy(data.reshape(shape)).view(getattr(self._torch, name))
         storage = self._storage(tensor)
         extent = storage.data_ptr(), storage.nbytes()
         self._placements[storage] = Placement(self._cuda.current_device(), address, extent)

@@ -117,7 +117,8 @@ def _method(name: str, layer: type[HandLayer], signature: str) -> Callable[..., 
         settings = {targets[k]: v for k, v in given.items() if k not in tensors and v is not None}
         return layer(network, inputs, **settings) if _allows(network, name) else None
 
-    types = {**settings_of(layer), "inputs": "list[ITensor]"}
+    native: type = layer
+    types = {**settings_of(native), "inputs": "list[ITensor]"}
     add.__name__, add.__annotations__ = f"add_{name}", {"return": layer.__name__}
     for argument, target in targets.items():
         kind = types.get(target, "ITensor")
