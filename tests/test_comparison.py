@@ -78,6 +78,7 @@ def test_a_few_noisier_tokens_pass_and_a_lost_one_does_not():
     expected = normal(1500, 64)
     noise = 3e-3 * normal(1500, 64, seed=1)
     noise[[753, 1111]] *= 30
+    noise[753, 9] = 0.8
     actual = expected + noise
     assert compare(actual, expected).problem == ""
     actual[900] = 0

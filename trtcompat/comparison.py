@@ -29,9 +29,10 @@ _NOISE = 20
 _TAIL = 100
 # Below this, FP16 keeps hardly a digit.
 _VANISHING = 1e-6
-# Fewer values than this may be small, or differ, by chance.
+# Fewer values than this may be small by chance.
 _FEW_FLOATS = 4
-_FEW_INTEGERS = 16
+# A share or a median of fewer says little.
+_A_SAMPLE = 16
 # Larger floats are whole for lack of digits.
 _LARGEST_ID = 1 << 22
 
@@ -96,12 +97,21 @@ def _float_problems(
         yield f"{over} in {slices}; {_describe_value(slices.worst(gaps), ours, theirs)}"
     if error > tolerance or any(slices.share for slices in found):
         yield f"{over}; {_describe_value(gaps.argmax(), ours, theirs)}"
-    scale = np.abs(theirs)
-    for axis in _axes(theirs):
-        scale = np.maximum(scale, _size(theirs, axis))
-    if theirs.ndim > 1 and (stray := gaps > _STRAY * tolerance * scale.clip(_size(theirs))).any():
+    if theirs.ndim > 1 and (stray := _stray_values(theirs, gaps, tolerance)).any():
         yield f"{over} in {_describe(stray, ours, theirs)}"
     yield from _id_problems(ours, theirs, gaps, tolerance)
+
+
+def _stray_values(expected: Array, gaps: Array, tolerance: float) -> Array:
+    """Far off for the largest slice that each is in, and for the noisiest."""
+    scale = np.abs(expected).clip(_size(expected))
+    for axis in _axes(expected):
+        scale = np.maximum(scale, _size(expected, axis))
+    stray: Array = gaps > _STRAY * tolerance * scale
+    for axis in _axes(expected):
+        if stray.any() and expected.size >= _A_SAMPLE * expected.shape[axis]:
+            stray &= gaps > _STRAY * np.median(gaps, _others(gaps, axis), keepdims=True)
+    return stray
 
 
 def _id_problems(ours: Array, theirs: Array, gaps: Array, tolerance: float) -> Iterator[str]:
@@ -119,7 +129,7 @@ def _id_problems(ours: Array, theirs: Array, gaps: Array, tolerance: float) -> I
         ids = whole.all(others) & (np.ptp(theirs, others) > 0)
         wrong = (far.mean(others) > tolerance) | ((gaps > 0).mean(others) > max(0.5, tolerance))
         slices = _Slices(theirs.ndim, axis, ids & wrong)
-        if slices.share and theirs.size >= _FEW_INTEGERS * len(ids):
+        if slices.share and theirs.size >= _A_SAMPLE * len(ids):
             example = _describe_value(slices.worst(gaps), ours, theirs)
             yield f"whole numbers differ in {slices}; {example}"
 
@@ -149,7 +159,7 @@ def _integer_problems(
     for axis in _axes(differing):
         shares = differing.mean(axis=_others(differing, axis))
         slices = _Slices(differing.ndim, axis, shares > max(0.5, tolerance))
-        if slices.share and differing.size >= _FEW_INTEGERS * len(shares):
+        if slices.share and differing.size >= _A_SAMPLE * len(shares):
             example = _describe_value(slices.worst(differing), ours, theirs)
             yield f"most values differ in {slices}; {example}"
 
