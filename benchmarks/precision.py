@@ -1,6 +1,6 @@
 """The error and the GPU time of FP16 and BF16 builds, on a real GPU.
 
-    python -m benchmarks.precision accuracy FOLDER pythia detr ...
+    python -m benchmarks.precision accuracy FOLDER smollm2 detr ...
     python -m benchmarks.precision speed FOLDER resnet50 vit_base_patch16_224 ...
 
 `accuracy` takes what `python -m benchmarks.pretrained` writes, and compares with onnxruntime in
@@ -69,6 +69,9 @@ def untrained(name):
         import timm
 
         model = timm.create_model(name)
+        for key, weights in model.named_parameters():
+            if key.endswith("gamma"):  # training raises these from 1e-6, which stays FP32
+                torch.nn.init.uniform_(weights, 0.05, 0.5)
         return model, {"x": torch.randn(BATCH, *model.default_cfg["input_size"])}
     import transformers
 

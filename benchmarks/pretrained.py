@@ -2,8 +2,8 @@
 
     python -m benchmarks.pretrained FOLDER photo.jpg speech.wav
 
-Writes NAME.onnx and NAME.npz, for `python -m benchmarks.precision accuracy FOLDER`. Needs torch,
-transformers, timm, Pillow and SciPy.
+Writes NAME.onnx and NAME.npz, for `python -m benchmarks.precision accuracy FOLDER NAME`. Needs
+torch, transformers, timm, Pillow and SciPy.
 """
 
 import argparse
@@ -48,13 +48,13 @@ def decoder(repository):
     positions = FAR_POSITION + np.arange(len(ids))
     feeds = {"input_ids": np.int64([ids]), "position_ids": positions[None]}
     feeds["attention_mask"] = np.ones_like(feeds["input_ids"])
-    return load(transformers.AutoModelForCausalLM, repository, use_cache=False), feeds, ["logits"]
+    return load(transformers.AutoModel, repository, use_cache=False), feeds, ["last_hidden_state"]
 
 
-def bert(repository):
+def encoder(repository):
     tokens = transformers.AutoTokenizer.from_pretrained(repository)(SENTENCES, padding=True)
     feeds = {name: np.int64(tokens[name]) for name in ("input_ids", "attention_mask")}
-    return load(transformers.AutoModel, repository), feeds, ["last_hidden_state"]
+    return load(transformers.AutoModelForTextEncoding, repository), feeds, ["last_hidden_state"]
 
 
 def detector(repository, photo):
@@ -97,9 +97,9 @@ def main():
     parser.add_argument("--only", action="append", metavar="NAME")
     args = parser.parse_args()
     cases = {
-        "pythia": (decoder, "EleutherAI/pythia-14m"),
         "smollm2": (decoder, "HuggingFaceTB/SmolLM2-135M-Instruct"),
-        "minilm": (bert, "sentence-transformers/all-MiniLM-L6-v2"),
+        "minilm": (encoder, "sentence-transformers/all-MiniLM-L6-v2"),
+        "flan-t5": (encoder, "google/flan-t5-small"),
         "detr": (detector, "facebook/detr-resnet-50", args.photo),
         "whisper": (speech, "openai/whisper-tiny", args.recording),
     }
