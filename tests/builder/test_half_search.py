@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import trtcompat
-from tests.builder.models import F, feeds_for, normal, perceptron, relative_error
+from tests.builder.models import F, after_product, feeds_for, normal, perceptron, relative_error
 from tests.support.models import node, onnx_model, reference
 from trtcompat.cli.main import main
 from trtcompat.comparison import compare
@@ -64,10 +64,10 @@ def cancelling():
     )
 
 
-def problem(model, **options):
-    feeds = feeds_for(model, seed=2)
-    with trtcompat.build(model, **{"precision": "fp16", **options}) as engine:
-        return compare(engine.run(feeds)["y"], reference(model, feeds)["y"]).problem
+def problem(model, precision="fp16", **options):
+    feeds, tolerance = feeds_for(model, seed=2), 0.04 if precision == "bf16" else 0.01
+    with trtcompat.build(model, precision=precision, **options) as engine:
+        return compare(engine.run(feeds)["y"], reference(model, feeds)["y"], tolerance).problem
 
 
 def kept(caplog):
@@ -83,15 +83,16 @@ def test_layers_that_overflow_are_found_and_named(converting, caplog):
 
 
 def test_the_fewest_layers_that_lose_the_answer_are_found(converting, caplog):
+    """In BF16, which is coarser than the TF32 that TensorRT-RTX uses for any FP32 product."""
     model = between_products(
         node("Add", ["a", "offset"], ["raised"], name="raise"),
         node("MatMul", ["raised", "same"], ["carried"], name="carry"),
         node("Sub", ["carried", "offset"], ["b"], name="lower"),
-        offset=np.float32(1024),
+        offset=np.float32(64),
         same=np.float32(np.eye(WIDTH)[::-1]),
     )
-    assert "over the tolerance" in problem(model)
-    assert problem(model, calibration=iter([feeds_for(model)["x"]])) == ""
+    assert "over the tolerance" in problem(model, precision="bf16")
+    assert problem(model, precision="bf16", calibration=iter([feeds_for(model)["x"]])) == ""
     assert kept(caplog) == ["raise", "carry"]
 
 
@@ -108,14 +109,32 @@ def test_a_sound_model_keeps_no_layer(caplog):
 
 
 def test_a_tolerance_out_of_reach_fails_the_build(converting):
+    model = after_product(node("Relu", ["product"], ["y"]))
     with pytest.raises(trtcompat.BuildError, match=r"cannot reach the tolerance.*output 'y'"):
-        problem(perceptron(), calibration=[feeds_for(perceptron())], tolerance=1e-7)
+        problem(model, precision="bf16", calibration=[feeds_for(model)], tolerance=1e-5)
 
 
 @pytest.mark.simulated
 @pytest.mark.parametrize("patterns", [["/block/*"], "/block/*", ["huge", "b"]])
 def test_keep_fp32_takes_patterns_of_layers_or_their_outputs(patterns):
     assert problem(overflowing(), keep_fp32=patterns) == ""
+
+
+@pytest.mark.parametrize("operator", ["MatMul", "Conv"])
+def test_a_kept_layer_feeds_a_narrow_one(converting, operator):
+    """TensorRT-RTX builds this as it stands, and then cannot create a context."""
+    shape, kernel = (1, 16, 16, 16), (16, 16, 1, 1) if operator == "Conv" else (16, 16)
+    model = onnx_model(
+        [
+            node(operator, ["x", "w"], ["a"], name="kept"),
+            node("Tanh", ["a"], ["b"]),
+            node(operator, ["b", "w"], ["y"]),
+        ],
+        [("x", F, shape)],
+        [("y", F, shape)],
+        w=normal(*kernel),
+    )
+    assert problem(model, keep_fp32="kept") == ""
 
 
 @pytest.mark.versions("8.5")

@@ -41,7 +41,7 @@ def narrow_layers(
         # TensorRT checks the types of unused layers too. A cast takes any.
         if layer.outputs in live or layer.kind != "CAST":
             _rewire(editor, live.get(layer.outputs, layer), choice, half)
-    if choice.has_wide_product:
+    if choice.wide_results:
         forbid_tf32(editor, config)
     return bool(choice.layers) or choice.was_half
 
@@ -52,11 +52,27 @@ def _rewire(editor: NetworkEditor, layer: Layer, choice: HalfChoice, half: HalfF
     for index, tensor in enumerate(layer.inputs):
         if (index in narrowed) != (tensor in choice.tensors) and layer.kind != "SHAPE":
             dtype = narrow if index in narrowed else editor.types.FLOAT
+            if tensor in choice.wide_results and editor.library.can.compiles_at_run_time:
+                tensor = _unfused(editor, tensor)
             # One cast for each reader: one shared between the branches of an If does not build.
             editor.set_input(layer, index, editor.cast(tensor, dtype))
     if narrowed:
         for name, array in held_weights(editor, layer).items():
             editor.set_weights(layer, name, half.bits(array), narrow)
+
+
+def _unfused(editor: NetworkEditor, tensor: Any) -> Any:
+    """The same values, as sign times size, which TensorRT-RTX does not fuse with a product.
+
+    It would fuse an FP32 product with a narrowing cast, and then fail to compile that kernel.
+    """
+    trt, network = editor.library.trt, editor.network
+    sign, size = (
+        editor.own(network.add_unary(tensor, operation)).get_output(0)
+        for operation in (trt.UnaryOperation.SIGN, trt.UnaryOperation.ABS)
+    )
+    product = network.add_elementwise(sign, size, trt.ElementWiseOperation.PROD)
+    return editor.own(product).get_output(0)
 
 
 def forbid_tf32(editor: NetworkEditor, config: Any) -> None:

@@ -14,7 +14,7 @@ import numpy as np
 from trtcompat.builder.convolutions import as_array
 from trtcompat.builder.editor import Layer, NetworkEditor, readers
 from trtcompat.builder.flow import in_flow_order
-from trtcompat.builder.half_formats import HalfFormat
+from trtcompat.builder.half_formats import BF16, HalfFormat
 from trtcompat.builder.half_roles import HEAVY, REARRANGING, Roles
 from trtcompat.dtypes import Array
 
@@ -29,6 +29,7 @@ _FOLLOWING = _MOVING | {
     "SELECT",
     "SOFTMAX",
 }
+_FUSIBLE = (_FOLLOWING | {"CAST", "UNARY"}) - {"NORMALIZATION", "SOFTMAX"}
 _BOUNDED_UNARIES = ("ABS", "ERF", "NEG")
 COMPUTING = HEAVY | _FOLLOWING | {"LRN", "REDUCE", "UNARY"}
 """The kinds of layer that can be given a precision."""
@@ -55,6 +56,7 @@ class HalfChoice:
         self._editor = editor
         self._pins = pins
         self._half = half
+        self._lacks_deconvolution = half is BF16 and editor.library.can.compiles_at_run_time
         self._roles = roles = Roles(editor, layers)
         self.data_inputs = roles.data_inputs
         heavy = [layer for layer in layers if layer.kind in HEAVY]
@@ -73,8 +75,17 @@ class HalfChoice:
                 # A cast between an iterator and its product breaks TensorRT's fused RNNs.
                 for step in self._path_to_half_products(layer, layers) or ():
                     self._choose(step)
-        wide = (x for x in heavy if x not in self.layers and self.data_inputs(x))
-        self.has_wide_product = any(roles.dequantized.isdisjoint(x.inputs) for x in wide)
+        self.wide_results: set[Any] = set()
+        """Of the convolutions and products that stay FP32, and of what may be fused with them."""
+        for layer in layers:
+            if layer not in self.layers and self._continues_wide_product(layer):
+                self.wide_results.update(layer.outputs)
+
+    def _continues_wide_product(self, layer: Layer) -> bool:
+        sources = self.data_inputs(layer).values()
+        if layer.kind in HEAVY:
+            return bool(sources) and self._roles.dequantized.isdisjoint(sources)
+        return layer.kind in _FUSIBLE and not self.wide_results.isdisjoint(sources)
 
     def _choose(self, layer: Layer) -> None:
         self.layers.add(layer)
@@ -100,6 +111,8 @@ class HalfChoice:
         if not sources or layer.kind not in COMPUTING:
             return False
         if roles.dequantized.intersection(sources):  # a cast would break TensorRT's INT8 fusion
+            return False
+        if layer.kind == "DECONVOLUTION" and self._lacks_deconvolution:
             return False
         if layer.name in self._pins:
             return bool(self._pins[layer.name].name == self._half.member)
