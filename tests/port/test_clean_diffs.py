@@ -32,6 +32,7 @@ OLD = "import tensorrt as trt  # é\ndef f(engine):\n    return engine.get_bindi
             f"f = {EXPLICIT}\nbuilder.create_network(f)\nprint(f)\n",
             "f = 0\nbuilder.create_network(f)\nprint(f)\n",
         ),
+        (f"flags = {EXPLICIT} | {EXPLICIT} | {EXPLICIT}\n", "flags = 0\n"),
         ("size = size * engine.max_batch_size\nsize *= engine.max_batch_size\n", ""),
         (
             "mine = mine\nif False:\n    engine.num_bindings\n",

@@ -21,11 +21,13 @@ def test_settings_move_to_a_config():
 def test_config_is_made_inside_the_with():
     code = """
         with trt.Builder(logger) as builder, builder.create_network(flags) as network:
+            # Room to work in
             builder.max_workspace_size = 1 << 28
             engine = builder.build_cuda_engine(network)
     """
-    assert port(code, IMPORTS).splitlines()[-4:] == [
+    assert port(code, IMPORTS).splitlines()[-5:] == [
         "    config = builder.create_builder_config()",
+        "    # Room to work in",
         "    config.set_memory_pool_limit(trt.MemoryPoolType.WORKSPACE, 1 << 28)",
         "    plan = builder.build_serialized_network(network, config)",
         "    engine = None if plan is None else trt.Runtime(builder.logger)"

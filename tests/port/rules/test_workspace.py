@@ -48,3 +48,9 @@ def test_import_for_type_checking_is_no_name_at_run_time():
         result = config.max_workspace_size
     """
     assert same_results(code) == 1 << 28
+
+
+def test_trt_from_another_packages_star_import_is_used_as_it_is():
+    code = "from torch2trt import *\nconfig = trt.Builder(log).create_builder_config()\n"
+    limit = "config.set_memory_pool_limit(trt.MemoryPoolType.WORKSPACE, 1)\n"
+    assert port(code + "config.max_workspace_size = 1\n") == code + limit

@@ -142,7 +142,7 @@ def _config_for(use: Use, fix: Fix, family: list[Use]) -> str:
     config = fix.fresh_name(
         *(("config", "builder_config") if name == "builder" else (f"{name}_config",))
     )
-    fix.insert_before(after[0], f"{config} = {name}.create_builder_config()")
+    fix.insert_above_comments(after[0], f"{config} = {name}.create_builder_config()")
     return config
 
 

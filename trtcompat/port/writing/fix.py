@@ -112,6 +112,19 @@ class Fix:
         inserted = "".join(line + text.newline for line in self._indented(statement, lines))
         self.edits.append(Edit(Span(start, start), inserted))
 
+    def insert_above_comments(self, statement: ast.stmt, line: str) -> None:
+        """As `insert_before`, but leave the statement the comments and blank lines above it."""
+        text = self.module.text
+        start = text.first_line_start(statement)
+        comments = {text.line_start(offset): offset for offset, _ in text.comments}
+        while start:
+            above = text.line_start(start - 1)
+            if text.code[above : comments.get(above, start)].strip():
+                break
+            start = above
+        (indented,) = self._indented(statement, [line])
+        self.edits.append(Edit(Span(start, start), indented + text.newline))
+
     def replace_with_lines(self, statement: ast.stmt, *lines: str) -> None:
         """Replace a statement with lines, written as for `insert_before`."""
         text = self.module.text
@@ -182,6 +195,10 @@ class Fix:
         name = self.module.tensorrt_name(self.at)
         if name:
             return name
+        # The script says `trt` already, which a star import from another package must bring.
+        is_unbound = "trt" in self.module.identifiers and "trt" not in tree.variables()
+        if is_unbound and any(alias.name == "*" for alias in tree.all(ast.alias)):
+            return "trt"
         name = self.fresh_name("trt", "tensorrt")
         line = "import tensorrt" if name == "tensorrt" else f"import tensorrt as {name}"
         statements = (tree.statement(alias) for alias in imports.aliases_under(tree, "tensorrt"))

@@ -221,6 +221,8 @@ def _keep_operands(node: ast.expr, parts: list[ast.expr], fix: Fix) -> None:
         word = " and " if isinstance(getattr(node, "op", None), ast.And) else " or "
         texts = (fix.quote(p) if _binds(p) else f"({fix.quote(p)})" for p in parts)
         fix.replace(node, word.join(texts))
+    elif _is_zero(parts[0]):
+        fix.replace_with_atom(node, "0")
     elif isinstance(parts[0], _TIGHT):
         fix.replace(node, syntax.standalone(fix, parts[0]))
     elif _binds(parts[0]):
