@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 
 import trtcompat
-from benchmarks.gpu_time import Bench, relative_error  # noqa: F401
+from benchmarks.gpu_time import Bench
 from trtcompat.builder import build_plan
 from trtcompat.builder.half_formats import BF16, FP16
 from trtcompat.comparison import compare
