@@ -26,7 +26,9 @@ def half_errors(model, feeds, **options):
     return max(relative_error(actual[name], expected[name]) for name in expected)
 
 
-@pytest.mark.parametrize("make", [models.perceptron, models.residual])
+@pytest.mark.parametrize(
+    "make", [models.perceptron, pytest.param(models.residual, marks=pytest.mark.simulated)]
+)
 def test_results_are_close(trt, make):
     assert half_errors(make(), feeds_for(make())) < 5e-3
 
@@ -73,7 +75,7 @@ def test_masked_transformer(converting, opset, embedding_scale):
 
 
 @pytest.mark.gpu
-def test_resnet_at_batch_32(trt):
+def test_resnet_at_batch_32(converting):
     assert half_errors(resnet18(32), {"x": normal(32, 3, 224, 224, deviation=1)}) < 5e-3
 
 
