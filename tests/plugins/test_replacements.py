@@ -18,7 +18,7 @@ BY_HAND = [
     *("resize, by a fraction", "scatter", "anchors, oblong", "disentangled", "roi, adaptive"),
 ]
 #: A real build takes seconds.
-ALSO_ON_A_GPU = ["efficient, detector for mAP", "batched, any batch", "roi, adaptive"]
+ALSO_ON_A_GPU = ["efficient, detector for mAP", "batched, static", "crop, any batch"]
 
 
 def assert_same(name, outputs):
@@ -32,19 +32,18 @@ def assert_same(name, outputs):
         np.testing.assert_allclose(ours, theirs, rtol=tolerance, atol=tolerance)
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        pytest.param(name, marks=() if name in ALSO_ON_A_GPU else pytest.mark.simulated)
-        for name in CASES
-        if name != "scatter"  # the parser takes that for ONNX's own operator
-    ],
-)
+def marked(names):
+    simulated = pytest.mark.simulated
+    return [pytest.param(name, marks=() if name in ALSO_ON_A_GPU else simulated) for name in names]
+
+
+# The parser takes ScatterND for ONNX's own operator.
+@pytest.mark.parametrize("name", marked(name for name in CASES if name != "scatter"))
 def test_an_onnx_node_gives_what_the_plugin_gave(trt, name):
     assert_same(name, calling.through_onnx(CASES[name]))
 
 
-@pytest.mark.parametrize("name", BY_HAND)
+@pytest.mark.parametrize("name", marked(BY_HAND))
 def test_add_plugin_v2_gives_what_the_plugin_gave(trt8, name):
     assert_same(name, calling.by_hand(trt8, CASES[name]))
 
