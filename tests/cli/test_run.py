@@ -7,7 +7,7 @@ import pytest
 
 from trtcompat.cli.main import main
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.simulated]
 
 OLD = (
     "import tensorrt as trt\ndef count(engine: trt.ICudaEngine):\n    return engine.num_bindings\n"
