@@ -22,6 +22,7 @@ from trtcompat.builder.io_types import (
     retype_inputs,
     retyping_outputs,
 )
+from trtcompat.builder.mending import rtx_faults
 from trtcompat.builder.output_order import outputs_in_old_order
 from trtcompat.builder.typing_mode import is_strongly_typed, needs_strong_typing
 from trtcompat.errors import BuildError
@@ -106,7 +107,7 @@ def build_network(
             if plan is None and translation.relax_workspace:
                 plan = _build_without_limit(library, builder, config, serialize, notes.append)
             if plan is None:
-                notes.extend(explain_int8_failure(editor))
+                notes.extend(explain_int8_failure(editor) + rtx_faults.explain_failure(editor))
             return plan
 
     plan = attempt(half_in_loops=True)

@@ -1,0 +1,34 @@
+"""TensorRT 8.5.3 kept a format that was assigned before the tensor became an output."""
+
+import numpy as np
+import pytest
+
+from tests.shim.building.old_style import run, start
+from trtcompat.backends.library import find_tensorrt
+
+
+def packed_int8_output(trt):
+    builder, network, config = start(trt)
+    config.set_flag(trt.BuilderFlag.INT8)
+    y = network.add_identity(network.add_input("x", trt.float32, (1, 4, 2, 2))).get_output(0)
+    y.dtype, y.dynamic_range = trt.int8, (-127, 127)
+    y.allowed_formats = 1 << int(trt.TensorFormat.CHW4)
+    y.name = "y"
+    network.mark_output(y)
+    return builder, network, config
+
+
+@pytest.mark.real_builder
+def test_a_format_from_before_marking_reaches_tensorrt(written_for):
+    library, trt = find_tensorrt("tensorrt_rtx"), written_for(8)
+    network = packed_int8_output(trt)[1]
+    assert library.own(network.get_output(0)).allowed_formats == 1 << int(trt.TensorFormat.CHW4)
+
+
+@pytest.mark.gpu
+def test_an_output_is_written_in_that_format(trt8):
+    builder, network, config = packed_int8_output(trt8)
+    engine = builder.build_engine(network, config)
+    x = np.arange(16, dtype=np.float32).reshape(1, 4, 2, 2)
+    assert engine.get_binding_format(1) == trt8.TensorFormat.CHW4
+    assert run(engine, {"x": x})["y"].ravel().tolist() == x.transpose(0, 2, 3, 1).ravel().tolist()
