@@ -36,6 +36,7 @@ def entries(folder):
     return sorted((folder / "plans").glob("*.trtcompat"))
 
 
+@pytest.mark.simulated
 def test_whatever_changes_the_plan_changes_the_key(builds):
     def timing(iterations):
         return {"configure": lambda config: setattr(config, "avg_timing_iterations", iterations)}
@@ -54,6 +55,7 @@ def test_whatever_changes_the_plan_changes_the_key(builds):
     assert not builds(progress=False, max_runners=1, **timing(2))
 
 
+@pytest.mark.simulated
 def test_external_weights_count(builds, tmp_path):
     path = models.save_with_external_data(models.perceptron(), tmp_path / "model")
     assert [builds(path), builds(path)] == [True, False]
@@ -62,6 +64,7 @@ def test_external_weights_count(builds, tmp_path):
     assert builds(path)
 
 
+@pytest.mark.simulated
 def test_calibration_data_counts_even_from_a_generator(builds):
     def int8(seed, **options):
         data = (noise(16, 64, seed=seed + n) for n in range(2))
@@ -94,6 +97,7 @@ def test_a_damaged_entry_is_rebuilt(builds, tmp_path, damage):
     assert [builds(), builds()] == [True, False]
 
 
+@pytest.mark.simulated
 def test_builds_that_start_together_build_once(builds):
     threads = [threading.Thread(target=builds) for _ in range(3)]
     for thread in threads:
@@ -103,12 +107,14 @@ def test_builds_that_start_together_build_once(builds):
     assert (len(builds.calls), builds()) == (1, False)
 
 
+@pytest.mark.simulated
 def test_a_cache_that_cannot_be_written_only_warns(builds, tmp_path, caplog):
     (tmp_path / "plans").write_text("a file")
     assert [builds(), builds()] == [True, True]
     assert "Cannot add to the cache" in caplog.text
 
 
+@pytest.mark.simulated
 def test_a_user_without_a_home_builds_without_the_cache(builds, tmp_path, monkeypatch):
     monkeypatch.setenv("TRTCOMPAT_CACHE_DIR", "~nobody-by-this-name/cache")
     assert [builds(cache=True), builds(cache=True)] == [True, True]

@@ -7,6 +7,7 @@ from trtcompat.builder import build_plan
 from trtcompat.builder.progress import BuildProgress
 
 
+@pytest.mark.simulated
 def test_nothing_is_shown_off_a_terminal(library, capsys):
     build_plan(library, perceptron())
     assert "Building" not in capsys.readouterr().err

@@ -36,6 +36,7 @@ def test_profiles_and_the_default_name(trt, capsys):
         assert engine.run({"x": np.ones((8, 3), "f4")})["y"].tolist() == [[2, 0]] * 8
 
 
+@pytest.mark.simulated
 def test_several_inputs_in_one_profile(trt, folder):
     (folder / "expand.onnx").write_bytes(expand())
     assert build("expand.onnx -o out.plan --profile to=1x1:2x2:4x4,x=1x1") == 0
@@ -68,6 +69,7 @@ def test_int8_from_files(trt, folder):
         ("--profile x=1x3 --precision int8 --calibration absent.npy", "absent.npy"),
     ],
 )
+@pytest.mark.simulated
 def test_a_failure_leaves_every_file_as_it_was(trt, folder, capsys, arguments, message):
     (folder / "model.engine").write_bytes(b"the earlier plan")
     assert build(f"model.onnx {arguments}") == 2
@@ -95,6 +97,7 @@ def test_bad_arguments(capsys, arguments, message):
 @pytest.mark.parametrize(
     "option", ["--calibration", "--calibration-cache", "--timing-cache", "--plugin", None]
 )
+@pytest.mark.simulated
 def test_no_file_that_is_read_is_written_over(trt, folder, capsys, option):
     model = save_with_external_data(perceptron(), folder / "model")
     victim = next(file for file in model.parent.iterdir() if file != model)
@@ -119,6 +122,7 @@ def test_a_pipe_gets_the_plan_and_stays_a_pipe(trt):
 
 
 @pytest.mark.versions("11.4")
+@pytest.mark.simulated
 def test_calibration_files_as_people_save_them(trt, capsys):
     command = "model.onnx --profile x=4x3 --precision int8 --calibration-batch 4 --calibration"
     np.savez("unnamed.npz", normal(10, 3))
@@ -128,6 +132,7 @@ def test_calibration_files_as_people_save_them(trt, capsys):
 
 
 @pytest.mark.usefixtures("interruptible")
+@pytest.mark.simulated
 def test_ctrl_c_writes_no_plan(trt, folder, monkeypatch, capsys):
     def press_ctrl_c(*arguments):
         signal.raise_signal(signal.SIGINT)
