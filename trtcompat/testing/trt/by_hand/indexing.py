@@ -110,13 +110,12 @@ class IGatherLayer(HandLayer):
             return x.op("GatherND", at, **({"batch_dims": shared} if shared else {}))
         require(shared <= axis < x.rank and shared < 2, f"It cannot gather along axis {axis}.")
         shape = (*x.shape[:axis], *at.shape[shared:], *x.shape[axis + 1 :])
+        lowest = 0 if self.network.implicit_batch else -x.length(axis)
+        inside = (~(at < lowest)).op("And", at < x.length(axis))  # the others give 0
+        at, after = at.where(inside, 0).shaped(at.shape), axis + at.rank - shared
+        mask = inside.unsqueeze(*range(shared, axis), *range(after, len(shape)))
         if not shared:
-            lowest = 0 if self.network.implicit_batch else -x.length(axis)
-            inside = (~(at < lowest)).op("And", at < x.length(axis))
-            found = x.take(at.where(inside, 0), axis)  # and 0 for an index that is out of bounds
-            return found.where(inside.unsqueeze(*range(at.rank, len(shape) - axis)), 0).shaped(
-                shape
-            )
+            return x.take(at, axis).where(mask, 0).shaped(shape)
         # Each item has its own indices, so the items are laid end to end along the axis.
         others = [n for n in range(1, x.rank) if n != axis]
         rest = x.op("Shape").take(others)
@@ -126,9 +125,8 @@ class IGatherLayer(HandLayer):
         starts = (self.g.count_to(x.length(0)) * x.length(axis)).reshape([-1] + [1] * (at.rank - 1))
         found, ahead = rows.take(at % x.length(axis) + starts), range(at.rank, at.rank + axis - 1)
         order = [0, *ahead, *range(1, at.rank), *range(ahead.stop, len(shape))]
-        return found.transpose(order).shaped(
-            (at.shape[0] if shape[0] == 1 else shape[0], *shape[1:])
-        )
+        batch = at.shape[0] if shape[0] == 1 else shape[0]
+        return found.transpose(order).where(mask, 0).shaped((batch, *shape[1:]))
 
 
 class IScatterLayer(HandLayer):
