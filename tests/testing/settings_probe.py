@@ -1,6 +1,6 @@
 """What each build setting of TensorRT 8 changes for the program, on the network y = -(x * x).
 
-python -m tests.testing.settings_probe OUT.json
+python -m tests.testing.settings_probe OUT.json    # adds the cases that it lacks
 """
 
 import json
@@ -31,26 +31,15 @@ CASES = {
     "an int8 layer without INT8": ("", INT8),
     "an int8 input without INT8": ("", f"x.dtype = trt.int8\n{RANGES}"),
     "an identity to half without FP16": ("", TO_HALF),
-    "a half input without FP16": ("", "x.dtype = trt.float16"),
-    "a half output without FP16": ("", "y.dtype = trt.float16"),
     "a half layer that must be": ("FP16 OBEY_PRECISION_CONSTRAINTS", HALF),
-    "a half result that must be": ("FP16 OBEY_PRECISION_CONSTRAINTS", HALF_RESULT),
-    "a half layer that should be": ("FP16 PREFER_PRECISION_CONSTRAINTS", HALF),
-    "a half layer with strict types": ("FP16 STRICT_TYPES", HALF),
-    "a half layer that must be, without FP16": ("OBEY_PRECISION_CONSTRAINTS", HALF),
-    "both constraints": ("OBEY_PRECISION_CONSTRAINTS PREFER_PRECISION_CONSTRAINTS", ""),
-    "INT8 with no ranges": ("INT8", ""),
     "INT8 with a calibrator that has no batch": ("INT8", "config.int8_calibrator = Empty()"),
-    "a calibrator without INT8": ("", "config.int8_calibrator = Empty()"),
-    "no timing cache": ("DISABLE_TIMING_CACHE", ""),
+    "INT8 with no ranges": ("INT8", ""),
+    "both constraints": ("OBEY_PRECISION_CONSTRAINTS PREFER_PRECISION_CONSTRAINTS", ""),
+    "flags that only steer": ("DEBUG GPU_FALLBACK SPARSE_WEIGHTS DIRECT_IO", ""),
     "no verbosity": ("", "config.profiling_verbosity = trt.ProfilingVerbosity.NONE"),
-    "no tactic sources": ("", "config.set_tactic_sources(0)"),
-    "a batch size with explicit batch": ("", "builder.max_batch_size = 4"),
-    "REFIT": ("REFIT", ""),
-    "flags that only choose kernels": (
-        "DEBUG GPU_FALLBACK SPARSE_WEIGHTS DIRECT_IO REJECT_EMPTY_ALGORITHMS",
-        "",
-    ),
+    "a half layer that should be": ("FP16 PREFER_PRECISION_CONSTRAINTS", HALF),
+    "a half result with strict types": ("FP16 STRICT_TYPES", HALF_RESULT),
+    "half at both ends without FP16": ("", "x.dtype = y.dtype = trt.float16"),
 }
 
 
@@ -102,11 +91,9 @@ if __name__ == "__main__":
     import tensorrt
 
     # TensorRT 8 loads its kernels again for each builder, unless one lives.
-    kept, rows = tensorrt.Builder(library_of(tensorrt).log.logger), []
-    for case in CASES:
-        try:
-            found = answer(tensorrt, pycuda.driver, case)
-        except Exception as error:
-            found = {"raises": repr(error)}
-        rows.append(f"{json.dumps(case)}: {json.dumps(found)}")
-        Path(sys.argv[1]).write_text("{\n" + ",\n".join(rows) + "\n}\n")
+    kept, path = tensorrt.Builder(library_of(tensorrt).log.logger), Path(sys.argv[1])
+    found = json.loads(path.read_text()) if path.exists() else {}
+    for case in [case for case in CASES if case not in found]:
+        found[case] = answer(tensorrt, pycuda.driver, case)
+        rows = (f"{json.dumps(name)}: {json.dumps(row)}" for name, row in found.items())
+        path.write_text("{\n" + ",\n".join(rows) + "\n}\n")
