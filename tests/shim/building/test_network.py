@@ -149,3 +149,28 @@ def test_assigned_weights_live_as_long_as_the_network_and_no_longer(written_for)
     del network
     gc.collect()
     assert (kept(), dropped()) == (None, None)
+
+
+@pytest.mark.versions("8.5", "11.4")
+def test_leaving_a_caffe_mode_brings_the_post_padding_back(trt8):
+    _, network, _ = start(trt8)
+    x = network.add_input("x", trt8.float32, (1, 1, 6, 6))
+    pool = network.add_pooling(x, trt8.PoolingType.MAX, (3, 3))
+    pool.padding_mode = trt8.PaddingMode.CAFFE_ROUND_DOWN
+    pool.stride, pool.post_padding = (1, 1), (2, 2)
+    assert pool.padding_mode == trt8.PaddingMode.CAFFE_ROUND_DOWN
+    assert tuple(pool.get_output(0).shape) == (1, 1, 4, 4)
+    pool.padding_mode = trt8.PaddingMode.EXPLICIT_ROUND_DOWN
+    assert tuple(pool.get_output(0).shape) == (1, 1, 6, 6)
+
+
+@pytest.mark.versions("11.4")
+def test_a_linear_resize_that_does_not_align_corners_is_half_pixel(without_bindings, written_for):
+    trt = written_for(7)
+    builder, network, config = start(trt)
+    resize = network.add_resize(network.add_input("x", trt.float32, (1, 1, 1, 2)))
+    resize.align_corners, resize.resize_mode = False, trt.ResizeMode.LINEAR
+    resize.shape, resize.get_output(0).name = (1, 1, 1, 4), "y"
+    network.mark_output(resize.get_output(0))
+    arrays = run(builder.build_engine(network, config), {"x": np.float32([[[[0, 4]]]])})
+    assert arrays["y"].ravel().tolist() == [0, 1, 3, 4]

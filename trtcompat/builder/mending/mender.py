@@ -27,7 +27,7 @@ class Mender:
         self.trt = editor.library.trt
         self.layers = live_layers(editor)
         self.ops = LayerOps(editor.library, editor.network)
-        self._producers = {tensor: layer for layer in self.layers for tensor in layer.outputs}
+        self.producers = {tensor: layer for layer in self.layers for tensor in layer.outputs}
         self._twins: dict[native.Tensor, native.Tensor] = {}
         self.ops.weights = editor.borrowed_arrays
 
@@ -73,9 +73,9 @@ class Mender:
 
     def constant_values(self, tensor: native.Tensor) -> Array | None:
         """The values of a constant, in no particular order. None for any other tensor."""
-        layer = self._producers.get(tensor)
+        layer = self.producers.get(tensor)
         while layer is not None and layer.kind in _COPYING:
-            layer = self._producers.get(layer.inputs[0])
+            layer = self.producers.get(layer.inputs[0])
         if layer is None or layer.kind != "CONSTANT":
             return None
         weights = self.settings(layer).weights

@@ -26,12 +26,12 @@ def restore_old_meaning(editor: NetworkEditor, notify: Callable[[str], None]) ->
     def grid_sample(mender: Mender, layer: Layer) -> None:
         if mender.settings(layer).interpolation_mode.name == "CUBIC":
             notify(
-                f"{layer.name!r} samples cubically. TensorRT 8.5.3 got that wrong near the edges, "
-                "so expect the values of ONNX's GridSample and not the old ones."
+                f"{layer.name!r} samples cubically, which TensorRT 8.5.3 computed wrongly. Expect "
+                "the values of ONNX's GridSample, and not the old ones."
             )
 
     edits = {"QUANTIZE": quantize, "DEQUANTIZE": _dequantize, "GRID_SAMPLE": grid_sample}
-    Mender(editor).apply(edits)
+    Mender(editor).apply({**edits, "IDENTITY": _to_bytes} if editor.strongly_typed else edits)
 
 
 def zero_negative_indices(editor: NetworkEditor) -> None:
@@ -43,6 +43,14 @@ def zero_negative_indices(editor: NetworkEditor) -> None:
             editor.set_input(layer, 1, mender.ops.where(indices < 0, _PAST_ANY_END, indices).handle)
 
     Mender(editor).apply({"GATHER": gather})
+
+
+def _to_bytes(mender: Mender, layer: Layer) -> None:
+    """An identity layer could convert to uint8. Now only a cast may give that, as an output."""
+    cast = mender.producers.get(layer.inputs[0])
+    if cast is not None and cast.kind == "CAST" and mender.input(layer).dtype == np.uint8:
+        mender.replace(layer, cast.native, mender.input(layer))
+        mender.editor.set_input(layer, 0, cast.inputs[0])  # even an unused uint8 tensor is refused
 
 
 def _dequantize(mender: Mender, layer: Layer) -> None:
