@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+import trtcompat
 from trtcompat import networks
 from trtcompat.backends.library import find_tensorrt, library_of
 from trtcompat.builder.editor import NetworkEditor
@@ -45,8 +46,6 @@ def test_no_scale_layer_keeps_its_power_on_rtx(exponent, capfd):
 
 @pytest.mark.versions("11.4")
 def test_a_power_after_a_convolution_is_computed(trt):
-    import trtcompat
-
     if not library_of(trt).can.strongly_typed:
         pytest.skip("the network is strongly typed")
     power = np.resize(np.float32([1, 2, 3]), CHANNELS)

@@ -45,9 +45,9 @@ def test_each_layer_has_its_old_shape_and_builds(written_for, name):
     assert builder.build_serialized_network(network, config) is not None
 
 
-@pytest.mark.gpu
+@pytest.mark.versions("11.4")
 @pytest.mark.parametrize("first", range(0, len(CASES), CASES_PER_BUILD))
-def test_each_layer_computes_each_item(trt8, first):
+def test_each_layer_computes_each_item(without_bindings, trt8, first):
     builder, network, config, feeds, expected = define(trt8, list(CASES)[first:][:CASES_PER_BUILD])
     arrays = run(builder.build_engine(network, config), feeds, BATCH)
     wrong = {

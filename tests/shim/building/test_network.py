@@ -35,7 +35,6 @@ def test_add_shape_mixes_with_int32(written_for):
     assert builder.build_serialized_network(network, config) is not None
 
 
-@pytest.mark.gpu
 def test_add_shape_gives_int32_values(trt8):
     builder, network, config = flatten_by_shape(trt8)
     x = weights(3, 2, 3)
