@@ -1,11 +1,12 @@
 """Short chains of the layers that TensorRT fuses, on tensors large enough for its fused kernels."""
 
+import functools
 import itertools
 import random
 
 import numpy as np
 
-from tests.oracle.sweep.sketch import DYNAMIC, IMPLICIT, cases
+from tests.oracle.sweep.sketch import DYNAMIC, IMPLICIT, cases, members
 
 CHANNELS = 32
 
@@ -122,6 +123,45 @@ def chain(n, steps):
             x = n.add_elementwise(x, first, n.trt.ElementWiseOperation.SUM).get_output(0)
         else:
             x = STEPS[step](n, x).get_output(0)
+    return x
+
+
+def _power_by_channel(n, x):
+    powers = n.keep(np.resize([1, 2, 3], CHANNELS), "float32")
+    return n.add_scale(x, n.trt.ScaleMode.CHANNEL, n.weights(CHANNELS), n.weights(CHANNELS), powers)
+
+
+def _scale_by_element(n, x):
+    count = int(np.prod(tuple(x.shape)[-3:]))
+    weights = n.weights(count), n.weights(count), n.keep([1] * count)
+    return n.add_scale(x, n.trt.ScaleMode.ELEMENTWISE, *weights)
+
+
+BETWEEN = {
+    "powers": _power_by_channel,
+    "elements": _scale_by_element,
+    "prelu": lambda n, x: n.add_parametric_relu(x, n.constant(n.values((1, CHANNELS, 1, 1)))),
+    "lrn": lambda n, x: n.add_lrn(x, 5, float(n.values((), low=0.25)), 0.75, 1),
+    "softmax": lambda n, x: n.add_softmax(x),
+    "linear": lambda n, x: n.set(
+        n.add_resize(x), resize_mode="ResizeMode.LINEAR", scales=(1, 1, 2, 2)
+    ),
+    "ceiling": lambda n, x: n.set(
+        _pool(n, x, "MAX"), stride=(2, 2), padding_mode="PaddingMode.EXPLICIT_ROUND_UP"
+    ),
+    "strided": lambda n, x: n.set(_convolution(n, x, groups=4), stride=(2, 2), post_padding=(0, 2)),
+    "dilated": lambda n, x: n.set(_convolution(n, x, groups=CHANNELS), dilation_nd=(2, 2)),
+}
+
+
+@cases(step=[*BETWEEN, *(name.split(".")[1] for name in members("ActivationType"))])
+def chain_twice(n, step):
+    """After each of two convolutions, with other weights and settings the second time."""
+    x = n.image(CHANNELS, 16, 16)
+    for alpha in (0.25, 0.5):
+        x = _convolution(n, x, bias=True).get_output(0)
+        add = BETWEEN.get(step) or functools.partial(_activation, kind=step, alpha=alpha, beta=1)
+        x = add(n, x).get_output(0)
     return x
 
 
