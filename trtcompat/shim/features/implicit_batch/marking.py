@@ -16,6 +16,7 @@ from trtcompat.backends.native import (
 )
 from trtcompat.builder import marker
 from trtcompat.builder.editor import NetworkEditor
+from trtcompat.builder.io_types import replace_outputs
 from trtcompat.errors import BuildError
 from trtcompat.shim import messages
 from trtcompat.shim.features.implicit_batch import batch_axis
@@ -51,13 +52,11 @@ def marked(
 
 def _repeat_constant_outputs(net: NetworkRecord, editor: NetworkEditor) -> None:
     """Every output was written once for each item, also one that depends on no input."""
-    outputs = editor.outputs()
-    repeats = [batch_axis.repeated(net, tensor) for tensor in outputs]
-    if repeats != outputs:
-        editor.set_outputs(repeats)
-    for tensor, repeat in zip(outputs, repeats):
-        if repeat is not tensor:
-            editor.pass_name(tensor, repeat)
+    pairs = ((tensor, batch_axis.repeated(net, tensor)) for tensor in editor.outputs())
+    repeats = {tensor: repeat for tensor, repeat in pairs if repeat is not tensor}
+    replace_outputs(editor, repeats)
+    for tensor, repeat in repeats.items():
+        editor.pass_name(tensor, repeat)
 
 
 def _check_batch_axis(net: NetworkRecord, size: int) -> None:
