@@ -66,6 +66,16 @@ class Tree:
     def all(self, *kinds: type[Node]) -> list[Node]:
         return [node for kind in kinds for node in self._by_type.get(kind, ())]
 
+    def names(self, *spellings: str) -> list[ast.Name]:
+        return [node for name in dict.fromkeys(spellings) for node in self._names.get(name, ())]
+
+    @functools.cached_property
+    def _names(self) -> dict[str, list[ast.Name]]:
+        found = defaultdict(list)
+        for node in self.all(ast.Name):
+            found[node.id].append(node)
+        return found
+
     def parent(self, node: ast.AST) -> ast.AST:
         return self._parents[node]
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import functools
 
 from trtcompat import catalog
 from trtcompat.port.reading import api
@@ -72,14 +73,21 @@ def _module(fix: Fix) -> str:
     module = fix.module
     if not module.facts[Fact.BUILDS]:
         raise CannotRewriteError("The build that would have to heed it is not in sight.")
+    package = module.types.links.view(_other_builder, functools.partial(_other_builder, module))
+    if package:
+        raise CannotRewriteError(f"The config goes to {package}, which builds by itself.")
+    return f"{fix.library()}.precision"
+
+
+def _other_builder(module: Module) -> str:
     for call in module.tree.all(ast.Call):
         given = (*call.args, *(keyword.value for keyword in call.keywords))
         named = (value for value in given if "config" in last_name(value).lower())
         if any(api.CONFIG in module.types.classes(value) for value in named):
             package = module.types.path(call.func).partition(".")[0]
             if package in api.BUILDING_LIBRARIES:
-                raise CannotRewriteError(f"The config goes to {package}, which builds by itself.")
-    return f"{fix.library()}.precision"
+                return package
+    return ""
 
 
 @rule.rewrites(*_FLAGS)

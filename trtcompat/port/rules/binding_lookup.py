@@ -89,19 +89,23 @@ def _only_stands_for_name(fix: Fix, lookup: ast.Call) -> bool:
         return False
     reads = [
         node
-        for node in tree.all(ast.Name)
-        if node.id == targets[0].id and node is not targets[0]
+        for node in tree.names(targets[0].id)
+        if node is not targets[0]
         if targets[0] in module.flow.definitions(node)
         if isinstance(node.ctx, ast.Load) or not isinstance(tree.parent(node), ast.Assign)
     ]
-    rewritten = {
+    rewritten = module.types.links.view(_become_names, functools.partial(_become_names, module))
+    return bool(reads) and all(node in rewritten and name_looked_up(fix, node) for node in reads)
+
+
+def _become_names(module: Module) -> set[ast.expr]:
+    return {
         call.args[0]
         for use in module.uses_of(*binding_getter.BY_FIRST_ARGUMENT)
-        for call in [tree.call_of(use.node)]
+        for call in [module.tree.call_of(use.node)]
         if call and call.args and not use.mixed
         if not module.is_ignored(use.node, binding_getter.rule.labels)
     }
-    return bool(reads) and all(node in rewritten and name_looked_up(fix, node) for node in reads)
 
 
 @rule.inspects

@@ -5,15 +5,16 @@ from __future__ import annotations
 import ast
 import functools
 import re
-from typing import Callable, Iterator
+from typing import Iterator
 
 from trtcompat.catalog.releases import FIRST_WITH_INT64
 from trtcompat.port.findings import Finding, Remedy, Rule
 from trtcompat.port.reading import passing
+from trtcompat.port.reading.flow import Flow
 from trtcompat.port.reading.links import Definition
 from trtcompat.port.reading.module import Module
 from trtcompat.port.reading.situation import Fact
-from trtcompat.port.reading.tree import last_name, literal, start
+from trtcompat.port.reading.tree import Tree, last_name, literal, start
 from trtcompat.port.reading.uses import Use
 from trtcompat.port.rules import _builds, _running
 from trtcompat.port.writing import syntax
@@ -76,17 +77,14 @@ def _doubts(module: Module) -> Iterator[tuple[ast.AST, str, str]]:
 def _made_before_runs(module: Module) -> list[ast.expr]:
     """The first int32 that a function makes before it runs an engine, wherever that goes."""
     tree = module.tree
-    for run in _running.runs(module) if _INT32.search(module.text.code) else ():
-        made = [
-            node
-            for node in tree.all(ast.Attribute)
-            if start(node) < start(run) and tree.scope(node) is tree.scope(run)
-            if not isinstance(tree.parent(node), (ast.Dict, ast.Compare))
-            and _is_int32(module, node)
-        ]
-        if made:
-            return [min(made, key=start)]
-    return []
+    last_runs = {tree.scope(run): start(run) for run in _running.runs(module)}
+    made: list[ast.expr] = [
+        node
+        for node in (tree.all(ast.Attribute) if _INT32.search(module.text.code) else ())
+        if start(node) < last_runs.get(tree.scope(node), (0, 0))
+        if not isinstance(tree.parent(node), (ast.Dict, ast.Compare)) and _is_int32(module, node)
+    ]
+    return sorted(made, key=start)[:1]
 
 
 def _tell_feeds(module: Module) -> None:
@@ -100,22 +98,25 @@ def _tell_feeds(module: Module) -> None:
         value
         for call, callee in calls
         if (callee.links is not module.types.links and callee.links.imports_project)
-        or _once(_copies_or_runs, callee)
+        or _copies_or_runs(callee)
         for value in (*call.args, *(keyword.value for keyword in call.keywords))
     ]
     if _int32_behind(module, *given):
         module.facts.tell(Fact.FEEDS_INT32, module.file_name)
 
 
-def _once(question: Callable[[Definition], bool], function: Definition) -> bool:
-    return function.links.view((question, function.node), lambda: question(function))
-
-
 def _copies_or_runs(callee: Definition) -> bool:
     """By the names in the function, or in the class that it belongs to."""
-    around = callee.links.tree.scope(callee.node)
-    nodes = ast.walk(around if isinstance(around, ast.ClassDef) else callee.node)
-    return any(name in _BUFFER_CALLS or _RUNS.match(name) for name in map(last_name, nodes))
+    tree = callee.links.tree
+    around = tree.scope(callee.node)
+    holders = callee.links.view(_holders_of_runs, functools.partial(_holders_of_runs, tree))
+    return (around if isinstance(around, ast.ClassDef) else callee.node) in holders
+
+
+def _holders_of_runs(tree: Tree) -> set[ast.AST]:
+    named = ((node, last_name(node)) for node in (*tree.all(ast.Name), *tree.all(ast.Attribute)))
+    found = (node for node, name in named if name in _BUFFER_CALLS or _RUNS.match(name))
+    return {parent for node in found for _, parent in tree.ancestors(node)}
 
 
 @rule.inspects
@@ -165,16 +166,23 @@ def _is_int32(module: Module, node: ast.expr) -> bool:
         return module.types.path(node.value) != "numpy"
     if isinstance(node, ast.Call):
         functions = module.types.callees(node) if passing.may_leave(module.types, node.func) else []
-        return any(_once(_returns_int32, function) for function in functions)
+        return any(map(_returns_int32, functions))
     is_passed_on = "type" in last_name(node).lower() and module.types.path(node).endswith("int32")
     return is_passed_on or last_name(node).lower() in _SPELLINGS or literal(node) in _SPELLINGS
 
 
 def _returns_int32(function: Definition) -> bool:
-    flow = function.links.flow
-    returned = (node.value for node in ast.walk(function.node) if isinstance(node, ast.Return))
-    origins = (origin for value in returned if value for origin in flow.origins(value))
-    return any(last_name(node) == "int32" for origin in origins for node in ast.walk(origin))
+    links = function.links
+    return function.node in links.view(_int32_makers, functools.partial(_int32_makers, links.flow))
+
+
+def _int32_makers(flow: Flow) -> set[ast.AST]:
+    tree = flow.tree
+    named = (*tree.all(ast.Name), *tree.all(ast.Attribute))
+    spelled = [node for node in named if last_name(node) == "int32"]
+    made = {child for node in spelled for child, _ in tree.ancestors(node)}
+    returns = tree.all(ast.Return) if made else []
+    return {tree.scope(r) for r in returns if r.value and made.intersection(flow.origins(r.value))}
 
 
 def _ingredients(module: Module, node: ast.AST) -> list[ast.AST]:

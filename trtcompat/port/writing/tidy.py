@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import ast
 import functools
-from typing import AbstractSet, Callable, Iterator
+from collections import defaultdict
+from typing import AbstractSet, Callable, Hashable, Iterator
 
 from trtcompat.port.reading import imports
 from trtcompat.port.reading.module import Module
 from trtcompat.port.reading.text import Span, split_lines
-from trtcompat.port.reading.tree import FUNCTIONS, bound_name, last_name, literal
+from trtcompat.port.reading.tree import bound_name, last_name, literal
 from trtcompat.port.writing import syntax
 from trtcompat.port.writing.edits import Edit
 from trtcompat.port.writing.fix import CannotRewriteError, Fix
@@ -81,54 +82,58 @@ def _unused_import(module: Module) -> Iterator[tuple[str, ast.AST, Write]]:
     for alias in (*ours, *imports.aliases_under(tree, "polygraphy")):
         name, unused = bound_name(alias), tree.statement(alias)
         is_alone = getattr(unused, "names", ()) == [alias]
-        if is_alone and name not in map(last_name, tree.all(ast.Name)):
+        if is_alone and not tree.names(name):
             yield f"import {name}", unused, functools.partial(Fix.remove, statement=unused)
 
 
 def _empty_masks(module: Module) -> Iterator[tuple[str, ast.AST, Write]]:
     """What is left of `EXPLICIT_BATCH = 1 << ...`, and of the call that takes it."""
-    tree, flow = module.tree, module.flow
-    calls = flow.calls_named("create_network")
-    given = {
-        getattr(a, "value", a) if isinstance(a, ast.Starred) else a for c in calls for a in c.args
-    }
-    given |= {keyword.value for call in calls for keyword in call.keywords}
-    for call in calls:
+    tree = module.tree
+    given: set[ast.expr] = set()
+    for call in module.flow.calls_named("create_network"):
+        given |= {flags.value if isinstance(flags, ast.Starred) else flags for flags in call.args}
+        given |= {keyword.value for keyword in call.keywords}
         if len(call.args) == 1 and _is_zero(call.args[0]) and call.args[0].lineno > call.lineno:
-            yield (
-                ast.dump(call),
-                call,
-                functools.partial(Fix.set_arguments, call=call, arguments="0"),
-            )
-    for statement in tree.all(ast.Assign):
-        (target, *others), value = statement.targets, statement.value
-        masks = value.elts if isinstance(value, ast.List) else [value]
-        if others or not isinstance(target, ast.Name) or [*map(_is_zero, masks)] != [True]:
+            join = functools.partial(Fix.set_arguments, call=call, arguments=["0"])
+            yield ast.dump(call), call, join
+    passed = sorted(map(last_name, given))
+    mentions: dict[Hashable, list[ast.Name]] = defaultdict(list)
+    for name in tree.names(*passed, "EXPLICIT_BATCH"):
+        mentions[module.flow.place(name)].append(name)
+    for names in mentions.values():
+        target, *reads = sorted(names, key=lambda name: isinstance(name.ctx, ast.Load))
+        statement, scope = tree.parent(target), tree.scope(target)
+        if not _is_empty_mask(statement, target) or tree.defined_in(scope, target.id) != [target]:
             continue
-        reads = [n for n in tree.all(ast.Name) if n.id == target.id and n is not target]
-        reads = [n for n in reads if tree.home(n.id, n) is tree.scope(target)] if calls else []
-        is_private = isinstance(tree.scope(target), FUNCTIONS) or (
-            tree.scope(target) is tree.root and not module.situation.is_imported
+        is_public = isinstance(scope, ast.ClassDef) or (
+            scope is tree.root and module.situation.is_imported
         )
-        is_alone = tree.defined_in(tree.scope(target), target.id) == [target]
-        if reads and given.issuperset(reads) and is_private and is_alone:
-            yield f"mask {target.id}", statement, functools.partial(_inline_zero, statement, reads)
-        elif target.id.upper() == "EXPLICIT_BATCH" and not module.text.rest_of_line(statement):
-            yield f"mask {target.id}", statement, functools.partial(_explain_zero, statement)
+        if reads and given.issuperset(reads) and not is_public:
+            yield target.id, statement, functools.partial(_inline_zero, target, reads)
+        elif target.id == "EXPLICIT_BATCH" and not module.text.rest_of_line(statement):
+            yield target.id, statement, functools.partial(_explain_zero, statement)
+
+
+def _is_empty_mask(statement: ast.AST, target: ast.Name) -> bool:
+    """`flags = 0`, or the `flags = [0]` that scripts for several versions unpack."""
+    if not isinstance(statement, ast.Assign) or statement.targets != [target]:
+        return False
+    masks = statement.value.elts if isinstance(statement.value, ast.List) else [statement.value]
+    return len(masks) == 1 and _is_zero(masks[0])
 
 
 def _is_zero(node: ast.expr) -> bool:
     return _is_neutral(ast.BitOr(), node)
 
 
-def _inline_zero(statement: ast.stmt, reads: list[ast.Name], fix: Fix) -> None:
-    fix.remove(statement)
+def _inline_zero(target: ast.Name, reads: list[ast.Name], fix: Fix) -> None:
+    fix.remove(fix.module.tree.statement(target))
     for read in reads:
         parent = fix.module.tree.parent(read)
         fix.replace(parent if isinstance(parent, ast.Starred) else read, "0")
 
 
-def _explain_zero(statement: ast.stmt, fix: Fix) -> None:
+def _explain_zero(statement: ast.AST, fix: Fix) -> None:
     fix.replace(statement, f"{fix.quote(statement)}  # no flag is needed from TensorRT 10")
 
 
