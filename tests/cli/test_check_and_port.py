@@ -11,6 +11,8 @@ from tests.port.support import LOADED, PARSED
 from trtcompat.cli.main import main
 from trtcompat.port import batch, rules
 
+pytestmark = pytest.mark.simulated
+
 OLD = LOADED + "count = engine.num_bindings  # [bold]\n"
 NEW = OLD.replace("num_bindings", "num_io_tensors")
 HALF = LOADED + "flag = trt.BuilderFlag.FP16\n"
