@@ -59,29 +59,26 @@ def mobilenet_v2():
 
 
 def cross_stage():
-    """Blocks, upsampling and a head as in YOLOv5, with random weights."""
-    graph = Graph()
+    """Three blocks as in YOLOv5, with SiLU, residuals and concatenations, and random weights."""
+    graph, width = Graph(), 64
 
-    def conv(x, inputs, outputs, size=1, stride=1):
-        kernel = graph.weight("", (outputs, inputs, size, size), deviation=(2 / inputs) ** 0.5)
-        return _conv(graph, x, kernel / size, graph.weight("", outputs), stride)
+    def conv(x, inputs=width, size=1, stride=1):
+        kernel = graph.weight("", (width, inputs, size, size), deviation=(2 / inputs) ** 0.5)
+        return _conv(graph, x, kernel / size, graph.weight("", width), stride)
 
-    def silu_conv(*arguments):
-        x = conv(*arguments)
+    def silu(x):
         return graph.add("Mul", x, graph.add("Sigmoid", x))
 
-    def stage(x, width):
-        x = silu_conv(x, width // 2, width, 3, 2)
-        half = width // 2
-        y = silu_conv(x, width, half)
-        for _ in range(2):
-            y = graph.add("Add", y, silu_conv(silu_conv(y, half, half), half, half, 3))
-        return silu_conv(graph.add("Concat", y, silu_conv(x, width, half), axis=1), width, width)
+    def joined(*parts):
+        return silu(conv(graph.add("Concat", *parts, axis=1), 2 * width))
 
-    fine = stage(silu_conv("x", 3, 32, 3, 2), 64)
-    coarse = silu_conv(stage(fine, 128), 128, 64)
-    larger = graph.add("Resize", coarse, "", graph.constant([1, 1, 2, 2]), mode="nearest")
-    conv(silu_conv(graph.add("Concat", larger, fine, axis=1), 128, 64), 64, 8)
+    x = stem = silu(conv("x", 3, size=5, stride=4))
+    for _ in range(3):
+        y = silu(conv(x))
+        for _ in range(2):
+            y = graph.add("Add", y, silu(conv(silu(conv(y)), size=3)))
+        x = joined(y, silu(conv(x)))
+    joined(x, stem)
     return graph.finish([("x", TensorProto.FLOAT, ("n", *SHAPE[1:]))], None)
 
 
