@@ -37,6 +37,19 @@ def test_assigned_output_types_survive_reordering_without_new_layers(trt8, trt):
     assert network.get_output(0).dtype == trt8.int8
 
 
+@pytest.mark.parametrize("assigned", [None, "float16"])
+def test_the_result_of_a_half_input_is_float_unless_assigned(trt8, assigned):
+    builder, network, config = start(trt8)
+    config.set_flag(trt8.BuilderFlag.FP16)
+    x = network.add_input("x", trt8.float16, (1, 4))
+    y = network.add_activation(x, trt8.ActivationType.RELU).get_output(0)
+    if assigned:
+        y.dtype = trt8.float16
+    network.mark_output(y)
+    engine = builder.build_engine(network, config)
+    assert engine.get_binding_dtype(1) == getattr(trt8, assigned or "float32")
+
+
 @pytest.mark.parametrize(
     ("era", "names", "strong"),
     [

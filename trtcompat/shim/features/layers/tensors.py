@@ -40,10 +40,13 @@ def _override_dtype(shim: Shim) -> None:
     def set_dtype(self: Tensor, dtype: Member) -> None:
         if not library.can.strongly_typed:
             library.own(self).dtype = dtype
-            return
-        precision.checked_type(types, dtype)
-        report.hit(_OWNER, "dtype")
-        shim.records.homes.of(self).tensor_types[self.name] = dtype
+            net = shim.records.homes.get(self)
+        else:
+            precision.checked_type(types, dtype)
+            report.hit(_OWNER, "dtype")
+            net = shim.records.homes.of(self)
+        if net is not None:
+            tensor_types.assign(net, self, dtype)
 
     shim.override(_OWNER, "dtype", property(get_dtype, set_dtype))
 

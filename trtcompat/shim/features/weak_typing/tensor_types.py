@@ -12,6 +12,7 @@ from trtcompat.backends.native import (
     Member,
     Tensor,
 )
+from trtcompat.builder.typing_mode import is_strongly_typed
 from trtcompat.shim import eras
 from trtcompat.shim.records import LayerRecord, NetworkRecord
 
@@ -41,12 +42,20 @@ def infer(net: NetworkRecord, tensor: Tensor) -> None:
             del net.tensor_types[name]
 
 
+def assign(net: NetworkRecord, tensor: Tensor, dtype: Member) -> None:
+    if net.library.can.strongly_typed or _may_infer_half(net):
+        net.tensor_types[net.library.own(tensor).name] = dtype
+
+
 def before_marking(net: NetworkRecord, tensor: Tensor) -> None:
     own = net.library.own(tensor)
-    if _infers_on_demand(net) and not (own.is_network_input or own.is_network_output):
+    is_inner = not (own.is_network_input or own.is_network_output)
+    if is_inner and (_infers_on_demand(net) or _may_infer_half(net)):
         dtype = _inferred_type(net, own)
-        if dtype != own.dtype:
-            net.tensor_types.setdefault(own.name, dtype)
+        if dtype != own.dtype and own.name not in net.tensor_types:
+            net.tensor_types[own.name] = dtype
+            if not net.library.can.strongly_typed:
+                own.dtype = dtype
 
 
 def before_unmarking(net: NetworkRecord, tensor: Tensor) -> None:
@@ -70,11 +79,20 @@ def _infers_on_demand(net: NetworkRecord) -> bool:
     return net.mixes_types and eras.has_bindings(net.era)
 
 
+def _may_infer_half(net: NetworkRecord) -> bool:
+    """Whether a script for 8 has a weakly typed network of TensorRT 10."""
+    is_newer = eras.has_bindings(net.era) and not net.library.can.bindings
+    return is_newer and not is_strongly_typed(net.library, net.network)
+
+
 def _inferred_type(net: NetworkRecord, own: Tensor) -> Member:
     types = net.library.trt.DataType
     if own.dtype != types.HALF:
         return own.dtype
     index = net.producer_of(own.name)
-    kind, record = net.own_layer(index).type.name, net.layers.get(index)
-    converts = kind == "IDENTITY" and record is not None and record.output_types
+    layer, record = net.own_layer(index), net.layers.get(index)
+    kind, is_set = layer.type.name, record is not None and record.output_types
+    converts = kind == "IDENTITY" and (
+        layer.output_type_is_set(0) if _may_infer_half(net) else is_set
+    )
     return cast(Member, types.HALF if kind == "CAST" or converts else types.FLOAT)
