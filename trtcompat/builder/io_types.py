@@ -129,6 +129,7 @@ def set_outputs(editor: NetworkEditor, tensors: Sequence[Any]) -> None:
     """As `editor.set_outputs`, but its undoing restores what TensorRT forgets on unmarking."""
     for view in map(editor.own, editor.outputs()):
         editor.callback(_allow_formats, view, view.allowed_formats)
+        allow_linear(editor, view)  # or TensorRT-RTX fails on the tensor once it is unmarked
         if not editor.strongly_typed:
             editor.assign(view, "dtype", view.dtype)
     editor.set_outputs(tensors)
@@ -140,6 +141,12 @@ def _mark(editor: NetworkEditor, tensors: Sequence[Any], settings: Sequence[_Set
         _allow_formats(view, formats)
         if not editor.strongly_typed:  # there an output's type is not inferred
             editor.assign(view, "dtype", dtype)
+
+
+def allow_linear(editor: NetworkEditor, view: Any) -> None:
+    linear = 1 << int(editor.library.trt.TensorFormat.LINEAR)
+    if not view.allowed_formats & linear:
+        editor.assign(view, "allowed_formats", linear)
 
 
 def _allow_formats(tensor: Any, formats: int) -> None:

@@ -9,7 +9,7 @@ from trtcompat.backends.library import Library
 from trtcompat.backends.log import quote
 from trtcompat.builder.editor import NetworkEditor, spare_name
 from trtcompat.builder.flow import inner_tensors, live_layers, varying_tensors
-from trtcompat.builder.io_types import set_outputs
+from trtcompat.builder.io_types import allow_linear, set_outputs
 from trtcompat.builder.profiles import Profiles, add_profiles
 from trtcompat.cuda import current_device
 from trtcompat.dtypes import Array
@@ -47,10 +47,8 @@ def probing(
         names = {tensor: editor.own(copy).name for tensor, copy in copies.items()}
         if copies:  # a network needs an output
             set_outputs(editor, list(copies.values()))
-        linear = 1 << int(library.trt.TensorFormat.LINEAR)
         for view in map(editor.own, editor.inputs()):
-            if not view.allowed_formats & linear:
-                editor.assign(view, "allowed_formats", linear)
+            allow_linear(editor, view)
         with library.log.capture() as errors:
             plan = library.own(builder).build_serialized_network(network, config)
     if plan is None:

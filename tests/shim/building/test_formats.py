@@ -5,6 +5,7 @@ import pytest
 
 from tests.shim.building.old_style import run, start
 from trtcompat.backends.library import find_tensorrt
+from trtcompat.builder.int8.conversion import is_early_rtx
 
 
 def packed_int8_output(trt):
@@ -21,7 +22,9 @@ def packed_int8_output(trt):
 @pytest.mark.real_builder
 def test_a_format_from_before_marking_reaches_tensorrt(written_for):
     library, trt = find_tensorrt("tensorrt_rtx"), written_for(8)
-    network = packed_int8_output(trt)[1]
+    builder, network, config = packed_int8_output(trt)
+    for _ in range(0 if is_early_rtx(library) else 2):  # which needs a GPU for INT8
+        assert builder.build_serialized_network(network, config) is not None
     assert library.own(network.get_output(0)).allowed_formats == 1 << int(trt.TensorFormat.CHW4)
 
 
