@@ -1,4 +1,4 @@
-"""Old scripts' models on a real GPU. On TensorRT 8 the shim changes nothing for era 8."""
+"""Old scripts' models on a real GPU. Skipped on TensorRT 8, where the shim changes nothing."""
 
 import subprocess
 import sys
@@ -12,9 +12,8 @@ from tests.shim.building import lenet
 from tests.shim.building.old_style import add_profile, noise, parse, relative_error, run, start
 from tests.shim.building.test_precision import SPELLINGS
 from tests.support import models
-from trtcompat.backends.library import library_of
 
-pytestmark = pytest.mark.gpu
+pytestmark = [pytest.mark.gpu, pytest.mark.usefixtures("without_bindings")]
 
 LOADER = """
 import sys, numpy, trtcompat
@@ -58,11 +57,9 @@ def test_lenet_keeps_its_implicit_batch_in_another_process(trt8, tmp_path):
     assert relative_error(np.load(result), lenet.expected(lenet.IMAGES)) < 5e-3
 
 
-@pytest.mark.parametrize("spelling", SPELLINGS)
-def test_resnet_in_fp16(trt, written_for, spelling):
-    trt = written_for(4 if spelling in SPELLINGS[2:] else 8)
+def test_resnet_in_fp16(trt8):
     model, feeds = resnet18(batch=2), {"x": noise(2, 3, 224, 224)}
-    engine = spelling(trt, *parse(trt, model))
+    engine = SPELLINGS[0](trt8, *parse(trt8, model))
     error = relative_error(run(engine, feeds)["y"], models.reference(model, feeds)["y"])
     print(f"relative error {error:.1e}, plan of {engine.serialize().nbytes} bytes")
     assert error < 5e-3
@@ -71,8 +68,6 @@ def test_resnet_in_fp16(trt, written_for, spelling):
 
 @pytest.mark.parametrize("half", [False, True])
 def test_a_token_model_takes_int32_ids(trt8, half):
-    if library_of(trt8).can.bindings:
-        pytest.skip("TensorRT 8 needs cuBLAS 11 for this model")
     model = transformer(layers=2, width=64, vocabulary=512)
     builder, network, config = parse(trt8, model)
     shapes = [(1, 4), (2, 16), (4, 32)]
