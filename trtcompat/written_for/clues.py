@@ -10,6 +10,7 @@ import ast
 import json
 import re
 import warnings
+from functools import cached_property
 from pathlib import Path
 from typing import Iterator, NamedTuple
 
@@ -244,19 +245,23 @@ class _Reader:
             return
         flags = [*call.args, *(keyword.value for keyword in call.keywords)]
         is_flagless = all(isinstance(flag, ast.Constant) and not flag.value for flag in flags)
+        if is_flagless and self._needs_explicit_batch and self._calls_with_flags <= {call}:
+            yield self._modern(call, "create_network()")
+
+    @cached_property
+    def _needs_explicit_batch(self) -> bool:
+        """7 and 8 refused all of these for a network without flags, and 6 had no such build."""
         names = set(map(last_name, self._nodes))
-        # 7 and 8 refused all of these for a network without flags, and 6 had no such build call.
-        if is_flagless and names & _NEED_EXPLICIT_BATCH and "build_serialized_network" in names:
-            others = [node for node in self._nodes if node is not call]
-            if not any(isinstance(n, ast.Call) and self._has_flags(n) for n in others):
-                yield self._modern(call, "create_network()")
+        return bool(names & _NEED_EXPLICIT_BATCH) and "build_serialized_network" in names
+
+    @cached_property
+    def _calls_with_flags(self) -> set[ast.Call]:
+        calls = (n for n in self._nodes if isinstance(n, ast.Call) and (n.args or n.keywords))
+        return {call for call in calls if self._made_by(call) == "INetworkDefinition"}
 
     def _modern(self, node: ast.AST, name: str) -> Clue:
         first, last = releases.FIRST_WITHOUT_BINDINGS, releases.NEWEST
         return Clue(name, self._path, _line(node), first, last, node not in self.guards)
-
-    def _has_flags(self, call: ast.Call) -> bool:
-        return self._made_by(call) == "INetworkDefinition" and bool(call.args or call.keywords)
 
 
 def _tensorrt_imports(node: ast.Import | ast.ImportFrom) -> Iterator[tuple[str, str]]:
