@@ -54,9 +54,9 @@ def sites_of(library, model):
     return sites
 
 
-def other_reads_of(library, model):
+def shortcuts_of(library, model):
     sites = sites_of(library, model)
-    return [sites.names(read.tensor)[0] for read in sites.other_reads(sites.products)]
+    return [sites.names(read.tensor)[0] for read in sites.shortcuts(sites.products)]
 
 
 def conv(source, result, **attributes):
@@ -93,25 +93,7 @@ SUMS = {
             *(conv("x", "c"), node("Sigmoid", ["c"], ["g"]), node("Mul", ["c", "g"], ["m"])),
             *(node("Add", ["m", "x"], ["s"]), conv("s", "y")),
         ],
-        ["x", "m"],
-    ),
-    "after a batch norm": (
-        [
-            *(conv("x", "c"), node("BatchNormalization", ["c", *["one"] * 4], ["n"])),
-            *(node("Add", ["n", "x"], ["s"]), conv("s", "y")),
-        ],
         ["x"],
-    ),
-    "joined with its own convolution": (
-        [
-            *(conv("x", "a"), conv("a", "c")),
-            *(node("Concat", ["a", "c", "b"], ["j"], axis=2), conv("j", "y")),
-        ],
-        ["a"],
-    ),
-    "joined into an output": (
-        [conv("x", "a"), conv("a", "c"), node("Concat", ["a", "c"], ["y"], axis=1)],
-        [],
     ),
     "other data": ([conv("x", "c"), node("Add", ["c", "b"], ["s"]), conv("s", "y")], []),
     "a refined output": ([conv("x", "c"), node("Add", ["c", "x"], ["y"])], []),
@@ -133,10 +115,9 @@ SUMS = {
 
 
 @pytest.mark.parametrize("case", SUMS)
-def test_sums_and_concatenations_are_quantized_only_if_rounded_anyway(library, case):
+def test_only_a_true_residual_that_is_rounded_anyway_is_quantized(library, case):
     nodes, expected = SUMS[case]
-    model = convolutional(*nodes, inputs="xb", one=np.ones(16, np.float32))
-    assert other_reads_of(library, model) == expected
+    assert shortcuts_of(library, convolutional(*nodes, inputs="xb")) == expected
 
 
 @pytest.mark.simulated
@@ -253,7 +234,7 @@ def test_a_cache_that_real_tensorrt_8_wrote_covers_the_whole_resnet(library):
     scales = read_cache(data)
     assert write_cache(scales).splitlines() == data.splitlines()
     sites = sites_of(library, resnet18(1))
-    shortcuts = sites.other_reads(sites.products)
+    shortcuts = sites.shortcuts(sites.products)
     assert (len(sites.products), len(shortcuts)) == (21, 8)
     reads = [product.data for product in sites.products] + shortcuts
     assert all(find_scale(scales, sites.names(read.tensor)) for read in reads)

@@ -89,8 +89,8 @@ def convert_to_int8(
             f"There is no usable INT8 scale for {names[:_MOST_NAMED]}{more}, so the layers that "
             "read them are not INT8. If a cache is older than the model, calibrate again."
         )
-    others = [read for read in sites.other_reads(products) if read.layer.name not in pinned]
-    reads = [*(product.data for product in products), *others]
+    shortcuts = [read for read in sites.shortcuts(products) if read.layer.name not in pinned]
+    reads = [*(product.data for product in products), *shortcuts]
     _rewire(editor, sites, products, {read: scale for read in reads if (scale := scale_of(read))})
     return bool(products)
 

@@ -122,10 +122,11 @@ class Sites:
         between = [shape[second.index(axis)] for axis in range(len(shape))]
         return values.transpose(first[: values.ndim]).reshape(between).transpose(second)
 
-    def other_reads(self, products: Collection[Product]) -> list[Read]:
-        """Where INT8 lets TensorRT fuse layers, and the result is rounded to INT8 anyway.
+    def shortcuts(self, products: Collection[Product]) -> list[Read]:
+        """With its shortcut in INT8, a residual sum fuses into the convolution before it.
 
-        Those are the sum of a true residual, and a concatenation of what is INT8 for another layer.
+        That costs no accuracy only if the shortcut comes from where the branch starts, and all
+        that reads the sum rounds it to INT8 anyway.
         """
         rounding = {product.data for product in products}
         residuals = _Residuals(self.layers, self._data, products)
@@ -134,33 +135,18 @@ class Sites:
         for layer in reversed(self.layers):
             for tensor in layer.outputs:
                 reads = [read for read in self.readers[tensor] if read.layer.kind != "SHAPE"]
-                carried = [
-                    read
+                if tensor not in outputs and all(
+                    read in rounding
+                    or (read.layer.kind in _CARRYING and rounded.issuperset(read.layer.outputs))
                     for read in reads
-                    if read.layer.kind in _CARRYING and rounded.issuperset(read.layer.outputs)
-                ]
-                if tensor not in outputs and rounding.issuperset(set(reads) - set(carried)):
+                ):
                     rounded.add(tensor)
-                    if rounding.intersection(reads):
-                        found += [read for read in carried if read.layer.kind == "CONCATENATION"]
             if self._is_plain_sum(layer) and layer.outputs[0] in rounded:
-                summands = self._summands(residuals.shortcut_of(layer))
-                rounding.update(summands)
-                found += summands
+                read = residuals.shortcut_of(layer)
+                if read is not None:
+                    rounding.add(read)
+                    found.append(read)
         return found[::-1]
-
-    def _summands(self, shortcut: Read | None) -> list[Read]:
-        """The sum fuses into the branch's convolution, unless an activation lies between them."""
-        if shortcut is None:
-            return []
-        branch = Read(shortcut.layer, 1 - shortcut.slot)
-        source = self._producers[branch.tensor]
-        while source.kind in _RESHAPING | {"SCALE"} or self._adds_a_bias(source):
-            source = self._producers[next(t for t in source.inputs if t in self._data)]
-        return [shortcut] if source.kind in _CHANNEL_AXES else [branch, shortcut]
-
-    def _adds_a_bias(self, layer: Layer) -> bool:
-        return layer.kind == "ELEMENTWISE" and not self._data.issuperset(layer.inputs)
 
     def _is_plain_sum(self, layer: Layer) -> bool:
         if layer.kind != "ELEMENTWISE" or self._editor.properties(layer).op.name != "SUM":
