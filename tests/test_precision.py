@@ -151,6 +151,7 @@ def test_a_pin_lasts_no_longer_than_its_request(trt):
     assert program.error() < 2e-3
 
 
+@pytest.mark.slow
 def test_build_engine_gives_an_engine_or_none(trt):
     program = Program(trt, model=tokens())
     parts = program.builder, program.network, program.config
@@ -325,6 +326,7 @@ def test_the_inputs_and_outputs_of_tensorrt_8(trt):
 
 
 @pytest.mark.simulated
+@pytest.mark.slow
 def test_requests_do_not_keep_a_built_network_alive(trt):
     program = Program(trt)
     precision.set_dynamic_range(program.hidden, -1, 1)

@@ -229,6 +229,7 @@ def test_a_product_after_a_plugin_is_measured_and_quantized(trt, tmp_path):
     assert 1e-4 < relative_error(outputs["y"], outputs["kept"] @ weights) < 2e-2
 
 
+@pytest.mark.slow
 def test_a_cache_that_real_tensorrt_8_wrote_covers_the_whole_resnet(library):
     data = (Path(__file__).parent / "data" / "resnet18.trt-8.5.3.cache").read_bytes()
     scales = read_cache(data)

@@ -12,14 +12,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, cast
 
 from trtcompat.backends.library import Library
-from trtcompat.backends.native import (
-    Engine,
-    Layer,
-    Member,
-    Network,
-    Profile,
-    Tensor,
-)
+from trtcompat.backends.native import Engine, Layer, Member, Network, Profile, Tensor
 from trtcompat.catalog.releases import FIRST_WITH_INT64
 from trtcompat.errors import BuildError
 from trtcompat.shim import eras

@@ -12,7 +12,6 @@ pytestmark = pytest.mark.versions("8.5", "11.4")
 
 X = np.array([[1.5, 2.25, 3, 0]], np.float32)
 HALF_IO = [("x", T.FLOAT16, [1, 4])], [("y", T.FLOAT16, [1, 4])]
-# The simulator builds only what began as ONNX.
 BASE = onnx_model([node("Neg", ["x"], ["z"])], [("x", T.FLOAT, [1, 4])], [("z", T.FLOAT, [1, 4])])
 
 

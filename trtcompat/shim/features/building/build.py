@@ -7,11 +7,7 @@ import dataclasses
 import os
 from typing import Sequence
 
-from trtcompat.backends.native import (
-    Builder,
-    Config,
-    Network,
-)
+from trtcompat.backends.native import Builder, Config, Network
 from trtcompat.builder.translation import build_network
 from trtcompat.errors import BuildError, TrtCompatError
 from trtcompat.shim import messages

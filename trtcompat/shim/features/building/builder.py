@@ -5,18 +5,12 @@ from __future__ import annotations
 import dataclasses
 from typing import Any
 
-from trtcompat.backends.native import (
-    Builder,
-    Config,
-    Network,
-)
+from trtcompat.backends.native import Builder, Config, Network
 from trtcompat.builder.built_engine import load_built
 from trtcompat.catalog.releases import FIRST_WITHOUT_BINDINGS
 from trtcompat.shim.core import Shim
 from trtcompat.shim.features.building.build import build_plan, needs_translating
-from trtcompat.shim.records import (
-    BuilderRecord,
-)
+from trtcompat.shim.records import BuilderRecord
 
 _OWNER = "Builder"
 _ABSENT = object()

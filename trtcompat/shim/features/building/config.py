@@ -2,11 +2,7 @@
 
 from __future__ import annotations
 
-from trtcompat.backends.native import (
-    Config,
-    Member,
-    Profile,
-)
+from trtcompat.backends.native import Config, Member, Profile
 from trtcompat.shim import report
 from trtcompat.shim.core import Shim
 from trtcompat.shim.features.building import flags
@@ -175,7 +171,7 @@ def _restore_calibration(shim: Shim) -> None:
     def get_calibration_profile(self: Config) -> object:
         return shim.records.configs.of(self).calibration_profile
 
-    # Their one flag, CALIBRATE_BEFORE_FUSION, describes what calibrating an ONNX graph does anyway.
+    # Their one flag, CALIBRATE_BEFORE_FUSION, describes how trtcompat calibrates anyway.
     def set_quantization_flag(self: Config, flag: Member) -> None:
         shim.records.configs.of(self).quantization_flags |= flags.bit(flag)
 

@@ -10,9 +10,7 @@ import operator
 from typing import cast
 
 from trtcompat import catalog
-from trtcompat.backends.native import (
-    Member,
-)
+from trtcompat.backends.native import Member
 from trtcompat.catalog.releases import FIRST_WITHOUT_BINDINGS
 from trtcompat.shim.core import Shim
 

@@ -4,10 +4,7 @@ from __future__ import annotations
 
 from typing import Sequence
 
-from trtcompat.backends.native import (
-    Member,
-    Tensor,
-)
+from trtcompat.backends.native import Member, Tensor
 from trtcompat.shim import report
 from trtcompat.shim.core import Shim
 from trtcompat.shim.features.weak_typing import precision, tensor_formats, tensor_types

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-from trtcompat.backends.native import (
-    Layer,
-    Member,
-)
+from trtcompat.backends.native import Layer, Member
 from trtcompat.shim.core import Shim
 from trtcompat.shim.features.layers import wiring
 from trtcompat.shim.features.weak_typing import tensor_types, weak_types

@@ -8,10 +8,7 @@ from __future__ import annotations
 
 from typing import cast
 
-from trtcompat.backends.native import (
-    Member,
-    Tensor,
-)
+from trtcompat.backends.native import Member, Tensor
 from trtcompat.builder.typing_mode import is_strongly_typed
 from trtcompat.shim import eras
 from trtcompat.shim.records import LayerRecord, NetworkRecord

@@ -11,11 +11,7 @@ from typing import Any, Callable
 import numpy as np
 
 from trtcompat.backends.library import Library
-from trtcompat.backends.native import (
-    Layer,
-    Network,
-    Tensor,
-)
+from trtcompat.backends.native import Layer, Network, Tensor
 from trtcompat.shim import report
 from trtcompat.shim.records import LayerRecord, NetworkRecord
 
