@@ -18,7 +18,7 @@ from trtcompat.execution import dispatch
 from trtcompat.execution.call import CallReader
 from trtcompat.execution.on_stream import StreamCalls
 from trtcompat.execution.pool import RunnerPool
-from trtcompat.execution.refitting import Refit, Rehearsals
+from trtcompat.execution.refitting import Rehearsals
 from trtcompat.files import Source, write_atomically
 from trtcompat.keywords import keywords_of
 from trtcompat.loading import LoadOptions, deserialize, start
@@ -163,8 +163,7 @@ class Engine:
         ticket = [threading.get_ident()]
         try:
             with self._pool.visit([*ticket]) as loaded, self._provider.context.active():
-                refit = Refit(self._library, loaded.native, weights)
-                self._rehearsals.check(refit, self._load_copy)
+                refit = self._rehearsals.prepare(loaded.native, weights, self._load_copy)
                 self._pool.while_idle(ticket, refit.apply)
         finally:
             self._pool.recover(ticket)

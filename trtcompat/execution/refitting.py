@@ -25,25 +25,32 @@ class Rehearsals:
         self._library = library
         self._passed: set[tuple[str, int, str]] = set()
 
-    def check(self, refit: Refit, load_copy: Callable[[], LoadedEngine]) -> None:
-        forms = {(name, array.size, array.dtype.name) for name, array in refit.arrays.items()}
-        if self._library.has(_TELLS_SIZES) or forms <= self._passed:
-            return
-        with contextlib.closing(load_copy()) as copy:
-            errors = Refit(self._library, copy.native, refit.arrays).attempt()
-        if errors is not None:
-            given = [f"{name}: {a.dtype.name} {a.shape}" for name, a in refit.arrays.items()]
-            raise InputError(
-                f"Some of the weights {_listed(given)} do not fit the engine. Give each in the "
-                f"shape and type that it has in the ONNX model.{quote(*errors)}"
-            )
-        self._passed |= forms
+    def prepare(
+        self, engine: Any, weights: Mapping[str, Any], load_copy: Callable[[], LoadedEngine]
+    ) -> Refit:
+        for keep_half in (False, True):  # nor does it tell their types
+            refit = Refit(self._library, engine, weights, keep_half)
+            forms = {(name, array.size, array.dtype.name) for name, array in refit.arrays.items()}
+            if self._library.has(_TELLS_SIZES) or forms <= self._passed:
+                return refit
+            with contextlib.closing(load_copy()) as copy:
+                errors = Refit(self._library, copy.native, weights, keep_half).attempt()
+            if errors is None:
+                self._passed |= forms
+                return refit
+        given = [f"{name}: {a.dtype.name} {a.shape}" for name, a in refit.arrays.items()]
+        raise InputError(
+            f"Some of the weights {_listed(given)} do not fit the engine. Give each in the "
+            f"shape and type that it has in the ONNX model.{quote(*errors or ())}"
+        )
 
 
 class Refit:
     """Checks the weights as it is made. The engine changes only in `apply`."""
 
-    def __init__(self, library: Library, engine: Any, weights: Mapping[str, Any]) -> None:
+    def __init__(
+        self, library: Library, engine: Any, weights: Mapping[str, Any], keep_half: bool
+    ) -> None:
         if not library.own(engine).refittable:
             raise InputError("The engine is not refittable. Build it with refittable=True.")
         if not isinstance(weights, Mapping):
@@ -51,6 +58,7 @@ class Refit:
                 f"The weights go in a dict by name, not in a {type(weights).__name__}."
             )
         self._library = library
+        self._keep_half = keep_half
         self._refitter = refitter = library.own(library.trt.Refitter(engine, library.log.logger))
         known = refitter.get_all_weights()
         if unknown := weights.keys() - set(known):
@@ -91,7 +99,9 @@ class Refit:
         given = np.asarray(value).dtype
         if not is_floating(given):
             return [types.INT32]
-        return [types.HALF, types.FLOAT] if given == np.float16 else [types.FLOAT, types.HALF]
+        return (
+            [types.HALF] if self._keep_half and given == np.float16 else [types.FLOAT, types.HALF]
+        )
 
     def attempt(self) -> list[str] | None:
         """TensorRT's errors, if it fails."""
