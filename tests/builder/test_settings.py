@@ -22,7 +22,7 @@ def hardware(trt, config):
 @pytest.mark.parametrize(
     ("option", "value", "read", "lacking"),
     [
-        ("tf32", False, flag("TF32"), ()),
+        ("tf32", False, flag("TF32"), ("1.",)),
         ("refittable", True, flag("REFIT"), ()),
         ("optimization_level", 0, lambda _, config: config.builder_optimization_level, ("8.5",)),
         ("version_compatible", True, flag("VERSION_COMPATIBLE"), ("8.5", "1.")),

@@ -9,7 +9,7 @@ from trtcompat.backends.loaded import check_dla_core
 from trtcompat.builder.options import BuildOptions
 from trtcompat.errors import SetupError
 
-_RTX_HAS_NO_USE = "TensorRT-RTX ignores or fails it; its plans suit every GPU that it supports"
+_RTX_HAS_NO_USE = "TensorRT-RTX ignores or fails it"
 
 
 def apply_settings(library: Library, builder: Any, config: Any, options: BuildOptions) -> None:
@@ -29,6 +29,7 @@ def apply_settings(library: Library, builder: Any, config: Any, options: BuildOp
         require("optimization_level", "IBuilderConfig.builder_optimization_level", "8.6")
         own.builder_optimization_level = int(options.optimization_level)
     if not options.tf32:
+        require("tf32", "BuilderFlag.TF32", "7.1", on_rtx=False)
         own.clear_flag(trt.BuilderFlag.TF32)
     if options.refittable:
         own.set_flag(trt.BuilderFlag.REFIT)
