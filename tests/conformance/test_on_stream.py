@@ -137,6 +137,8 @@ def test_a_callers_graph_outlasts_calls_of_other_shapes(stack, streams):
     engine = stack.engine(models.relu(), batches(1, 4, 8), batches(1, 4, 8))
     fill = stack.engine(models.cast(T.FLOAT, T.FLOAT, (2, 3)))
     x, y = (on_device(stack, noise(2, 3)) for _ in range(2))
+    for _ in range(5 * stack.library.can.compiles_at_run_time):
+        engine(x)
     with capture(stack, streams[0]) as replay:
         with pytest.raises(trtcompat.InputError, match="array for every output"):
             engine(x, stream=streams[0])
@@ -146,6 +148,27 @@ def test_a_callers_graph_outlasts_calls_of_other_shapes(stack, streams):
         fill(noise(2, 3, seed=seed), out=x)
         replay[0]()
         assert_array_equal(y.numpy(), np.maximum(noise(2, 3, seed=seed), 0))
+
+
+@pytest.mark.simulated
+@pytest.mark.usefixtures("with_graphs")
+def test_a_capture_that_tensorrt_spoils_is_explained(stack, streams, monkeypatch):
+    engine = stack.engine(models.relu((2, 3)))
+    x, y = (on_device(stack, noise(2, 3)) for _ in range(2))
+    loaded = engine._pool._loaded
+    create = loaded.create_context
+
+    def spoil(lock):
+        stack.provider.driver.api.cuCtxSynchronize()
+        return create(lock)
+
+    monkeypatch.setattr(loaded, "create_context", spoil)
+    ended = pytest.raises(trtcompat.ExecutionError, match="INVALIDATED")
+    explained = pytest.raises(trtcompat.ExecutionError, match="before the capture")
+    with ended, capture(stack, streams[0]), explained:
+        engine(x, out=y, stream=streams[0])
+    monkeypatch.undo()
+    assert_array_equal(engine(x), np.maximum(noise(2, 3), 0))
 
 
 def test_a_cache_that_is_updated_in_place(stack, streams):

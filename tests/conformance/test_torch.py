@@ -18,6 +18,13 @@ def torch(stack):
     return pytest.importorskip("torch")
 
 
+def starts_during_a_capture(stack, request):
+    reason = "TensorRT-RTX 1.4 spoils a capture during which an engine first runs"
+    request.applymarker(
+        pytest.mark.xfail(stack.library.can.compiles_at_run_time, reason=reason, strict=False)
+    )
+
+
 def module_of(stack, model, *profiles):
     return trtcompat.torch.EngineModule(stack.engine(model, *profiles))
 
@@ -68,7 +75,9 @@ def test_it_follows_the_current_stream_and_does_not_wait(stack, torch, side):
 
 @pytest.mark.parametrize("warm", [False, True])
 @pytest.mark.gpu
-def test_inside_a_torch_graph(stack, torch, warm):
+def test_inside_a_torch_graph(stack, torch, warm, request):
+    if not warm:
+        starts_during_a_capture(stack, request)
     module = module_of(stack, models.linear(), batches(1, 4, 8))
     x, graph = torch.ones(2, 3, device="cuda"), torch.cuda.CUDAGraph()
     for _ in range(5 * warm):
@@ -91,7 +100,8 @@ def test_under_torch_compile(stack, torch):
 
 
 @pytest.mark.gpu
-def test_our_calls_leave_another_threads_capture_whole(stack, torch):
+def test_our_calls_leave_another_threads_capture_whole(stack, torch, request):
+    starts_during_a_capture(stack, request)
     plan, answers = stack.plan(models.relu(), batches(1, 4, 8)), []
     x, graph = torch.ones(3, device="cuda"), torch.cuda.CUDAGraph()
 

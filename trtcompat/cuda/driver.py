@@ -21,6 +21,7 @@ _HOST_MEMORY = 1
 _EVENT_DISABLE_TIMING = 2
 _CAPTURE_THREAD_LOCAL = 1
 _CAPTURE_RELAXED = 2
+_CAPTURE_INVALIDATED = 2
 LEGACY_STREAM = 1
 PER_THREAD_STREAM = 2
 
@@ -113,6 +114,10 @@ class Driver:
                 return None
             raise self.failure(result[0], "asking about the given stream")
         return int(result[2]) if result[1] else None
+
+    def is_capture_spoilt(self, stream: int) -> bool:
+        failed, *status = self.api.cuStreamIsCapturing(stream)
+        return not failed and int(status[0]) == _CAPTURE_INVALIDATED
 
     def copy(self, target: int, source: int, nbytes: int, stream: Any) -> None:
         self.check(self.api.cuMemcpyAsync(target, source, nbytes, stream), "copying on the GPU")

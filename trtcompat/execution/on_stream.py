@@ -16,7 +16,7 @@ from trtcompat.arrays.device_view import DeviceView, view_of
 from trtcompat.backends.protocol import Shape, Tensor
 from trtcompat.cuda.driver import PER_THREAD_STREAM, Driver, Event
 from trtcompat.cuda.provider import Provider
-from trtcompat.errors import InputError
+from trtcompat.errors import ExecutionError, InputError
 from trtcompat.execution import dispatch
 from trtcompat.execution.call import Call, CallReader, Signature, check_target
 from trtcompat.execution.pool import Holder, RunnerPool
@@ -189,7 +189,15 @@ def _record(
         runner.drain()
         _warm_up(runner, signature)
         runner.is_captured = True
-    _Work(driver, runner, signature, addresses).enqueue(stream)
+    try:
+        _Work(driver, runner, signature, addresses).enqueue(stream)
+    except ExecutionError as error:
+        if not driver.is_capture_spoilt(stream):
+            raise
+        raise ExecutionError(
+            "CUDA has given up the graph that is being captured. TensorRT-RTX causes that when an "
+            "engine first runs, so call it a few times with these shapes before the capture."
+        ) from error
     runner.activation.leave()
 
 
