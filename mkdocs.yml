@@ -3,6 +3,9 @@ site_description: Keep TensorRT programs working across TensorRT versions.
 strict: true
 theme: readthedocs
 
+exclude_docs: hooks/
+hooks: [docs/hooks/without_torch.py]
+
 plugins:
   - search
   - mkdocstrings:
