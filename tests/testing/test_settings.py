@@ -1,4 +1,4 @@
-"""Build settings are honoured as real TensorRT 8.5.3 did, or refused. None is dropped."""
+"""Build settings are honoured or refused. None is dropped."""
 
 import json
 from pathlib import Path
@@ -66,3 +66,9 @@ def test_a_missing_calibration_cache_is_not_the_projects_fault(trt):
         assert finish(builder, network, config=config)
     assert "calibration cache" in watch.reason(FileNotFoundError())
     assert watch.reason(None) is watch.reason(AttributeError("num_bindings")) is None
+
+
+@pytest.mark.versions("8.5")
+def test_a_layer_that_is_held_to_half_rounds_and_overflows(trt, cuda):
+    """As NVIDIA documents the flag. This is not from a recording."""
+    assert settings_probe.answer(trt, cuda, "a half layer that must be")["y"] == ["-2070", "-inf"]
