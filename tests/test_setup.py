@@ -17,6 +17,7 @@ pytestmark = pytest.mark.simulated
 MODEL = models.relu((1, 3))
 
 
+@pytest.mark.slow
 def test_importing_loads_no_backend():
     script = (
         "import sys, trtcompat; trtcompat.load, trtcompat.build;"

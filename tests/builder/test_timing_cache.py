@@ -59,6 +59,7 @@ def test_rtx_says_that_it_has_no_use_for_one(rtx, tmp_path, caplog):
 
 @pytest.mark.simulated
 @pytest.mark.skipif(os.name == "nt", reason="needs SIGKILL")
+@pytest.mark.slow
 def test_a_kill_while_it_is_written_leaves_the_old_file_whole(tmp_path):
     script = """
         import os, pathlib, signal, sys

@@ -137,7 +137,7 @@ def test_ctrl_c_writes_no_plan(trt, folder, monkeypatch, capsys):
     def press_ctrl_c(*arguments):
         signal.raise_signal(signal.SIGINT)
 
-    monkeypatch.setattr("trtcompat.builder.plan.build_network", press_ctrl_c)
+    monkeypatch.setattr("trtcompat.builder.plan.build_as_asked", press_ctrl_c)
     assert build("model.onnx --profile x=1x3") == 130
     assert "cancelled" in capsys.readouterr().err
     assert not (folder / "model.engine").exists()

@@ -190,6 +190,7 @@ def test_the_callers_context_is_left_alone(stack, engine):
 
 
 @pytest.mark.skipif(os.name == "nt", reason="needs SIGKILL")
+@pytest.mark.slow
 def test_a_kill_during_save_leaves_the_old_file_whole(stack, tmp_path):
     path = tmp_path / "model.engine"
     path.write_bytes(b"old plan")

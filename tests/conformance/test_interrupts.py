@@ -68,6 +68,7 @@ class InterruptAt:
 @pytest.mark.simulated
 @pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
 @pytest.mark.parametrize("way", ["run", "map"])
+@pytest.mark.slow
 def test_ctrl_c_at_every_step(stack, engine, way):
     feeds = [{"x": noise(rows, 3)} for rows in (3, 3, 3, 3, 3, 2)]
     for _ in range(3):

@@ -9,7 +9,7 @@ import trtcompat
 from tests.support import models
 from tests.support.models import batches
 
-pytestmark = pytest.mark.versions("11.4")
+pytestmark = [pytest.mark.versions("11.4"), pytest.mark.slow]
 
 USE = """
 import sys, threading
@@ -113,7 +113,6 @@ def test_an_engine_goes_to_a_spawned_worker(stack, plan):
 
 
 @pytest.mark.usefixtures("with_graphs")
-@pytest.mark.slow
 def test_beside_other_threads_a_graph_is_captured_only_on_a_green_stream(stack, tmp_path):
     (tmp_path / "plan").write_bytes(stack.plan(models.relu((2, 3))))
     script = """
