@@ -6,7 +6,7 @@ from trtcompat import networks
 from trtcompat.backends.library import find_tensorrt, library_of
 from trtcompat.builder.editor import NetworkEditor
 from trtcompat.builder.flow import live_layers
-from trtcompat.errors import InputError
+from trtcompat.errors import BuildError, InputError
 
 CHANNELS = 32
 X = np.random.default_rng(0).normal(size=(1, CHANNELS, 16, 16)).astype(np.float32)
@@ -28,6 +28,7 @@ def two_norms(trt, power):
     return builder, network
 
 
+@pytest.mark.slow
 @pytest.mark.real_builder
 @pytest.mark.parametrize("exponent", [1, 3])
 def test_no_scale_layer_keeps_its_power_on_rtx(exponent, capfd):
@@ -58,6 +59,20 @@ def test_a_power_after_a_convolution_is_computed(trt):
     for name in ("first", "second"):
         expected = (expected * 0.5 - 1) ** power[:, None, None]
         np.testing.assert_allclose(found[name], expected, rtol=2e-2, atol=2e-2)
+
+
+@pytest.mark.real_builder
+def test_a_deconvolution_that_cannot_be_mended_is_refused():
+    trt = find_tensorrt("tensorrt_rtx").module
+    builder = trt.Builder(trt.Logger(trt.Logger.ERROR))
+    network = builder.create_network()
+    x = network.add_input("x", trt.float32, (1, 2, 2, 2, 2))
+    layer = network.add_deconvolution_nd(x, 2, (1, 1, 1), trt.Weights())
+    layer.name, layer.num_groups = "up", 2
+    layer.set_input(1, network.add_input("kernel", trt.float32, (2, 1, 1, 1, 1)))
+    network.mark_output(layer.get_output(0))
+    with pytest.raises(BuildError, match="may compute 'up' wrongly"):
+        networks.avoid_faults(network)
 
 
 def test_anything_else_is_refused(trt):

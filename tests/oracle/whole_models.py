@@ -78,6 +78,9 @@ def by_tensorrtx(name, images):
     return found.reshape(1, -1), model(image).cpu().numpy()
 
 
+CONVERTERS = {"torch2trt": by_torch2trt, "tensorrtx": by_tensorrtx}
+
+
 def _start():
     import torch
 
@@ -92,7 +95,7 @@ def _start():
         torch.manual_seed(0)
         images = torch.randn(8, 3, 224, 224).cuda()
         try:
-            return f"{relative_error(*globals()[f'by_{converter}'](model, images, *options)):.1e}"
+            return f"{relative_error(*CONVERTERS[converter](model, images, *options)):.1e}"
         except Exception as error:
             return repr(error)
 

@@ -1,8 +1,8 @@
 """Every layer of TensorRT 8.5, with every setting that changes its values.
 
 `CASES` names the networks, `answers` runs some on a `tensorrt` module, and `difference` holds an
-answer to the one in `recording()`, which real TensorRT 8.5.3 gave. `python -m tests.oracle.sweep`
-runs them all.
+answer to the one in `recording()`, which real TensorRT 8.5.3 gave for most.
+`python -m tests.oracle.sweep` runs them all.
 """
 
 from tests.oracle.sweep import arithmetic, chains, control, movement, windows  # noqa: F401

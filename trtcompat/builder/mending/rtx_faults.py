@@ -1,6 +1,6 @@
 """Networks that TensorRT-RTX computes wrongly or cannot build, and equal ones that it gets right.
 
-Each fault was seen on TensorRT-RTX 1.4, in the case of tests/oracle/sweep that is named beside it.
+Each fault was seen on TensorRT-RTX 1.4, in the named case of tests/oracle/sweep, unless noted.
 """
 
 from __future__ import annotations
@@ -13,6 +13,7 @@ from trtcompat.builder.flow import live_layers
 from trtcompat.builder.mending.mender import Mender
 from trtcompat.builder.stock_plugins.ops import Value
 from trtcompat.dtypes import Array
+from trtcompat.errors import BuildError
 
 #: Its builder has no kernel for a layer whose output's size depends on the data.
 _MISSING = {
@@ -114,6 +115,11 @@ def _deconvolution(mender: Mender, layer: Layer) -> None:
     spreads = max(dilation) > 1 and max(settings.stride_nd) > 1
     merges = groups > 1 and len(dilation) == 3
     kernel = held_kernel(mender.editor, layer) if spreads or merges else None
+    if kernel is None and merges:
+        raise BuildError(
+            f"{mender.editor.library} may compute {layer.name!r} wrongly: a 3-D deconvolution with "
+            "groups whose kernel is a tensor. Give it constant weights, or use one layer a group."
+        )
     if kernel is None:
         return
     if merges:

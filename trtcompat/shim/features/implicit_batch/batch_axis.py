@@ -11,11 +11,7 @@ from typing import Any, Sequence
 
 import numpy as np
 
-from trtcompat.backends.native import (
-    Layer,
-    Member,
-    Tensor,
-)
+from trtcompat.backends.native import Layer, Member, Tensor
 from trtcompat.dtypes import numpy_dtype
 from trtcompat.errors import BuildError
 from trtcompat.shim.records import LayerRecord, NetworkRecord

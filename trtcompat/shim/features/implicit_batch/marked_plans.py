@@ -7,11 +7,7 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from trtcompat.backends.native import (
-    Context,
-    Dims,
-    Engine,
-)
+from trtcompat.backends.native import Context, Dims, Engine
 from trtcompat.builder import marker
 from trtcompat.shim.core import Shim
 from trtcompat.shim.messages import say_once

@@ -6,14 +6,7 @@ import contextlib
 import numbers
 from typing import Iterator
 
-from trtcompat.backends.native import (
-    Builder,
-    Config,
-    Layer,
-    Member,
-    Network,
-    Profile,
-)
+from trtcompat.backends.native import Builder, Config, Layer, Member, Network, Profile
 from trtcompat.builder import marker
 from trtcompat.builder.editor import NetworkEditor
 from trtcompat.builder.io_types import replace_outputs

@@ -4,11 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Callable, NamedTuple, Sequence
 
-from trtcompat.backends.native import (
-    Layer,
-    Network,
-    Tensor,
-)
+from trtcompat.backends.native import Layer, Network, Tensor
 from trtcompat.errors import BuildError
 from trtcompat.shim.core import Shim
 from trtcompat.shim.features.implicit_batch.batch_axis import batch_and

@@ -6,11 +6,7 @@ The weights of the two have one layout, so `kernel`, `bias`, pins and refitting 
 from __future__ import annotations
 
 from trtcompat import catalog
-from trtcompat.backends.native import (
-    Layer,
-    Network,
-    Tensor,
-)
+from trtcompat.backends.native import Layer, Network, Tensor
 from trtcompat.shim.core import Shim
 from trtcompat.shim.features.layers import network
 from trtcompat.shim.records import Records

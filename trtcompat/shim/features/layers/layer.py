@@ -5,10 +5,7 @@ from __future__ import annotations
 from typing import cast
 
 from trtcompat import catalog
-from trtcompat.backends.native import (
-    Layer,
-    Tensor,
-)
+from trtcompat.backends.native import Layer, Tensor
 from trtcompat.shim.core import Shim
 from trtcompat.shim.features.implicit_batch import batch_axis
 from trtcompat.shim.features.layers import caffe_padding, naming, resize, wiring

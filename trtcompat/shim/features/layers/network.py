@@ -5,11 +5,7 @@ from __future__ import annotations
 import functools
 from typing import Any, Callable
 
-from trtcompat.backends.native import (
-    Layer,
-    Network,
-    Tensor,
-)
+from trtcompat.backends.native import Layer, Network, Tensor
 from trtcompat.errors import BuildError
 from trtcompat.shim import messages, report
 from trtcompat.shim.core import Shim

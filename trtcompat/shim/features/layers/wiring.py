@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import math
 
-from trtcompat.backends.native import (
-    Tensor,
-)
+from trtcompat.backends.native import Tensor
 from trtcompat.shim.features.implicit_batch import batch_axis
 from trtcompat.shim.features.weak_typing import weak_types
 from trtcompat.shim.records import LayerRecord
