@@ -49,9 +49,11 @@ def test_autoinit_and_torch_share_one_context(cuda):
         ("own", "own", "own", []),
     ],
 )
-def test_a_failure_names_both_contexts(trt8, cuda, contexts, said, loaded, run, stream, words):
+def test_a_failure_names_both_contexts(
+    relu_plan, trt8, cuda, contexts, said, loaded, run, stream, words
+):
     with under(contexts[loaded]):
-        execution = engines.relu(trt8).create_execution_context()
+        execution = engines.load(trt8, relu_plan.read_bytes()).create_execution_context()
         buffers = [cuda.to_device(np.float32([-1, 2, 3])) for _ in range(2)]
     with under(contexts[stream]):
         queue = cuda.Stream()

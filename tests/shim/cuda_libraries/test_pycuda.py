@@ -6,6 +6,8 @@ import textwrap
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 START = """
 import sys
 import numpy as np
@@ -22,6 +24,10 @@ trtcompat.install(8)
 import pycuda.driver as cuda
 import tensorrt as trt
 
+def relu():
+    with open({plan!r}, "rb") as plan:
+        return engines.load(trt, plan.read())
+
 def infer(context, *values):
     x, y = cuda.to_device(np.array(values, "f4")), cuda.mem_alloc(12)
     assert context.execute_v2([int(x), int(y)])
@@ -30,9 +36,11 @@ def infer(context, *values):
 
 
 @pytest.fixture(params=["installed", "stand-in"])
-def run(request):
+def run(request, relu_plan):
     start = START.format(
-        simulated=not request.config.getoption("gpu"), hidden=request.param == "stand-in"
+        simulated=not request.config.getoption("gpu"),
+        hidden=request.param == "stand-in",
+        plan=str(relu_plan),
     )
 
     def run(code):
@@ -51,7 +59,7 @@ def run(request):
 def test_a_global_engine_does_not_spoil_the_exit(run, start):
     done = run(f"""
         {start}
-        context = engines.relu(trt).create_execution_context()
+        context = relu().create_execution_context()
         print(infer(context, -1, 2, 3))
     """)
     assert done.stdout == "[0.0, 2.0, 3.0]\n"
@@ -61,7 +69,7 @@ def test_threads_that_push_the_context_get_their_own_answers(run):
     done = run("""
         from concurrent.futures import ThreadPoolExecutor
         import pycuda.autoinit
-        engine = engines.relu(trt)
+        engine = relu()
         contexts = [engine.create_execution_context() for _ in range(4)]
 
         def work(n):
@@ -110,7 +118,7 @@ def test_torch_memory_can_be_bound_beside_autoinit(run, imports):
     done = run(f"""
         import {imports}
         x, y = torch.tensor([-1.0, 2, 3], device="cuda"), cuda.mem_alloc(12)
-        context = engines.relu(trt).create_execution_context()
+        context = relu().create_execution_context()
         assert context.execute_v2([x.data_ptr(), int(y)])
         print(cuda.from_device(y, 3, "f4").tolist())
     """)
