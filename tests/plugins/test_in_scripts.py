@@ -20,6 +20,7 @@ def trt8(without_plugins, trt8):
     return trt8
 
 
+@pytest.mark.slow
 def test_a_parsed_detector_binds_its_outputs_in_the_plugins_order(trt8, tmp_path):
     model = calling.as_onnx(SMALL)
     model.graph.output.reverse()
@@ -53,6 +54,7 @@ def test_the_network_lists_one_plugin_layer(trt8):
     assert run(builder.build_engine(network, config), feed)["y"].tolist() == [[9.5, 20, 30.75]]
 
 
+@pytest.mark.slow
 def test_a_plugin_in_an_implicit_batch_network_sees_one_item(trt8):
     builder, network, config = start(trt8, flags=0)
     builder.max_batch_size = 3
@@ -112,6 +114,7 @@ def test_on_rtx_neither_way_to_add_a_plugin_points_to_the_other(written_for, met
         getattr(network, method)([network.add_input("x", trt.float32, (1, 3))], None)
 
 
+@pytest.mark.slow
 @pytest.mark.real_builder
 @pytest.mark.parametrize("version", [8, 11])
 def test_the_real_builder_takes_both_routes(written_for, version):

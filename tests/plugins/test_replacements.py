@@ -46,6 +46,7 @@ def test_an_onnx_node_gives_what_the_plugin_gave(trt, name):
     assert_same(name, calling.through_onnx(CASES[name]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", marked(BY_HAND))
 def test_add_plugin_v2_gives_what_the_plugin_gave(trt8, name):
     assert_same(name, calling.by_hand(trt8, CASES[name]))

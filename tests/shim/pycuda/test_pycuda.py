@@ -11,6 +11,7 @@ import pytest
 
 from trtcompat.cuda.cuda_python import import_driver
 from trtcompat.shim.cuda.pycuda import make_pycuda
+from trtcompat.shim.cuda.pycuda.modules import compiler
 from trtcompat.testing import simulate
 from trtcompat.testing.simulation import current_machine
 from trtcompat.testing.standins import swapped_in
@@ -262,7 +263,6 @@ def test_failures_name_their_cause(cuda):
         cuda.pagelocked_empty((-1, -1, 3), np.float32)
     with pytest.raises(AttributeError, match=r"trtcompat\[pycuda\]"):
         cuda.module_from_file  # noqa: B018
-    compiler = importlib.import_module("pycuda.compiler")
     with pytest.raises(NotImplementedError, match=r"trtcompat\[pycuda\]"):
         compiler.SourceModule("__global__ void nothing() {}")
 

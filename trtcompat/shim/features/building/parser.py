@@ -1,4 +1,4 @@
-"""`OnnxParser`: the model is adapted to the script's era on its way in, and kept for INT8."""
+"""`OnnxParser`: the model is adapted to the script's era on its way in."""
 
 from __future__ import annotations
 
@@ -7,10 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from trtcompat import catalog
-from trtcompat.backends.native import (
-    Builder,
-    Network,
-)
+from trtcompat.backends.native import Builder, Network
 from trtcompat.builder.model import OnnxModel
 from trtcompat.builder.onnx_inputs import with_int32_inputs
 from trtcompat.builder.parse_errors import explain_failed_parse
