@@ -84,8 +84,10 @@ class Store:
         with contextlib.ExitStack() as stack:
             with contextlib.suppress(OSError, NotImplementedError):  # read-only, or has no locks
                 self._folder.mkdir(0o700, parents=True, exist_ok=True)
+                locks = self._folder / ".locks"
+                locks.mkdir(exist_ok=True)
                 # Lock files cannot be deleted safely, so keys share a bounded number of them.
-                stack.enter_context(filelock.FileLock(self._folder / ".locks" / key[:3]))
+                stack.enter_context(filelock.FileLock(locks / key[:3]))
             yield
 
     def _path(self, key: str) -> Path:
