@@ -99,7 +99,7 @@ class EngineModule(torch.nn.Module):  # type: ignore[misc,unused-ignore]
         signature = self._calls.read(feeds, None, stream).signature
         shapes = self._calls.output_shapes(signature)
         if shapes is None:
-            return [torch.from_dlpack(y) for y in self._calls.run(feeds, None, stream).values()]
+            return [self._shared(y) for y in self._calls.run(feeds, None, stream).values()]
         specs = list(zip(shapes, self._output_types))
         out = {
             output.name: torch.empty(shape, dtype=dtype, device=self._device)
@@ -111,6 +111,12 @@ class EngineModule(torch.nn.Module):  # type: ignore[misc,unused-ignore]
                 self._known.clear()
             self._known[kind] = signature, specs
         return list(out.values())
+
+    def _shared(self, array: Any) -> Any:
+        try:
+            return torch.from_dlpack(array)
+        except BufferError:  # JetPack's NumPy is too old for DLPack
+            return torch.as_tensor(array, device=self._device)
 
     def extra_repr(self) -> str:
         return repr(self.engine)

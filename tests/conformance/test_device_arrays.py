@@ -35,6 +35,8 @@ def by_dlpack(array, device=None):
 
 @pytest.mark.parametrize("wrap", [lambda array: array, by_interface, by_dlpack])
 def test_device_arrays_go_in_and_come_out(engine, wrap):
+    if wrap is by_dlpack and not hasattr(np.ndarray, "__dlpack__"):
+        pytest.skip("exporting through DLPack needs NumPy 1.22")
     b = noise(4, 3, seed=99)
     target = on_device(engine, b)
     for seed in range(12):

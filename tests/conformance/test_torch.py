@@ -60,6 +60,20 @@ def test_bfloat16_and_shape_tensors(stack, torch):
         assert torch.equal(y.cpu(), torch.ones(*map(int, to)))
 
 
+@pytest.mark.parametrize("has_dlpack", [True, False])
+def test_an_output_that_the_data_sizes(stack, torch, monkeypatch, has_dlpack):
+    if stack.library.can.compiles_at_run_time:
+        pytest.skip("TensorRT-RTX builds no data-dependent shapes")
+
+    def refuse(*arguments, **keywords):
+        raise BufferError
+
+    if not has_dlpack:
+        monkeypatch.setattr(trtcompat.DeviceArray, "__dlpack__", refuse)
+    module = module_of(stack, models.nonzero(), batches(1, 4, 1000, rest=()))
+    assert module(x=torch.tensor([0.0, 1, 0, 2], device="cuda"))["indices"].tolist() == [[1, 3]]
+
+
 @pytest.mark.parametrize("side", [False, True], ids=["default stream", "side stream"])
 @pytest.mark.gpu
 def test_it_follows_the_current_stream_and_does_not_wait(stack, torch, side):
