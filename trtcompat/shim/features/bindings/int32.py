@@ -129,8 +129,7 @@ class Int32Buffers:
 
     def _count(self, context: Context, tensor: str) -> int | None:
         """None while the shape is unset, or if it depends on the data."""
-        dims = self._library.own(context).get_tensor_shape(tensor)
-        shape = [dims[axis] for axis in range(len(dims))]  # iterating ends in a slow C++ exception
+        shape = tuple(self._library.own(context).get_tensor_shape(tensor))
         return None if -1 in shape else math.prod(shape)
 
     def _misfits(self) -> list[str]:

@@ -30,7 +30,7 @@ class PlanFacts:
         self.typed: set[str] = set()
         self.bindings_by_era: dict[int | None, Bindings] = {}
         #: Whether a call has shown that no doubt about the program's version bears on this plan.
-        self.is_checked = written_for is None
+        self.is_checked = False
 
     @cached_property
     def record(self) -> io_record.IoRecord | None:
