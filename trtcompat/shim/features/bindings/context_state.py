@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import math
 
-from trtcompat.backends.native import (
-    Context,
-)
+from trtcompat.backends.native import Context
 from trtcompat.backends.protocol import Range
 from trtcompat.dtypes import Array, numpy_dtype
 from trtcompat.shim.core import Shim

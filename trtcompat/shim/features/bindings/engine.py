@@ -7,9 +7,7 @@ import operator
 from typing import Callable
 
 from trtcompat import catalog
-from trtcompat.backends.native import (
-    Engine,
-)
+from trtcompat.backends.native import Engine
 from trtcompat.shim import report
 from trtcompat.shim.core import Shim
 from trtcompat.shim.features.bindings.numbering import UNKNOWN, Binding, bindings_of

@@ -4,10 +4,7 @@ from __future__ import annotations
 
 from typing import Callable, Sequence
 
-from trtcompat.backends.native import (
-    Address,
-    Context,
-)
+from trtcompat.backends.native import Address, Context
 from trtcompat.shim import eras, report
 from trtcompat.shim.core import Shim
 from trtcompat.shim.features.bindings import open_version

@@ -9,9 +9,7 @@ from __future__ import annotations
 import operator
 from typing import NamedTuple
 
-from trtcompat.backends.native import (
-    Engine,
-)
+from trtcompat.backends.native import Engine
 from trtcompat.errors import SetupError
 from trtcompat.shim import eras
 from trtcompat.shim.core import Shim

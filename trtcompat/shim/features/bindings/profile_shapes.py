@@ -7,10 +7,7 @@ from __future__ import annotations
 
 from typing import Callable
 
-from trtcompat.backends.native import (
-    Dims,
-    Engine,
-)
+from trtcompat.backends.native import Dims, Engine
 from trtcompat.backends.protocol import Shape, common_shape
 from trtcompat.shim.core import Shim
 from trtcompat.shim.cuda import default_stream

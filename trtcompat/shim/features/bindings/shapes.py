@@ -8,11 +8,7 @@ from typing import Sequence
 
 import numpy as np
 
-from trtcompat.backends.native import (
-    Address,
-    Context,
-    Dims,
-)
+from trtcompat.backends.native import Address, Context, Dims
 from trtcompat.backends.protocol import Range, as_range, within
 from trtcompat.dtypes import Array, numpy_dtype
 from trtcompat.shim import report

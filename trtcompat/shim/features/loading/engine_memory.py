@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-from trtcompat.backends.native import (
-    Context,
-    Engine,
-)
+from trtcompat.backends.native import Context, Engine
 from trtcompat.shim.core import Shim
 
 _OWNER = "ICudaEngine"

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from trtcompat.backends.native import (
-    Context,
-)
+from trtcompat.backends.native import Context
 from trtcompat.shim.core import Shim
 from trtcompat.shim.features.bindings import open_version
 from trtcompat.shim.features.loading import engine_memory, runtime, tensors

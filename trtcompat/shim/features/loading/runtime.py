@@ -6,9 +6,7 @@ from typing import Any
 
 from trtcompat import catalog, plan
 from trtcompat.backends.library import Library
-from trtcompat.backends.native import (
-    Engine,
-)
+from trtcompat.backends.native import Engine
 from trtcompat.backends.plugins import load_plugins
 from trtcompat.builder import io_record
 from trtcompat.shim import eras, report

@@ -8,10 +8,7 @@ from typing import Any
 
 from trtcompat.backends.callbacks import LEAST_ROOM_FOR_INDICES
 from trtcompat.backends.library import Library
-from trtcompat.backends.native import (
-    Context,
-    Dims,
-)
+from trtcompat.backends.native import Context, Dims
 from trtcompat.shim.core import Shim
 from trtcompat.shim.cuda import default_stream
 from trtcompat.shim.messages import say_once

@@ -5,14 +5,7 @@ from __future__ import annotations
 import contextlib
 from typing import Any
 
-from trtcompat.backends.native import (
-    Builder,
-    Config,
-    Layer,
-    Member,
-    Network,
-    Tensor,
-)
+from trtcompat.backends.native import Builder, Config, Layer, Member, Network, Tensor
 from trtcompat.builder.profiles import add_profiles
 from trtcompat.errors import InputError
 from trtcompat.shim import eras

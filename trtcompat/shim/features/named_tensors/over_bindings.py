@@ -8,11 +8,7 @@ import math
 from typing import Sequence
 
 from trtcompat import catalog
-from trtcompat.backends.native import (
-    Address,
-    Context,
-    Engine,
-)
+from trtcompat.backends.native import Address, Context, Engine
 from trtcompat.shim.core import Shim
 from trtcompat.shim.messages import say_once
 

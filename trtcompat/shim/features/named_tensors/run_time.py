@@ -8,11 +8,7 @@ import warnings
 from typing import Sequence
 
 from trtcompat import catalog
-from trtcompat.backends.native import (
-    Address,
-    Context,
-    Engine,
-)
+from trtcompat.backends.native import Address, Context, Engine
 from trtcompat.shim.core import Shim
 from trtcompat.shim.features.named_tensors import allocators
 from trtcompat.shim.features.named_tensors.over_bindings import (

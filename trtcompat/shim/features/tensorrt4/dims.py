@@ -5,9 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from trtcompat import catalog
-from trtcompat.backends.native import (
-    Dims,
-)
+from trtcompat.backends.native import Dims
 from trtcompat.shim.core import Shim
 
 

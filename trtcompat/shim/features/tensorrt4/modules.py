@@ -8,10 +8,7 @@ from types import ModuleType
 from typing import Any, Callable
 
 from trtcompat import catalog
-from trtcompat.backends.native import (
-    Dims,
-    Engine,
-)
+from trtcompat.backends.native import Dims, Engine
 from trtcompat.files import write_atomically
 from trtcompat.shim import report
 from trtcompat.shim.core import Shim

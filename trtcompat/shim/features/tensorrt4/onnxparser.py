@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-from trtcompat.backends.native import (
-    Member,
-    Network,
-)
+from trtcompat.backends.native import Member, Network
 from trtcompat.errors import BuildError
 from trtcompat.shim import report
 from trtcompat.shim.core import Shim
