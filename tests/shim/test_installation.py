@@ -81,6 +81,7 @@ def python(code):
     return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
 
 
+@pytest.mark.slow
 def test_install_imports_neither_tensorrt_nor_cuda():
     code = "import sys, trtcompat; trtcompat.install(8); print(*sys.modules)"
     loaded = {name.split(".")[0] for name in python(code).stdout.split()}
