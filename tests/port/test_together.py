@@ -135,3 +135,14 @@ def test_pin_holds_for_a_related_file_in_a_nested_project(project):
     nested = {"a_demo/setup.py": "", "a_demo/run.py": TRT}
     made = project({"requirements.txt": "tensorrt==8.6.1", "main.py": main, **nested})
     assert made.findings() == [("main.py", "TRT204", "port")]
+
+
+def test_helpers_of_a_newer_format_are_left_alone(project):
+    made = project({"a.py": LOOKS_UP, "b.py": LOOKS_UP})
+    made.port()
+    assert made["trt_helpers.py"].splitlines()[0].endswith('(format 1)."""')
+    newer = made["trt_helpers.py"].replace("format 1", "format 2")
+    project({"trt_helpers.py": newer, "c.py": RUNNER, "d.py": LOOKS_UP})
+    made.port()
+    assert made["trt_helpers.py"] == newer
+    assert "trt_helpers_.bind_and_enqueue" in made["c.py"]

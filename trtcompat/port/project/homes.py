@@ -8,7 +8,7 @@ from typing import Iterable, Iterator
 
 from trtcompat.port.project.graph import Graph, folders_above
 from trtcompat.port.reading.situation import HelperModule
-from trtcompat.port.writing.helpers import MODULE_NAME
+from trtcompat.port.writing.helpers import FORMAT, MODULE_NAME
 
 
 def helper_modules(graph: Graph, paths: Iterable[str]) -> dict[str, HelperModule]:
@@ -34,7 +34,8 @@ def helper_modules(graph: Graph, paths: Iterable[str]) -> dict[str, HelperModule
 def _home_in(graph: Graph, folder: str) -> str:
     stem = os.path.join(folder, MODULE_NAME)
     while os.path.lexists(f"{stem}.py") or os.path.lexists(stem):
-        if f"{stem}.py" in graph.outlines and graph.outlines[f"{stem}.py"].holds_helpers:
+        outline = graph.outlines.get(f"{stem}.py")
+        if outline and outline.holds_helpers == FORMAT:
             break
         stem += "_"
     return f"{stem}.py"

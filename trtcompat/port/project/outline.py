@@ -10,7 +10,7 @@ from trtcompat.port.loading import load
 from trtcompat.port.reading import api
 from trtcompat.port.reading.situation import Fact
 from trtcompat.port.reading.text import UnreadableError
-from trtcompat.port.writing.helpers import MODULE_DOCSTRING
+from trtcompat.port.writing.helpers import format_of
 
 _ONLY_WORDS = bytes(byte if chr(byte).isalnum() or chr(byte) == "_" else 32 for byte in range(256))
 _SIGNS = frozenset(name.encode() for name in (*api.SIGNS, *api.LIKELY))
@@ -58,8 +58,8 @@ class Outline(NamedTuple):
     #: What it is likely to tell. A right guess spares the other files a second reading.
     hints: frozenset[Fact] = frozenset()
     writes_files: bool = False
-    #: It is the module that `port` made for its helpers.
-    holds_helpers: bool = False
+    #: The format, if it is a module that `port` made for its helpers.
+    holds_helpers: int = 0
     borrowed: frozenset[str] = frozenset()
     #: The models and plans that it names.
     file_names: tuple[str, ...] = ()
@@ -91,7 +91,7 @@ def outline_of(path: str) -> Outline:
         imports_by_name=bool(words & {b"import_module", b"__import__"}),
         hints=frozenset(_HINTS[word] for word in words.intersection(_HINTS)),
         writes_files=bool(words & {b"write", b"write_bytes"}),
-        holds_helpers=code.startswith(MODULE_DOCSTRING.encode()),
+        holds_helpers=format_of(code[:200].decode("latin-1")),
         borrowed=frozenset(name.decode() for name in borrowable.intersection(members)),
         file_names=tuple(dict.fromkeys(name.decode() for name in file_names)),
     )

@@ -19,8 +19,16 @@ from trtcompat.port.reading.text import Text, parse
 from trtcompat.port.reading.tree import last_name
 
 MODULE_NAME = "trt_helpers"
-#: By this first line, later runs know the module as one to add to.
-MODULE_DOCSTRING = '"""Helpers for what TensorRT no longer does itself, from `trtcompat port`."""'
+#: Raise it when a helper changes its arguments or its meaning. `port` adds to no other format.
+FORMAT = 1
+#: By this first line, later runs know the module.
+_HEAD = '"""Helpers for what TensorRT no longer does itself, from `trtcompat port` (format '
+
+
+def format_of(code: str) -> int:
+    """The format of a module of helpers, or 0 for any other code."""
+    found = re.match(rf"{re.escape(_HEAD)}(\d{{1,4}})\)", code)
+    return int(found[1]) if found else 0
 
 
 @dataclass(frozen=True)
@@ -73,7 +81,7 @@ class Helper:
     def holds(self, module: Module, node: ast.AST) -> bool:
         """Whether a node is part of the copy that an earlier run added."""
         around = {getattr(parent, "name", None) for _, parent in module.tree.ancestors(node)}
-        is_home = module.text.code.startswith(MODULE_DOCSTRING)
+        is_home = format_of(module.text.code)
         return (self.public_name if is_home else self._private_name(module)) in around
 
     def calls_in(self, module: Module) -> list[ast.Call]:
@@ -128,7 +136,7 @@ def import_lines(helpers: Iterable[Helper]) -> list[str]:
 def module_with(wanted: Sequence[Helper], code: str) -> str:
     """The module of helpers, new if `code` is empty, with those added that it lacks."""
     newline = Text(code).newline
-    first, _, rest = (code or MODULE_DOCSTRING).partition(newline)
+    first, _, rest = (code or f'{_HEAD}{FORMAT})."""').partition(newline)
     defined = re.findall(r"(?m)^(?:def|class) (\w+)", code)
     missing = sorted(
         {h for h in wanted if h.public_name not in defined}, key=lambda h: h.public_name
