@@ -44,3 +44,9 @@ def test_port_says_so_when_the_answer_really_changes():
 def test_unpacking_what_the_scripts_own_runner_returns(returned, is_reported):
     code = f"def run():\n    context.execute_async_v2(b, s)\n    return {returned}\nx, y = run()"
     assert (("output-position", "review") in reports(code, LOADED)) == is_reported
+
+
+@pytest.mark.parametrize(("index", "is_reported"), [(1, False), (2, True)])
+def test_index_of_the_only_output_is_safe(index, is_reported):
+    code = f"context.get_binding_shape({index})\ncontext.execute_async_v2([int(x), int(y)], s)"
+    assert (("output-position", "review") in reports(code, LOADED)) == is_reported

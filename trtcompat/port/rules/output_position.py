@@ -74,7 +74,7 @@ def _order_shows(module: Module) -> ast.expr | None:
     addresses = [_addresses(call) for call in _running.executes(module)]
     origins = [o for given in addresses if given for o in module.flow.origins(given)]
     lists = {module.flow.place(given) for given in addresses if given}
-    if origins and all(_is_one_pair(module, origin) for origin in origins):
+    if _binds_one_pair(module):
         return None
     tree = module.tree
     loops: list[ast.For | ast.comprehension] = [*tree.all(ast.For), *tree.all(ast.comprehension)]
@@ -96,7 +96,14 @@ def _asserts_one_pair(module: Module) -> bool:
     return False
 
 
-def _is_one_pair(module: Module, addresses: ast.expr) -> bool:
+def _binds_one_pair(module: Module) -> bool:
+    """Whether each list of addresses is written out, with just an input and an output."""
+    lists = filter(None, map(_addresses, _running.executes(module)))
+    origins = [origin for given in lists for origin in module.flow.origins(given)]
+    return bool(origins) and all(map(_is_one_pair, origins))
+
+
+def _is_one_pair(addresses: ast.expr) -> bool:
     if not isinstance(addresses, (ast.List, ast.Tuple)) or len(addresses.elts) != 2:
         return False
     return not any(isinstance(element, ast.Starred) for element in addresses.elts)
@@ -213,9 +220,11 @@ def _is_past_first(module: Module, index: ast.expr) -> bool:
 
 
 def _indices(module: Module) -> Iterator[ast.expr]:
+    has_one_output = _binds_one_pair(module)
     for call in (*module.calls_of(*_GETTERS), *module.flow.calls_named("get_tensor_name")):
         index = syntax.argument(call, 0, *KEYWORDS)
-        if index and _is_past_first(module, index):
+        is_the_output = index and has_one_output and module.constants.get(index) == 1
+        if index and _is_past_first(module, index) and not is_the_output:
             yield index
 
 
