@@ -109,3 +109,14 @@ def test_lengths_are_followed_through_an_old_models_shape_tensors(trt):
     constants = {"divisors": np.array([1, 2], np.int64), "two": np.array([2], np.int64)}
     _, network, _parser = parse(trt, models.onnx_model(nodes, *ends, opset=11, **constants))
     assert tuple(network.get_output(0).shape) == (-1, 3, 2)
+
+
+@pytest.mark.simulated
+@pytest.mark.versions("8.5")
+def test_a_fill_has_the_output_type_that_it_is_given(trt):
+    _, network, _ = start(trt)
+    layer = network.add_fill((3,), trt.FillOperation.LINSPACE)
+    layer.set_output_type(0, trt.int32)
+    assert layer.get_output(0).dtype == trt.int32
+    total = network.add_elementwise(*[layer.get_output(0)] * 2, trt.ElementWiseOperation.SUM)
+    assert total.get_output(0).dtype == trt.int32

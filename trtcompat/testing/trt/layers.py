@@ -345,7 +345,7 @@ class ILayer:
 
     @property
     def converts_to(self) -> str | None:
-        return self._output_types.get(0) if self.kind == "IDENTITY" else None
+        return self._output_types.get(0) if self.kind in ("FILL", "IDENTITY") else None
 
     def output_type_is_set(self, index: int) -> bool:
         return index in self._output_types

@@ -179,7 +179,8 @@ class IFillLayer(HandLayer):
                 as_shape(known)
             )
         follows = start is not None and self.network.world.major < 10
-        kind = start.element_type if start and follows else operators.ELEMENT_TYPES[self.to_type]
+        chosen = operators.ELEMENT_TYPES[self.converts_to or self.to_type]
+        kind = start.element_type if start and follows else chosen
         wide = kind if kind in INTEGERS else FLOAT
         require(steps or len(known) == 1, "Without a tensor of steps, the output has one axis.")
         result = self.g.operand(start or self.alpha, wide).cast(wide)
