@@ -1,5 +1,8 @@
 """What the FP16 pass does to a network, on the real builder."""
 
+import logging
+import re
+
 import numpy as np
 import pytest
 
@@ -14,6 +17,7 @@ from trtcompat.errors import BuildError
 pytestmark = pytest.mark.real_builder
 
 
+@pytest.mark.slow
 def test_resnet_plan_shrinks(rtx):
     model = resnet18(32)
     assert build_plan(rtx, model, precision="fp16").nbytes < 0.65 * build_plan(rtx, model).nbytes
@@ -40,6 +44,7 @@ def test_every_product_is_half_and_io_is_kept(rtx, model):
     assert bench.notes == []
 
 
+@pytest.mark.slow
 def test_transformer_with_dynamic_shapes_shrinks(rtx):
     model = transformer(layers=1, width=256, vocabulary=2048, opset=13)
     profile = dict.fromkeys(("ids", "mask"), ((1, 8), (2, 16), (4, 32)))
@@ -110,6 +115,21 @@ def test_pins(rtx):
     assert types(layer_precisions={"product": float32}) == ["FLOAT", "HALF", "FLOAT"]
     assert types(output_types={"again": float32}) == ["HALF", "FLOAT", "FLOAT"]
     assert types(layer_precisions={"abs": float16}) == ["HALF", "HALF", "HALF"]
+
+
+@pytest.mark.parametrize(("model", "kept"), [(models.perceptron, "first"), (models.residual, "c1")])
+def test_a_kept_product_is_not_fused_with_a_narrowing_cast(rtx, caplog, model, kept):
+    """Such a kernel builds, and on a GPU does not compile."""
+
+    def list_kernels(config):
+        config.profiling_verbosity = rtx.trt.ProfilingVerbosity.DETAILED
+
+    with caplog.at_level(logging.DEBUG, "trtcompat"):
+        build_plan(rtx, model(), precision="fp16", keep_fp32=kept, configure=list_kernels)
+    fused = re.findall(r"LayerType: runtime_fusion.*", caplog.text)
+    types = [re.findall(r"Datatype: (\w+)", kernel) for kernel in fused]
+    assert types
+    assert ("Float", "Half") not in [(each[0], each[-1]) for each in types]
 
 
 def test_an_unused_layer_keeps_its_types(rtx):

@@ -120,7 +120,7 @@ CASES = {
         {"k": np.ones(16, np.float32)},
     ),
 }
-# TensorRT-RTX rounds these to TF32 in any build, so they can only be as good as in FP32.
+# TensorRT-RTX 1.4 rounds these to TF32 in any build, so they can only be as good as in FP32.
 LONG_PRODUCTS = ("Fourier features", "a product of counts", "ids chosen by a product")
 
 
@@ -144,7 +144,7 @@ def test_it_survives(library, case, precision):
         actual = engine.run(feeds)["y"]
     expected = reference(model, feeds)["y"]
     if case in LONG_PRODUCTS and library.can.compiles_at_run_time:
-        with trtcompat.build(model, tf32=False) as engine:
+        with trtcompat.build(model) as engine:
             expected = engine.run(feeds)["y"]
 
     np.testing.assert_allclose(actual, expected, rtol=1e-6, atol=2e-3)
