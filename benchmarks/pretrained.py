@@ -48,7 +48,7 @@ def decoder(repository):
     positions = FAR_POSITION + np.arange(len(ids))
     feeds = {"input_ids": np.int64([ids]), "position_ids": positions[None]}
     feeds["attention_mask"] = np.ones_like(feeds["input_ids"])
-    return load(transformers.AutoModel, repository, use_cache=False), feeds, ["last_hidden_state"]
+    return load(transformers.AutoModelForCausalLM, repository, use_cache=False), feeds, ["logits"]
 
 
 def encoder(repository):
@@ -97,6 +97,7 @@ def main():
     parser.add_argument("--only", action="append", metavar="NAME")
     args = parser.parse_args()
     cases = {
+        "pythia": (decoder, "EleutherAI/pythia-14m"),
         "smollm2": (decoder, "HuggingFaceTB/SmolLM2-135M-Instruct"),
         "minilm": (encoder, "sentence-transformers/all-MiniLM-L6-v2"),
         "flan-t5": (encoder, "google/flan-t5-small"),
