@@ -73,6 +73,7 @@ def test_guarded_use_is_a_note_and_no_finding(cli):
     assert cli("check --format json a.py")[:2] == (0, "[]\n")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["check", "check --format json", "port --diff"])
 def test_reader_that_leaves_causes_no_complaint(tmp_path, command):
     (tmp_path / "a.py").write_text(OLD)
@@ -237,6 +238,7 @@ def test_docs_describe_every_rule():
     assert described == [(rule.code, rule.name) for rule in rules.all_rules()]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("target", "version"), [(10, "10.16"), (11, "11.4")])
 @pytest.mark.parametrize("era", [7, 8])
 def test_ported_examples_run_by_themselves(cli, era, target, version):

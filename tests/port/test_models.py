@@ -57,6 +57,7 @@ def test_build_keeps_the_old_behaviour(project, change, target, new):
     assert made.count("trtcompat.install") == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("change", CHANGED)
 def test_shim_keeps_it_for_a_plan_built_elsewhere(project, change):
     model, dtype, expected = CHANGED[change]

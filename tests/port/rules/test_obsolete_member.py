@@ -1,4 +1,4 @@
-from tests.port.support import ANSWER, LOADED, PARSED, READY, port, reports, same_results
+from tests.port.support import ANSWER, LOADED, PARSED, READY, port, reports, run_on, same_results
 
 
 def test_fixed_answers():
@@ -68,3 +68,13 @@ def test_networks_implicit_batch_is_false():
     code = "result = network.has_implicit_batch_dimension"
     assert port(code, PARSED, target=11, written_for="8").endswith("result = False")
     assert same_results(code, PARSED, target=11) is False
+
+
+def test_fill_gets_its_type_on_11():
+    code = "layer = network.add_fill((2,), trt.FillOperation.LINSPACE)\n"
+    ported = port(
+        code + "result = layer.get_output(0).dtype.name", PARSED, target=11, written_for="8"
+    )
+    assert "LINSPACE, trt.float32)" in ported
+    assert run_on("11.4", ported) == "FLOAT"
+    assert port(code, PARSED, written_for="8").endswith(code)

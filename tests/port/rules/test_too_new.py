@@ -13,11 +13,14 @@ MAIN = """
     result = infer(engine, np.ones((2, 3), np.float32)), engine.device_memory_size >= 0
 """
 HALF = BUILDER.replace("config.max_", "config.set_flag(trt.BuilderFlag.FP16); config.max_")
+#: TensorRT 8.5's own `nptype` fails on NumPy 1.24 to 1.26.
+FLOATS = RUNNER.replace("trt.nptype(engine.get_binding_dtype(i))", "'f4'")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("oldest", "needs_shim"), [("8.4", True), ("8.5", False), ("10.0", False)])
 def test_port_runs_on_everything_from_the_oldest_on(project, oldest, needs_shim):
-    files = {"build.py": HALF, "runner.py": RUNNER, "main.py": MAIN, "model.onnx": models.linear(2)}
+    files = {"build.py": HALF, "runner.py": FLOATS, "main.py": MAIN, "model.onnx": models.linear(2)}
     made = project({**files, "pyproject.toml": f"[tool.trtcompat]\noldest = '{oldest}'"})
     expected = made.keeps_result(".", new="11.4")
     assert bool(made.count("trtcompat.install")) == needs_shim

@@ -123,6 +123,22 @@ def quantized_type(module: Module) -> Iterator[Finding]:
             yield rule.fixable(module, call.func, message, help, write, Remedy.SHIM)
 
 
+@rule.inspects
+def fill_type(module: Module) -> Iterator[Finding]:
+    """It is FP32 by default wherever it may be left out."""
+    is_due = module.predates_10 and not module.must_run_before(FIRST_WITHOUT_BINDINGS)
+    is_due = is_due and module.lacks(api.NETWORK, "add_quantize")
+    for call in module.flow.calls_named("add_fill") if is_due else ():
+        is_ours = api.NETWORK in module.types.classes(getattr(call.func, "value", call))
+        is_short = len(call.args) + len(call.keywords) == 2 and not syntax.unpacks(call)
+        if is_ours and is_short and not module.is_guarded(call):
+            message = "`add_fill` needs an `output_type` on TensorRT-RTX 1.4"
+            write = functools.partial(_add_output_type, call)
+            yield rule.fixable(
+                module, call.func, message, "Pass `trt.float32`.", write, Remedy.SHIM
+            )
+
+
 def _add_output_type(call: ast.Call, fix: Fix) -> None:
     if fix.module.must_run_before(FIRST_WITHOUT_BINDINGS):
         raise CannotRewriteError("The oldest version does not take that argument.")
