@@ -48,6 +48,8 @@ def random_model(name, images):
             module.momentum = 1.0
             torch.nn.init.uniform_(module.weight, 0.25, 0.75)
             torch.nn.init.normal_(module.bias, 0.5, 0.2)
+        elif isinstance(module, torch.nn.ReLU6):  # torch2trt skips its hardtanh, with a warning
+            module.forward = lambda x: torch.nn.functional.relu6(x)
         elif isinstance(module, (torch.nn.Conv2d, torch.nn.Linear)):
             torch.nn.init.kaiming_normal_(module.weight)
             if module.bias is not None:
