@@ -98,6 +98,7 @@ def open_session(model: bytes) -> Any:
     options.log_severity_level = 4
     options.intra_op_num_threads = 1  # no pool to start, or to lose in a fork
     options.enable_cpu_mem_arena = False
+    options.enable_mem_reuse = False  # with dynamic shapes, 1.17 reuses buffers that are in use
     # Beyond this level onnxruntime swaps in integer kernels that round otherwise.
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
     # That one breaks a graph in which an Identity feeds both an output's Identity and another node.
