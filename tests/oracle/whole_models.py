@@ -41,6 +41,11 @@ def random_model(name, images):
         def forward(self, x):
             return self[0](x)["out"]
 
+    written_out = {  # torch2trt skips these, with a warning
+        torch.nn.ReLU6: lambda x: torch.nn.functional.relu6(x),
+        torch.nn.Hardsigmoid: lambda x: torch.nn.functional.relu6(x + 3) / 6,
+        torch.nn.Hardswish: lambda x: x * torch.nn.functional.relu6(x + 3) / 6,
+    }
     is_segmenter = name in SEGMENTERS.split()
     model = get_model(name, **({"weights_backbone": None} if is_segmenter else {})).cuda()
     for module in model.modules():
@@ -48,8 +53,8 @@ def random_model(name, images):
             module.momentum = 1.0
             torch.nn.init.uniform_(module.weight, 0.25, 0.75)
             torch.nn.init.normal_(module.bias, 0.5, 0.2)
-        elif isinstance(module, torch.nn.ReLU6):  # torch2trt skips its hardtanh, with a warning
-            module.forward = lambda x: torch.nn.functional.relu6(x)
+        elif type(module) in written_out:
+            module.forward = written_out[type(module)]
         elif isinstance(module, (torch.nn.Conv2d, torch.nn.Linear)):
             torch.nn.init.kaiming_normal_(module.weight)
             if module.bias is not None:
