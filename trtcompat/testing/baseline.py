@@ -27,6 +27,7 @@ class Baseline:
         if self._version is None:
             return []
         name = re.sub(r"[^\w.]+", "-", f"trtcompat-calls {cell.tier} {self._version}")
+        session.create_tmp()  # with --no-venv, nox 2025.2 has not made the parent of its cache
         folder = session.cache_dir.resolve() / name
         if cell.tensorrt == self._version and cell.tier not in self._recorded:
             self._recorded.add(cell.tier)
