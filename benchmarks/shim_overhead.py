@@ -72,9 +72,9 @@ class Unpatched:
     """TensorRT's own two methods, which the shim wraps once a plan needs converting."""
 
     def __init__(self, context):
-        own = find_tensorrt().own(context)
-        self.set_tensor_address = own.set_tensor_address
-        self.execute_async_v3 = own.execute_async_v3
+        unpatched = find_tensorrt().unpatched(context)
+        self.set_tensor_address = unpatched.set_tensor_address
+        self.execute_async_v3 = unpatched.execute_async_v3
 
 
 def measure(engine, through_shim, cuda, rounds):

@@ -68,6 +68,7 @@ def command(tmp_path):
     return run
 
 
+@pytest.mark.slow
 def test_run_check_and_port_follow_the_table_and_the_catalog(command):
     def ran(*options):
         status, said = command("run", "--simulate", f"{NEXT}.0", *options, "main.py")

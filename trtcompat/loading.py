@@ -71,7 +71,7 @@ def deserialize(
     library: Library, provider: Provider, plan: memoryview, options: LoadOptions
 ) -> LoadedEngine:
     with library.log.capture() as errors:
-        runtime = library.own(create_runtime(library))
+        runtime = library.unpatched(create_runtime(library))
         if options.allow_host_code and library.has("Runtime.engine_host_code_allowed"):
             runtime.engine_host_code_allowed = True
         if options.dla_core is not None:

@@ -127,7 +127,7 @@ def build_engine(
         return None
     library = _library_of(builder)
     # TensorRT-RTX has no DLA, and logs an error when asked about one.
-    core = -1 if library.can.compiles_at_run_time else library.own(config).DLA_core
+    core = -1 if library.can.compiles_at_run_time else library.unpatched(config).DLA_core
     return load_built(library, library.module.Runtime(builder.logger), plan, core)
 
 
@@ -139,12 +139,12 @@ def _is_shimmed(library: Library, config: Any) -> bool:
 def _calibration_config(
     library: Library, builder: Any, config: Any, undo: contextlib.ExitStack
 ) -> Any:
-    quick, own = quick_config(library, builder), library.own(config)
+    quick, unpatched = quick_config(library, builder), library.unpatched(config)
     if of(config).calibration_profile is not None:
-        library.own(quick).add_optimization_profile(of(config).calibration_profile)
-    elif own.num_optimization_profiles:  # which a config does not give back
-        undo.callback(setattr, own, "flags", own.flags)
-        own.flags = library.own(quick).flags
+        library.unpatched(quick).add_optimization_profile(of(config).calibration_profile)
+    elif unpatched.num_optimization_profiles:  # which a config does not give back
+        undo.callback(setattr, unpatched, "flags", unpatched.flags)
+        unpatched.flags = library.unpatched(quick).flags
         return config
     return quick
 
@@ -166,7 +166,9 @@ def _claim(library: Library, network: Any) -> NetworkRequests:
     producers = {tensor: layer.name for layer in layers for tensor in layer.outputs}
     for tensor in (*editor.inputs(), *producers):
         for kind, value in _unclaimed.pop(tensor, {}).items():
-            name = producers[tensor] if kind == "layer_precisions" else editor.own(tensor).name
+            name = (
+                producers[tensor] if kind == "layer_precisions" else editor.unpatched(tensor).name
+            )
             table = getattr(requests, kind)
             table.pop(name, None)
             if value is not None:

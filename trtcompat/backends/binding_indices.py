@@ -19,9 +19,9 @@ class BindingEngine:
 
     def __init__(self, library: Library, engine: Any) -> None:
         self._library = library
-        self._engine = own = library.own(engine)
-        self.profile_count: int = max(own.num_optimization_profiles, 1)
-        self._width: int = own.num_bindings // self.profile_count
+        self._engine = unpatched = library.unpatched(engine)
+        self.profile_count: int = max(unpatched.num_optimization_profiles, 1)
+        self._width: int = unpatched.num_bindings // self.profile_count
         self.tensors = tuple(self._describe(index) for index in range(self._width))
 
     def _describe(self, index: int) -> Tensor:
@@ -55,7 +55,7 @@ class BindingContext:
     def __init__(
         self, library: Library, context: Any, tensors: tuple[Tensor, ...], profile_count: int
     ) -> None:
-        self._context = library.own(context)
+        self._context = library.unpatched(context)
         self._switches_on_a_stream = library.has("IExecutionContext.set_optimization_profile_async")
         self._log = library.log
         self._tensors = tensors

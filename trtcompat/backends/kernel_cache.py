@@ -40,13 +40,16 @@ class KernelCache:
     def new_config(self) -> Any:
         """For `create_execution_context`."""
         if not (self._caches and self._shared):
-            own, kernels = self._library.own, self._serialize() if self._caches else self._stored
-            config = own(self._engine).create_runtime_config()
-            cache = own(config).create_runtime_cache()
+            unpatched, kernels = (
+                self._library.unpatched,
+                self._serialize() if self._caches else self._stored,
+            )
+            config = unpatched(self._engine).create_runtime_config()
+            cache = unpatched(config).create_runtime_cache()
             with self._library.log.capture():
-                if kernels and not own(cache).deserialize(kernels):
+                if kernels and not unpatched(cache).deserialize(kernels):
                     self._stored = b""
-            own(config).set_runtime_cache(cache)
+            unpatched(config).set_runtime_cache(cache)
             self._caches.append((config, cache))
         return self._caches[-1][0]
 
@@ -60,4 +63,4 @@ class KernelCache:
 
     def _serialize(self) -> bytes:
         with self._library.log.capture():
-            return bytes(self._library.own(self._caches[0][1]).serialize() or b"")
+            return bytes(self._library.unpatched(self._caches[0][1]).serialize() or b"")

@@ -82,7 +82,7 @@ class Library:
         return self._snapshot.has(dotted_name)
 
     def intercept(self, owner: str, name: str, wrap: Callable[[Any], Any]) -> Callable[[], None]:
-        """Wrap one of TensorRT's methods for all callers, `own` included. Returns the undoing."""
+        """Wrap a method of TensorRT for all callers, `unpatched` included. Returns the undoing."""
         cls = getattr(self.trt, owner)
         stored = vars(cls)[name]
         self._snapshot.replace(cls, name, wrap(getattr(cls, name)))
@@ -94,7 +94,7 @@ class Library:
 
         return undo
 
-    def own(self, target: Native) -> Native:
+    def unpatched(self, target: Native) -> Native:
         """An object, a class or the module with only TensorRT's own attributes.
 
         Pass the target itself, not this view, as an argument to TensorRT.
@@ -104,7 +104,7 @@ class Library:
     @property
     def trt(self) -> Any:
         """The module's own names."""
-        return self.own(self.module)
+        return self.unpatched(self.module)
 
 
 _libraries: dict[ModuleType, Library] = {}

@@ -59,7 +59,7 @@ class LoadedEngine:
             _hide_deprecations()
         self.library = library
         self.native = engine
-        self._engine = library.own(engine)
+        self._engine = library.unpatched(engine)
         self._adapters = _adapters_for(library, engine, api)
         self.adapter = self._adapters.get(choose_api(library, api)) or self._adapters["bindings"]
         self._refuse_other_formats()
@@ -137,7 +137,7 @@ def _hide_deprecations() -> None:
 def _adapters_for(library: Library, engine: Any, api: str) -> dict[str, EngineAdapter]:
     """One for each API that can run the engine."""
     adapters: dict[str, EngineAdapter] = {}
-    if library.can.implicit_batch and library.own(engine).has_implicit_batch_dimension:
+    if library.can.implicit_batch and library.unpatched(engine).has_implicit_batch_dimension:
         if api == "tensors":
             raise InputError(
                 'Only binding indices can run an implicit-batch engine. Use api="auto".'

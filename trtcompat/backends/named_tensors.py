@@ -14,10 +14,10 @@ class NamedTensorEngine:
 
     def __init__(self, library: Library, engine: Any) -> None:
         self._library = library
-        self._engine = own = library.own(engine)
-        self.profile_count: int = own.num_optimization_profiles
+        self._engine = unpatched = library.unpatched(engine)
+        self.profile_count: int = unpatched.num_optimization_profiles
         self.exclusive_profiles = not library.can.shared_profiles
-        names = [own.get_tensor_name(index) for index in range(own.num_io_tensors)]
+        names = [unpatched.get_tensor_name(index) for index in range(unpatched.num_io_tensors)]
         self.tensors = tuple(self._describe(name) for name in names)
         if library.has("ICudaEngine.get_aliased_input_tensor"):
             self._pair_aliases()
@@ -82,7 +82,7 @@ class NamedTensorEngine:
         return profile * len(self.tensors) + tensor
 
     def adapt(self, context: Any) -> NamedTensorContext:
-        return NamedTensorContext(self._library.own(context), self.tensors)
+        return NamedTensorContext(self._library.unpatched(context), self.tensors)
 
 
 class NamedTensorContext:

@@ -37,7 +37,7 @@ def _load_library(library: Library, path: str) -> None:
     lists_its_plugins = hasattr(loaded, "getCreators") or hasattr(loaded, "getPluginCreators")
     if lists_its_plugins and library.has("IPluginRegistry.load_library"):
         with library.log.capture():  # a second load is logged as an error
-            library.own(library.trt.get_plugin_registry()).load_library(path)
+            library.unpatched(library.trt.get_plugin_registry()).load_library(path)
 
 
 def is_registered(library: Library, name: str, version: str) -> bool:
@@ -49,7 +49,7 @@ def is_registered(library: Library, name: str, version: str) -> bool:
 
 def registered_plugins(library: Library) -> set[tuple[str, str]]:
     """Names and versions. Asking TensorRT for one that is missing would log an error."""
-    registry = library.own(library.trt.get_plugin_registry())
+    registry = library.unpatched(library.trt.get_plugin_registry())
     lists_all = library.has("IPluginRegistry.all_creators")
     creators = registry.all_creators if lists_all else registry.plugin_creator_list
     return {(creator.name, creator.plugin_version) for creator in creators}

@@ -45,7 +45,11 @@ class Snapshot:
             from trtcompat import catalog  # slow to import, and seldom needed
 
             change = catalog.find(cls.__name__, name)
-            if change is None or change.renamed_to is None or change.fit is not catalog.Fit.EXACT:
+            if (
+                change is None
+                or change.renamed_to is None
+                or change.fidelity is not catalog.Fidelity.EXACT
+            ):
                 raise
             return self.get(target, change.renamed_to)
         bind = getattr(type(attribute), "__get__", None)

@@ -18,7 +18,9 @@ def prepare_attention(editor: NetworkEditor) -> None:
     for layer in layers:
         if layer.kind == "ATTENTION_INPUT":
             # The fused kernel is still preferred. There is none for FP32, or for some head sizes.
-            editor.assign(editor.own(editor.properties(layer).attention), "decomposable", True)
+            editor.assign(
+                editor.unpatched(editor.properties(layer).attention), "decomposable", True
+            )
             query, key = layer.inputs[:2]
             if _source(query, producers) is _source(key, producers):
                 # The builder crashes on a query that is its own key, and sees through factors.
@@ -33,8 +35,8 @@ def _source(tensor: Any, producers: dict[Any, Layer]) -> Any:
 
 
 def _disguised(editor: NetworkEditor, tensor: Any, operation: str, neutral: float) -> Any:
-    view = editor.own(tensor)
+    view = editor.unpatched(tensor)
     constant = editor.constant(np.full((1,) * len(view.shape), neutral, np.float32))
     member = getattr(editor.library.trt.ElementWiseOperation, operation)
     layer = editor.network.add_elementwise(tensor, editor.cast(constant, view.dtype), member)
-    return editor.own(layer).get_output(0)
+    return editor.unpatched(layer).get_output(0)

@@ -27,14 +27,14 @@ _SETTINGS = (
 
 def held_kernel(editor: NetworkEditor, layer: Layer) -> Array | None:
     """In the shape that a tensor of weights has; None if the layer reads such a tensor already."""
-    own = editor.properties(layer)
-    kernel = as_array(own.kernel)
+    properties = editor.properties(layer)
+    kernel = as_array(properties.kernel)
     if not kernel.size:
         return None
-    window, maps = tuple(own.kernel_size_nd), own.num_output_maps
+    window, maps = tuple(properties.kernel_size_nd), properties.num_output_maps
     if layer.kind == "CONVOLUTION":
         return kernel.reshape(maps, kernel.size // (maps * math.prod(window)), *window)
-    return kernel.reshape(-1, maps // own.num_groups, *window)
+    return kernel.reshape(-1, maps // properties.num_groups, *window)
 
 
 def add_twin(
@@ -44,46 +44,48 @@ def add_twin(
 
     Without `bias` it holds the layer's own. The caller connects the result to its readers.
     """
-    own, nothing = editor.properties(layer), editor.library.trt.Weights()
-    held_bias = own.bias if bias is None and as_array(own.bias).size else nothing
+    properties, nothing = editor.properties(layer), editor.library.trt.Weights()
+    held_bias = properties.bias if bias is None and as_array(properties.bias).size else nothing
     add = getattr(editor.network, _ADDERS[layer.kind])
-    twin = editor.own(add(data, own.num_output_maps, own.kernel_size_nd, nothing, held_bias))
+    twin = editor.unpatched(
+        add(data, properties.num_output_maps, properties.kernel_size_nd, nothing, held_bias)
+    )
     twin.set_input(1, kernel)
     for tensor in layer.inputs[2:] if bias is None else [bias]:
         twin.set_input(2, tensor)
     for setting in _SETTINGS:
-        setattr(twin, setting, getattr(own, setting))
+        setattr(twin, setting, getattr(properties, setting))
     pass_names(editor, layer, twin, twin.get_output(0))
     return twin.get_output(0)
 
 
 def is_fully_connected(editor: NetworkEditor, layer: Layer) -> bool:
     """Whether a convolution takes one pixel to one pixel, as the shim's fully connected ones do."""
-    own = editor.properties(layer)
-    ends = (editor.own(tensor).shape for tensor in (layer.inputs[0], layer.outputs[0]))
-    is_plain = layer.kind == "CONVOLUTION" and own.num_groups == 1 and len(layer.inputs) == 1
-    sizes = [tuple(own.kernel_size_nd), *(tuple(shape)[-2:] for shape in ends)]
+    properties = editor.properties(layer)
+    ends = (editor.unpatched(tensor).shape for tensor in (layer.inputs[0], layer.outputs[0]))
+    is_plain = layer.kind == "CONVOLUTION" and properties.num_groups == 1 and len(layer.inputs) == 1
+    sizes = [tuple(properties.kernel_size_nd), *(tuple(shape)[-2:] for shape in ends)]
     return is_plain and sizes == [(1, 1)] * 3
 
 
 def add_product_twin(editor: NetworkEditor, layer: Layer, rows: Any, kernel: Any, rank: int) -> Any:
     """As `add_twin`, for a fully connected layer: `rows` (..., C) times `kernel` (..., K, C)."""
     operations, network = editor.library.trt.MatrixOperation, editor.network
-    twin = editor.own(
+    twin = editor.unpatched(
         network.add_matrix_multiply(rows, operations.NONE, kernel, operations.TRANSPOSE)
     )
     result, bias = twin.get_output(0), as_array(editor.properties(layer).bias)
     if bias.size:
         summand = editor.constant(bias.reshape(*[1] * (rank - 1), -1))
         add = editor.library.trt.ElementWiseOperation.SUM
-        result = editor.own(network.add_elementwise(result, summand, add)).get_output(0)
+        result = editor.unpatched(network.add_elementwise(result, summand, add)).get_output(0)
     result = reshaped(editor, result, (*[0] * rank, 1, 1))
     pass_names(editor, layer, twin, result)
     return result
 
 
 def reshaped(editor: NetworkEditor, tensor: Any, dims: tuple[int, ...]) -> Any:
-    shuffle = editor.own(editor.network.add_shuffle(tensor))
+    shuffle = editor.unpatched(editor.network.add_shuffle(tensor))
     shuffle.reshape_dims = dims
     return shuffle.get_output(0)
 
@@ -91,7 +93,7 @@ def reshaped(editor: NetworkEditor, tensor: Any, dims: tuple[int, ...]) -> Any:
 def pass_names(editor: NetworkEditor, layer: Layer, twin: Any, result: Any) -> None:
     """The twin and its result take the names of the layer and of its output."""
     editor.pass_name(layer.outputs[0], result)
-    editor.assign(editor.own(layer.native), "name", spare_name(layer.name))
+    editor.assign(editor.unpatched(layer.native), "name", spare_name(layer.name))
     editor.assign(twin, "name", layer.name)
 
 

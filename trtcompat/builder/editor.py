@@ -52,9 +52,9 @@ class NetworkEditor(contextlib.ExitStack):
     def __init__(self, library: Library, network: Any) -> None:
         super().__init__()
         self.library = library
-        self.own = library.own
+        self.unpatched = library.unpatched
         self.types = library.trt.DataType
-        self.network = library.own(network)
+        self.network = library.unpatched(network)
         self._native_network = network
         self.strongly_typed = is_strongly_typed(library, network)
         self.borrowed_arrays: list[Array] = []
@@ -64,10 +64,10 @@ class NetworkEditor(contextlib.ExitStack):
         return [self._read(self.network.get_layer(i)) for i in range(self.network.num_layers)]
 
     def _read(self, native: Any) -> Layer:
-        own = self.own(native)
-        inputs = tuple(own.get_input(index) for index in range(own.num_inputs))
-        outputs = tuple(own.get_output(index) for index in range(own.num_outputs))
-        return Layer(native, own.type.name, own.name, inputs, outputs)
+        unpatched = self.unpatched(native)
+        inputs = tuple(unpatched.get_input(index) for index in range(unpatched.num_inputs))
+        outputs = tuple(unpatched.get_output(index) for index in range(unpatched.num_outputs))
+        return Layer(native, unpatched.type.name, unpatched.name, inputs, outputs)
 
     def inputs(self) -> list[Any]:
         return [self.network.get_input(index) for index in range(self.network.num_inputs)]
@@ -75,31 +75,31 @@ class NetworkEditor(contextlib.ExitStack):
     def outputs(self) -> list[Any]:
         """Without those that are marked only for shapes, which cannot be marked again."""
         tensors = map(self.network.get_output, range(self.network.num_outputs))
-        return [tensor for tensor in tensors if self.own(tensor).is_execution_tensor]
+        return [tensor for tensor in tensors if self.unpatched(tensor).is_execution_tensor]
 
     def properties(self, layer: Layer) -> Any:
         """The layer with the properties of its kind, such as `kernel`."""
         cls = getattr(self.library.trt, _LAYER_CLASSES[layer.kind])
         if not isinstance(layer.native, cls):
             layer.native.__class__ = cls
-        return self.own(layer.native)
+        return self.unpatched(layer.native)
 
     def build(self, config: Any) -> Any:
         """The plan of the network as it is now, or None."""
-        builder = self.own(self.network.builder)
+        builder = self.unpatched(self.network.builder)
         return builder.build_serialized_network(self._native_network, config)
 
     def cast(self, tensor: Any, dtype: Any) -> Any:
-        return self.own(self.network.add_cast(tensor, dtype)).get_output(0)
+        return self.unpatched(self.network.add_cast(tensor, dtype)).get_output(0)
 
     def set_input(self, layer: Layer, index: int, tensor: Any) -> None:
-        own = self.own(layer.native)
-        self.callback(own.set_input, index, own.get_input(index))
-        own.set_input(index, tensor)
+        unpatched = self.unpatched(layer.native)
+        self.callback(unpatched.set_input, index, unpatched.get_input(index))
+        unpatched.set_input(index, tensor)
 
     def constant(self, values: Array, name: str | None = None) -> Any:
         self.borrowed_arrays.append(values)
-        layer = self.own(self.network.add_constant(values.shape, values))
+        layer = self.unpatched(self.network.add_constant(values.shape, values))
         if name is not None:
             self.assign(layer, "name", name)
         return layer.get_output(0)
@@ -112,23 +112,23 @@ class NetworkEditor(contextlib.ExitStack):
 
     def constrain(self, layer: Layer, dtype: Any) -> None:
         """Ask a weakly typed TensorRT to compute the layer, and keep its result, in that type."""
-        own = self.own(layer.native)
-        _set_quietly(own, "precision", dtype)
-        _quietly(own.set_output_type, 0, dtype)
-        self.callback(_quietly, own.reset_precision)
-        self.callback(_quietly, own.reset_output_type, 0)
+        unpatched = self.unpatched(layer.native)
+        _set_quietly(unpatched, "precision", dtype)
+        _quietly(unpatched.set_output_type, 0, dtype)
+        self.callback(_quietly, unpatched.reset_precision)
+        self.callback(_quietly, unpatched.reset_output_type, 0)
 
     def get_flag(self, config: Any, name: str) -> bool:
         """False if this TensorRT has no such builder flag."""
         flags = self.library.trt.BuilderFlag
         exists = self.library.has(f"BuilderFlag.{name}")
-        return exists and bool(self.own(config).get_flag(getattr(flags, name)))
+        return exists and bool(self.unpatched(config).get_flag(getattr(flags, name)))
 
     def set_flag(self, config: Any, name: str, on: bool = True) -> None:
         if self.get_flag(config, name) != on:
-            own, flag = self.own(config), getattr(self.library.trt.BuilderFlag, name)
-            (own.set_flag if on else own.clear_flag)(flag)
-            self.callback(own.clear_flag if on else own.set_flag, flag)
+            unpatched, flag = self.unpatched(config), getattr(self.library.trt.BuilderFlag, name)
+            (unpatched.set_flag if on else unpatched.clear_flag)(flag)
+            self.callback(unpatched.clear_flag if on else unpatched.set_flag, flag)
 
     def assign(self, view: Any, name: str, value: Any) -> None:
         before = getattr(view, name)
@@ -146,9 +146,9 @@ class NetworkEditor(contextlib.ExitStack):
             self.network.mark_output(tensor)
 
     def pass_name(self, giver: Any, taker: Any) -> None:
-        name = self.own(giver).name
-        self.assign(self.own(giver), "name", spare_name(name))
-        self.assign(self.own(taker), "name", name)
+        name = self.unpatched(giver).name
+        self.assign(self.unpatched(giver), "name", spare_name(name))
+        self.assign(self.unpatched(taker), "name", name)
 
 
 def _set_quietly(view: Any, name: str, value: Any) -> None:
@@ -163,8 +163,10 @@ def _quietly(function: Callable[..., object], *arguments: Any) -> None:
 
 
 def has_layer(library: Library, network: Any, *kinds: str) -> bool:
-    own = library.own(network)
-    layers = (library.own(own.get_layer(index)) for index in range(own.num_layers))
+    unpatched = library.unpatched(network)
+    layers = (
+        library.unpatched(unpatched.get_layer(index)) for index in range(unpatched.num_layers)
+    )
     return any(layer.type.name in kinds for layer in layers)
 
 

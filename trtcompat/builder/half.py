@@ -68,11 +68,11 @@ def _unfused(editor: NetworkEditor, tensor: Any) -> Any:
     """
     trt, network = editor.library.trt, editor.network
     sign, size = (
-        editor.own(network.add_unary(tensor, operation)).get_output(0)
+        editor.unpatched(network.add_unary(tensor, operation)).get_output(0)
         for operation in (trt.UnaryOperation.SIGN, trt.UnaryOperation.ABS)
     )
     product = network.add_elementwise(sign, size, trt.ElementWiseOperation.PROD)
-    return editor.own(product).get_output(0)
+    return editor.unpatched(product).get_output(0)
 
 
 def forbid_tf32(editor: NetworkEditor, config: Any) -> None:
@@ -102,4 +102,4 @@ def narrowable_layers(
 
 def _float_layers(editor: NetworkEditor) -> list[Layer]:
     layers = (layer for layer in live_layers(editor) if layer.kind in COMPUTING)
-    return [x for x in layers if editor.own(x.outputs[0]).dtype == editor.types.FLOAT]
+    return [x for x in layers if editor.unpatched(x.outputs[0]).dtype == editor.types.FLOAT]

@@ -62,7 +62,7 @@ def _named_weights(editor: NetworkEditor, config: Any) -> dict[str, int]:
     library = editor.library
     with library.log.capture() as errors:
         plan = editor.build(config)
-        runtime = library.own(create_runtime(library))
+        runtime = library.unpatched(create_runtime(library))
         runtime.engine_host_code_allowed = True  # the plan is our own
         engine = None if plan is None else runtime.deserialize_cuda_engine(plan)
     if engine is None:
@@ -70,7 +70,7 @@ def _named_weights(editor: NetworkEditor, config: Any) -> dict[str, int]:
             "A refittable network is first built in FP32, to learn the names of its weights, and "
             f"{library} refused that.{quote(*errors)}"
         )
-    refitter = library.own(library.trt.Refitter(engine, library.log.logger))
+    refitter = library.unpatched(library.trt.Refitter(engine, library.log.logger))
     made_up = {f"{layer} {role.name}" for layer, role in zip(*refitter.get_all())}
     names = (name for name in refitter.get_all_weights() if name not in made_up)
     return {name: refitter.get_weights_prototype(name).size for name in names}

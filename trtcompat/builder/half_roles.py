@@ -37,7 +37,9 @@ class Roles:
         self._editor = editor
         self._producers = {tensor: layer for layer in layers for tensor in layer.outputs}
         tensors = [*editor.inputs(), *self._producers]
-        self.types: dict[Any, str] = {tensor: editor.own(tensor).dtype.name for tensor in tensors}
+        self.types: dict[Any, str] = {
+            tensor: editor.unpatched(tensor).dtype.name for tensor in tensors
+        }
         self.constants: dict[Any, list[Array]] = {}
         """The arrays that each constant tensor is made of, or each look-up chooses from."""
         self.dequantized: set[Any] = set()
@@ -155,7 +157,7 @@ class Roles:
 
     def _shape(self, tensor: Any) -> tuple[int, ...]:
         try:
-            return tuple(self._editor.own(tensor).shape)
+            return tuple(self._editor.unpatched(tensor).shape)
         except (TypeError, ValueError):  # the rank is not known yet
             return (-1,)
 

@@ -53,7 +53,7 @@ def _keeping_fp32(
     editor, kept = NetworkEditor(library, network), []
     layers: dict[str, list[Layer]] = collections.defaultdict(list)
     for layer in live_layers(editor) if patterns else ():
-        for name in (layer.name, *(editor.own(tensor).name for tensor in layer.outputs)):
+        for name in (layer.name, *(editor.unpatched(tensor).name for tensor in layer.outputs)):
             layers[name].append(layer)
     for pattern in patterns:
         # TensorRT's own names have brackets, which must not be read as a set of characters.

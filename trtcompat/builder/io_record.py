@@ -46,7 +46,7 @@ def describe(editor: NetworkEditor, *, narrows: bool, old_order: Sequence[str] =
     inputs, outputs = editor.inputs(), editor.outputs()
 
     def names(tensors: Iterable[Any]) -> tuple[str, ...]:
-        return tuple(editor.own(tensor).name for tensor in tensors)
+        return tuple(editor.unpatched(tensor).name for tensor in tensors)
 
     declared = names([*inputs, *map(editor.network.get_output, range(editor.network.num_outputs))])
     old = tuple(old_order) or names(inputs + outputs_in_old_order(editor))
@@ -57,11 +57,11 @@ def describe(editor: NetworkEditor, *, narrows: bool, old_order: Sequence[str] =
 
 def _was_int64(editor: NetworkEditor, tensor: Any) -> bool:
     """An ONNX model's inputs are narrowed before it is parsed, and cast back at once."""
-    view = editor.own(tensor)
+    view = editor.unpatched(tensor)
     if view.dtype.name != "INT32" or not view.is_network_input:
         return bool(view.dtype.name == "INT64")
     layers = [layer for layer, _ in readers(editor.layers(), tensor)]
-    types = {editor.own(output).dtype.name for layer in layers for output in layer.outputs}
+    types = {editor.unpatched(output).dtype.name for layer in layers for output in layer.outputs}
     return [layer.kind for layer in layers] in (["CAST"], ["IDENTITY"]) and types == {"INT64"}
 
 

@@ -20,7 +20,7 @@ def retype_inputs(editor: NetworkEditor, dtypes: Mapping[str, Any]) -> None:
     """Make each input arrive in its type, and cast it to what its readers expect."""
     for position in range(editor.network.num_inputs):
         tensor = editor.inputs()[position]
-        view = editor.own(tensor)
+        view = editor.unpatched(tensor)
         declared, wanted = view.dtype, dtypes[view.name]
         if declared == wanted:
             continue
@@ -37,34 +37,34 @@ def _replace_inputs_from(editor: NetworkEditor, position: int, dtype: Any) -> No
     """A new input goes last, so the later ones are replaced too. This cannot be undone."""
     first, *later = editor.inputs()[position:]
     # Removing a dynamic input corrupts the network: the build then fails an internal assertion.
-    if any(-1 in tuple(editor.own(tensor).shape) for tensor in (first, *later)):
+    if any(-1 in tuple(editor.unpatched(tensor).shape) for tensor in (first, *later)):
         raise BuildError(
-            f"{editor.library} cannot change the input {editor.own(first).name!r} to {dtype.name} "
-            "in a finished network with dynamic shapes. Give it that type in add_input or in the "
-            "ONNX model. int64 inputs are narrowed while parsing if onnx is installed: "
-            f"{install_command('onnx')}"
+            f"{editor.library} cannot change the input {editor.unpatched(first).name!r} to "
+            f"{dtype.name} in a finished network with dynamic shapes. Give it that type in "
+            "add_input or in the ONNX model. int64 inputs are narrowed while parsing if onnx is "
+            f"installed: {install_command('onnx')}"
         )
     _replace_input(editor, first, dtype)
     for tensor in later:
-        _replace_input(editor, tensor, editor.own(tensor).dtype)
+        _replace_input(editor, tensor, editor.unpatched(tensor).dtype)
 
 
 def _replace_input(editor: NetworkEditor, tensor: Any, dtype: Any) -> None:
-    old = editor.own(tensor)
+    old = editor.unpatched(tensor)
     name, declared = old.name, old.dtype
     old.name = spare_name(name)
     new = editor.network.add_input(name, dtype, old.shape)
-    _allow_formats(editor.own(new), old.allowed_formats)
+    _allow_formats(editor.unpatched(new), old.allowed_formats)
     for layer, index in readers(editor.layers(), tensor):
         source = new if dtype == declared else editor.cast(new, declared)
-        editor.own(layer.native).set_input(index, source)
+        editor.unpatched(layer.native).set_input(index, source)
     editor.network.remove_tensor(tensor)
 
 
 def dequantize_inputs(editor: NetworkEditor, scales: Mapping[str, float]) -> None:
     """An INT8 input that has a scale stands for its integers times that, also where it is cast."""
     for tensor in editor.inputs():
-        view = editor.own(tensor)
+        view = editor.unpatched(tensor)
         if view.dtype == editor.types.INT8 and view.name in scales:
             for layer, index in readers(editor.layers(), tensor):
                 if layer.kind not in ("DEQUANTIZE", "SHAPE"):
@@ -82,7 +82,7 @@ def retyping_outputs(
     needs none: TensorRT-RTX 1.4 holds a tensor to its declared type for as long as it is an output.
     """
     outputs = editor.outputs()
-    views = [editor.own(tensor) for tensor in outputs]
+    views = [editor.unpatched(tensor) for tensor in outputs]
     before = _settings(editor, outputs)
     wanted = [old._replace(dtype=dtypes[view.name]) for old, view in zip(before, views)]
     set_outputs(editor, [])
@@ -99,7 +99,7 @@ def retyping_outputs(
 
 
 def _converted(editor: NetworkEditor, tensor: Any, dtype: Any, scales: Mapping[str, float]) -> Any:
-    name, float32 = editor.own(tensor).name, editor.types.FLOAT
+    name, float32 = editor.unpatched(tensor).name, editor.types.FLOAT
     if dtype != editor.types.INT8 or name not in scales:
         return editor.cast(tensor, dtype)
     return quantize(editor, editor.cast(tensor, float32), float32, scales[name])
@@ -122,12 +122,12 @@ def reorder_outputs(editor: NetworkEditor, order: Sequence[Any]) -> None:
 
 
 def _settings(editor: NetworkEditor, tensors: Sequence[Any]) -> list[_Settings]:
-    return [_Settings(view.dtype, view.allowed_formats) for view in map(editor.own, tensors)]
+    return [_Settings(view.dtype, view.allowed_formats) for view in map(editor.unpatched, tensors)]
 
 
 def set_outputs(editor: NetworkEditor, tensors: Sequence[Any]) -> None:
     """As `editor.set_outputs`, but its undoing restores what TensorRT forgets on unmarking."""
-    for view in map(editor.own, editor.outputs()):
+    for view in map(editor.unpatched, editor.outputs()):
         editor.callback(_allow_formats, view, view.allowed_formats)
         allow_linear(editor, view)  # or TensorRT-RTX fails on the tensor once it is unmarked
         if not editor.strongly_typed:
@@ -137,7 +137,7 @@ def set_outputs(editor: NetworkEditor, tensors: Sequence[Any]) -> None:
 
 def _mark(editor: NetworkEditor, tensors: Sequence[Any], settings: Sequence[_Settings]) -> None:
     editor.set_outputs(tensors)
-    for view, (dtype, formats) in zip(map(editor.own, tensors), settings):
+    for view, (dtype, formats) in zip(map(editor.unpatched, tensors), settings):
         _allow_formats(view, formats)
         if not editor.strongly_typed:  # there an output's type is not inferred
             editor.assign(view, "dtype", dtype)

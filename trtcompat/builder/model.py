@@ -75,7 +75,7 @@ class OnnxModel:
     def parse(self, library: Library, parser: Any) -> bool:
         """Fill the parser's network, through TensorRT's own method."""
         path = () if self.path is None else (os.path.abspath(self.path),)
-        return bool(library.own(parser).parse(self.data, *path))
+        return bool(library.unpatched(parser).parse(self.data, *path))
 
     def decode(self, purpose: str) -> onnx.ModelProto:
         """A fresh copy to edit, without its external data. `purpose` starts an error's sentence."""

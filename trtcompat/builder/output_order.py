@@ -14,9 +14,11 @@ def outputs_in_old_order(editor: NetworkEditor) -> list[Any]:
     """In the order in which their layers were added. Later versions keep the order of marking."""
     created = [tensor for layer in editor.layers() for tensor in layer.outputs]
     # A layer that replaces another is added last, and takes the name and the place of its output.
-    names = dict.fromkeys(original_name(editor.own(t).name) for t in created if t is not None)
+    names = dict.fromkeys(original_name(editor.unpatched(t).name) for t in created if t is not None)
     positions = {name: position for position, name in enumerate(names)}
-    return sorted(editor.outputs(), key=lambda tensor: positions.get(editor.own(tensor).name, -1))
+    return sorted(
+        editor.outputs(), key=lambda tensor: positions.get(editor.unpatched(tensor).name, -1)
+    )
 
 
 def onnx_outputs_in_old_order(model: onnx.ModelProto) -> list[str]:

@@ -35,8 +35,8 @@ def explain_failed_parse(
     other_format = _OTHER_FORMATS.get(kind_of(model.data))
     if other_format:
         return f"Cannot build: {model} {other_format}."
-    own = library.own(parser)
-    errors = [own.get_error(index) for index in range(own.num_errors)]
+    unpatched = library.unpatched(parser)
+    errors = [unpatched.get_error(index) for index in range(unpatched.num_errors)]
     # The log repeats each node in full; keep the lines that add something.
     details = [line for line in logged if not re.search(r"--- (Begin|End) node|ERROR: ", line)]
     said = quote(*map(str, errors), *details)
@@ -66,7 +66,7 @@ def _cure(model: OnnxModel, said: str) -> str:
 
 
 def _missing_plugins(library: Library, model: OnnxModel, errors: list[Any]) -> list[str]:
-    missing = [library.own(error) for error in errors if re.search(_NO_OPERATOR, str(error))]
+    missing = [library.unpatched(error) for error in errors if re.search(_NO_OPERATOR, str(error))]
     if not missing or library.has("ParserError.node_operator"):
         return list(dict.fromkeys(error.node_operator() for error in missing))
     try:  # TensorRT 8 gives only the node's number

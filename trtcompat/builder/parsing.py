@@ -35,12 +35,12 @@ def parse_model(library: Library, builder: Any, model: OnnxModel) -> Parsed:
 
 
 def _parse(library: Library, builder: Any, model: OnnxModel, strong: bool) -> Parsed:
-    network = library.own(builder).create_network(_network_flags(library, strong))
+    network = library.unpatched(builder).create_network(_network_flags(library, strong))
     parser = library.trt.OnnxParser(network, library.log.logger)
     with library.log.capture() as logged:
         parsed = model.parse(library, parser)
     # TensorRT 8 takes some other files, and empty ones, for a model with nothing in it.
-    if parsed and library.own(network).num_outputs:
+    if parsed and library.unpatched(network).num_outputs:
         return Parsed(network, parser)
     raise BuildError(explain_failed_parse(library, model, parser, _LOAD_A_PLUGIN, logged))
 

@@ -35,7 +35,7 @@ def build_plan(library: Library, model: Source | OnnxModel, **keywords: Any) -> 
     precision, workspace = options.precision, options.workspace
     source = model if isinstance(model, OnnxModel) else OnnxModel.read(model)
     builder = create_builder(library)
-    config = library.own(builder).create_builder_config()
+    config = library.unpatched(builder).create_builder_config()
     apply_settings(library, builder, config, options)
 
     with BuildProgress(f"Building {source} in {precision}", options.progress) as bars:

@@ -157,7 +157,7 @@ class _Spooled:
 def _settings_made_by(configure: Callable[[Any], object], library: Library) -> list[object]:
     """A function cannot be compared with an earlier one, but what it does to a config can."""
     builder = create_builder(library)
-    config = library.own(builder).create_builder_config()
+    config = library.unpatched(builder).create_builder_config()
     settings: list[object] = []
 
     class Recorder:

@@ -49,13 +49,13 @@ def add_profiles(
     added = []
     for index, profile in enumerate(profiles):
         ranges = _checked(f"Profile {index}", profile, inputs)
-        native = library.own(builder).create_optimization_profile()
-        own = library.own(native)
+        native = library.unpatched(builder).create_optimization_profile()
+        unpatched = library.unpatched(native)
         with library.log.capture() as errors:
             for tensor, bounds in ranges.items():
-                setter = own.set_shape_input if tensor.holds_shape else own.set_shape
+                setter = unpatched.set_shape_input if tensor.holds_shape else unpatched.set_shape
                 setter(tensor.name, *bounds)
-            if library.own(config).add_optimization_profile(native) < 0:
+            if library.unpatched(config).add_optimization_profile(native) < 0:
                 raise InputError(f"{library} refuses profile {index}.{quote(*errors)}")
         added.append(
             {tensor.name: (low, best, high) for tensor, (low, best, high) in ranges.items()}
@@ -64,8 +64,10 @@ def add_profiles(
 
 
 def _read_inputs(library: Library, network: Any) -> dict[str, _Input]:
-    own = library.own(network)
-    tensors = [library.own(own.get_input(index)) for index in range(own.num_inputs)]
+    unpatched = library.unpatched(network)
+    tensors = [
+        library.unpatched(unpatched.get_input(index)) for index in range(unpatched.num_inputs)
+    ]
     return {t.name: _Input(t.name, tuple(t.shape), t.is_shape_tensor) for t in tensors}
 
 

@@ -56,7 +56,7 @@ class BuildProgress:
         """
         monitor = _make_monitor(library, self)
         if monitor is not None:
-            library.own(config).progress_monitor = monitor
+            library.unpatched(config).progress_monitor = monitor
         takes_signal = (
             threading.current_thread() is threading.main_thread()
             and signal.getsignal(signal.SIGINT) is signal.default_int_handler

@@ -82,7 +82,7 @@ class Loops:
 
     def __init__(self, library: Library, network: Network, rnn: Rnn) -> None:
         self.ops = LayerOps(library, network)
-        self._trt, self._own, self._network = library.trt, library.own, network
+        self._trt, self._own, self._network = library.trt, library.unpatched, network
         self._rnn, self._cell = rnn, CELLS[rnn.op]
 
     def blanks(self, data: Tensor) -> list[Tensor]:

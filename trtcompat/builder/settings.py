@@ -13,7 +13,7 @@ _RTX_HAS_NO_USE = "TensorRT-RTX ignores or fails it"
 
 
 def apply_settings(library: Library, builder: Any, config: Any, options: BuildOptions) -> None:
-    trt, own = library.trt, library.own(config)
+    trt, unpatched = library.trt, library.unpatched(config)
 
     def require(option: str, name: str, since: str, *, on_rtx: bool = True) -> None:
         refused = library.can.compiles_at_run_time and not on_rtx
@@ -24,28 +24,28 @@ def apply_settings(library: Library, builder: Any, config: Any, options: BuildOp
             )
 
     if options.workspace is not None:
-        own.set_memory_pool_limit(trt.MemoryPoolType.WORKSPACE, int(options.workspace))
+        unpatched.set_memory_pool_limit(trt.MemoryPoolType.WORKSPACE, int(options.workspace))
     if options.optimization_level is not None:
         require("optimization_level", "IBuilderConfig.builder_optimization_level", "8.6")
-        own.builder_optimization_level = int(options.optimization_level)
+        unpatched.builder_optimization_level = int(options.optimization_level)
     if not options.tf32:
         require("tf32", "BuilderFlag.TF32", "7.1", on_rtx=False)
-        own.clear_flag(trt.BuilderFlag.TF32)
+        unpatched.clear_flag(trt.BuilderFlag.TF32)
     if options.refittable:
-        own.set_flag(trt.BuilderFlag.REFIT)
+        unpatched.set_flag(trt.BuilderFlag.REFIT)
     if options.version_compatible:
         require("version_compatible", "BuilderFlag.VERSION_COMPATIBLE", "8.6", on_rtx=False)
-        own.set_flag(trt.BuilderFlag.VERSION_COMPATIBLE)
+        unpatched.set_flag(trt.BuilderFlag.VERSION_COMPATIBLE)
     if options.hardware_compatibility is not None:
         level = options.hardware_compatibility.upper()
         since = "8.6" if level == "AMPERE_PLUS" else "10.9"
         require(
             "hardware_compatibility", f"HardwareCompatibilityLevel.{level}", since, on_rtx=False
         )
-        own.hardware_compatibility_level = getattr(trt.HardwareCompatibilityLevel, level)
+        unpatched.hardware_compatibility_level = getattr(trt.HardwareCompatibilityLevel, level)
     if options.dla_core is not None:
-        check_dla_core(library, options.dla_core, library.own(builder).num_DLA_cores)
-        own.default_device_type, own.DLA_core = trt.DeviceType.DLA, options.dla_core
-        own.set_flag(trt.BuilderFlag.GPU_FALLBACK)
+        check_dla_core(library, options.dla_core, library.unpatched(builder).num_DLA_cores)
+        unpatched.default_device_type, unpatched.DLA_core = trt.DeviceType.DLA, options.dla_core
+        unpatched.set_flag(trt.BuilderFlag.GPU_FALLBACK)
     if options.configure is not None:
         options.configure(config)

@@ -44,13 +44,13 @@ def probing(
     """
     with NetworkEditor(library, network) as editor:
         copies = {tensor: _copy(editor, tensor) for tensor in _readable(editor, list(tensors))}
-        names = {tensor: editor.own(copy).name for tensor, copy in copies.items()}
+        names = {tensor: editor.unpatched(copy).name for tensor, copy in copies.items()}
         if copies:  # a network needs an output
             set_outputs(editor, list(copies.values()))
-        for view in map(editor.own, editor.inputs()):
+        for view in map(editor.unpatched, editor.inputs()):
             allow_linear(editor, view)
         with library.log.capture() as errors:
-            plan = library.own(builder).build_serialized_network(network, config)
+            plan = library.unpatched(builder).build_serialized_network(network, config)
     if plan is None:
         raise BuildError(
             f"{library} cannot build the network to measure its tensors. Check that it builds in "
@@ -72,9 +72,9 @@ def quick_config(
     library: Library, builder: Any, network: Any = None, profiles: Profiles | None = None
 ) -> Any:
     """A config that builds soon rather than well. With a network, it has these profiles for it."""
-    config = library.own(builder).create_builder_config()
+    config = library.unpatched(builder).create_builder_config()
     if library.has("IBuilderConfig.builder_optimization_level"):
-        library.own(config).builder_optimization_level = 0
+        library.unpatched(config).builder_optimization_level = 0
     if network is not None:
         add_profiles(library, builder, network, config, profiles)
     return config
@@ -84,7 +84,7 @@ def _readable(editor: NetworkEditor, tensors: list[Any]) -> list[Any]:
     layers = live_layers(editor, tensors)
     data = varying_tensors(editor.inputs(), layers) - inner_tensors(layers)
     tensors = [tensor for tensor in dict.fromkeys(tensors) if tensor in data]
-    return [tensor for tensor in tensors if editor.own(tensor).dtype.name in FLOAT_TYPES]
+    return [tensor for tensor in tensors if editor.unpatched(tensor).dtype.name in FLOAT_TYPES]
 
 
 def _copy(editor: NetworkEditor, tensor: Any) -> Any:
@@ -92,6 +92,6 @@ def _copy(editor: NetworkEditor, tensor: Any) -> Any:
     if editor.strongly_typed:
         copy = editor.cast(tensor, editor.types.FLOAT)
     else:
-        copy = editor.own(editor.network.add_identity(tensor)).get_output(0)
-    editor.own(copy).name = spare_name("probe")
+        copy = editor.unpatched(editor.network.add_identity(tensor)).get_output(0)
+    editor.unpatched(copy).name = spare_name("probe")
     return copy

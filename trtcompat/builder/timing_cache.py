@@ -26,7 +26,7 @@ def timing_cache_file(library: Library, config: Any, path: Path | None) -> Itera
 class _CacheFile:
     def __init__(self, library: Library, config: Any, path: Path) -> None:
         self._library = library
-        self._config = library.own(config)
+        self._config = library.unpatched(config)
         self._path = path
         self._stored = b""
         self._cache: Any = None
@@ -56,7 +56,7 @@ class _CacheFile:
             other = self._load(latest)
             if other is not None:
                 with self._library.log.capture():
-                    self._library.own(self._cache).combine(other, False)
+                    self._library.unpatched(self._cache).combine(other, False)
         write_cache_file(self._path, "timing cache", self._serialize(self._cache))
 
     def _load(self, data: bytes) -> Any:
@@ -72,4 +72,4 @@ class _CacheFile:
         return None if data not in (b"", empty) and self._serialize(cache) == empty else cache
 
     def _serialize(self, cache: Any) -> bytes:
-        return bytes(self._library.own(cache).serialize())
+        return bytes(self._library.unpatched(cache).serialize())

@@ -85,7 +85,7 @@ def build_network(
     notes: list[str] = []
 
     def serialize() -> Any:
-        return library.own(builder).build_serialized_network(network, config, *more)
+        return library.unpatched(builder).build_serialized_network(network, config, *more)
 
     def attempt(half_in_loops: bool) -> Any:
         notes.clear()
@@ -167,7 +167,9 @@ def _edit(
         if not has_int8 and editor.types.INT8 not in dtypes.values():
             notify(_UNUSED.format("INT8"))
     prepare_attention(editor)
-    if half or any(dtypes[view.name] != view.dtype for view in map(editor.own, editor.outputs())):
+    if half or any(
+        dtypes[view.name] != view.dtype for view in map(editor.unpatched, editor.outputs())
+    ):
         with retyping_outputs(editor, dtypes, scales) as outputs:
             if half:
                 pins = _pins(editor, translation, half_in_loops)
@@ -178,7 +180,7 @@ def _edit(
 def _io_types(editor: NetworkEditor, translation: Translation, quantized: bool) -> dict[str, Any]:
     """The type that each input and output must have in the engine."""
     types, dtypes = editor.types, {}
-    for tensor in map(editor.own, editor.inputs() + editor.outputs()):
+    for tensor in map(editor.unpatched, editor.inputs() + editor.outputs()):
         name, declared = tensor.name, tensor.dtype
         assigned = translation.io_types.get(name) if editor.strongly_typed else None
         narrows = translation.int32_io and declared.name == "INT64"
@@ -199,7 +201,7 @@ def _pins(editor: NetworkEditor, translation: Translation, half_in_loops: bool) 
     if translation.output_types:
         for layer in editor.layers():
             for tensor in layer.outputs:
-                dtype = translation.output_types.get(editor.own(tensor).name)
+                dtype = translation.output_types.get(editor.unpatched(tensor).name)
                 if dtype is not None and dtype == editor.types.FLOAT:
                     pins[layer.name] = dtype
     if not half_in_loops:
@@ -210,16 +212,18 @@ def _pins(editor: NetworkEditor, translation: Translation, half_in_loops: bool) 
 def _build_without_limit(
     library: Library, builder: Any, config: Any, serialize: Callable[[], Any], notify: Notify
 ) -> Any:
-    pool, own = library.trt.MemoryPoolType.WORKSPACE, library.own(config)
-    limit = own.get_memory_pool_limit(pool)
-    default = library.own(library.own(builder).create_builder_config()).get_memory_pool_limit(pool)
+    pool, unpatched = library.trt.MemoryPoolType.WORKSPACE, library.unpatched(config)
+    limit = unpatched.get_memory_pool_limit(pool)
+    default = library.unpatched(
+        library.unpatched(builder).create_builder_config()
+    ).get_memory_pool_limit(pool)
     if limit >= default:
         return None
-    own.set_memory_pool_limit(pool, default)
+    unpatched.set_memory_pool_limit(pool, default)
     try:
         plan = serialize()
     finally:
-        own.set_memory_pool_limit(pool, limit)
+        unpatched.set_memory_pool_limit(pool, limit)
     if plan is not None:
         notify(
             f"The workspace limit of {limit} bytes is too small for {library}, so the network was "

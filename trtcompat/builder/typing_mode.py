@@ -20,13 +20,13 @@ def is_strongly_typed(library: Library, network: Any) -> bool:
     if not has_choice(library):
         return library.can.strongly_typed
     flag = library.trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED
-    return bool(library.own(network).get_flag(flag))
+    return bool(library.unpatched(network).get_flag(flag))
 
 
 def needs_strong_typing(library: Library, network: Any) -> bool:
     """Whether a parsed network has tensors of a type that only strong typing builds as written."""
-    own = library.own(network)
-    tensors = list(map(own.get_input, range(own.num_inputs)))
-    for layer in map(library.own, map(own.get_layer, range(own.num_layers))):
+    unpatched = library.unpatched(network)
+    tensors = list(map(unpatched.get_input, range(unpatched.num_inputs)))
+    for layer in map(library.unpatched, map(unpatched.get_layer, range(unpatched.num_layers))):
         tensors += filter(None, map(layer.get_output, range(layer.num_outputs)))
-    return any(library.own(tensor).dtype.name in _NEED_STRONG_TYPING for tensor in tensors)
+    return any(library.unpatched(tensor).dtype.name in _NEED_STRONG_TYPING for tensor in tensors)

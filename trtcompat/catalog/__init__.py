@@ -11,7 +11,7 @@ from importlib.util import find_spec
 
 from trtcompat.catalog.arrivals import ARRIVALS
 from trtcompat.catalog.gone_in_10 import BY_NAME
-from trtcompat.catalog.model import MODULE, Arrival, Change, Fit, Kind, Version
+from trtcompat.catalog.model import MODULE, Arrival, Change, Fidelity, Kind, Version
 from trtcompat.catalog.releases import MAJORS
 
 __all__ = [
@@ -21,7 +21,7 @@ __all__ = [
     "MODULE",
     "Arrival",
     "Change",
-    "Fit",
+    "Fidelity",
     "Kind",
     "Version",
     "find",
@@ -37,7 +37,7 @@ CHANGES: tuple[Change, ...] = tuple(
 )
 
 _BY_KEY = {(change.owner, change.name): change for change in CHANGES}
-_OLD_NAMES = {(c.owner, c.renamed_to): c.name for c in CHANGES if c.fit is Fit.EXACT}
+_OLD_NAMES = {(c.owner, c.renamed_to): c.name for c in CHANGES if c.fidelity is Fidelity.EXACT}
 _NAMESAKES: dict[str, list[Change]] = {}
 for _change in CHANGES:
     _NAMESAKES.setdefault(_change.name, []).append(_change)

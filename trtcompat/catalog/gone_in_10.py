@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from trtcompat.catalog.advice import CONVERT_TO_ONNX, DROP_IT, REWRITE_RNN
-from trtcompat.catalog.model import MODULE, Fit, Group, by_feature
+from trtcompat.catalog.model import MODULE, Fidelity, Group, by_feature
 
 LAST = (9, 3)
 
@@ -65,7 +65,9 @@ CHANGES = by_feature(
         ),
         *_engine.exact("max_batch_size", "the constant 1", "The batch is an axis of each tensor."),
         *_engine.changed(
-            "__getitem__", Fit.EXACT, "`engine[i]` still gives a name, but `engine[name]` is gone."
+            "__getitem__",
+            Fidelity.EXACT,
+            "`engine[i]` still gives a name, but `engine[name]` is gone.",
         ),
         *_context.exact(
             "execute_async_v2 execute_async",
@@ -74,7 +76,7 @@ CHANGES = by_feature(
         *_context.exact("execute", "`execute_v2`", "The batch is an axis of each tensor."),
         *_context.changed(
             "execute_v2",
-            Fit.EXACT,
+            Fidelity.EXACT,
             "With profile 0 it takes one address a tensor. With another, TensorRT-RTX 1.4 still "
             "reads that profile's run of slots, so use `set_tensor_address` and "
             "`execute_async_v3`.",
@@ -115,7 +117,7 @@ CHANGES = by_feature(
         ),
         *_builder.changed(
             "create_network",
-            Fit.APPROXIMATE,
+            Fidelity.APPROXIMATE,
             "Without flags it made an implicit-batch network; now every network is explicit-batch.",
         ),
         *_config.exact(
@@ -123,7 +125,7 @@ CHANGES = by_feature(
         ),
         *_config.approximate("min_timing_iterations", "`avg_timing_iterations`"),
         *_config.changed(
-            "flags", Fit.EXACT, "The bits moved: make masks from `BuilderFlag` members."
+            "flags", Fidelity.EXACT, "The bits moved: make masks from `BuilderFlag` members."
         ),
         *_flag.approximate(
             "STRICT_TYPES",
@@ -132,16 +134,16 @@ CHANGES = by_feature(
         ),
         *_flag.moot(
             "ENABLE_TACTIC_HEURISTIC",
-            Fit.APPROXIMATE,
+            Fidelity.APPROXIMATE,
             "",
             "`config.builder_optimization_level = 2`",
         ),
         *Group("NetworkDefinitionCreationFlag", LAST).moot(
-            "EXPLICIT_PRECISION", Fit.EXACT, "Drop it: its bit now means something else."
+            "EXPLICIT_PRECISION", Fidelity.EXACT, "Drop it: its bit now means something else."
         ),
         *Group("PreviewFeature", LAST).moot(
             "DISABLE_EXTERNAL_TACTIC_SOURCES_FOR_CORE_0805 FASTER_DYNAMIC_SHAPES_0805",
-            Fit.APPROXIMATE,
+            Fidelity.APPROXIMATE,
             DROP_IT,
         ),
     ],
@@ -151,9 +153,11 @@ CHANGES = by_feature(
             "`add_matrix_multiply` and `add_elementwise` between two shuffles",
             "The values are the same, but there are several layers instead of one.",
         ),
-        *_network.constant("has_explicit_precision", Fit.APPROXIMATE, "False"),
+        *_network.constant("has_explicit_precision", Fidelity.APPROXIMATE, "False"),
         *_network.changed(
-            "add_shape", Fit.APPROXIMATE, "Its output is int64, not int32: cast it with `add_cast`."
+            "add_shape",
+            Fidelity.APPROXIMATE,
+            "Its output is int64, not int32: cast it with `add_cast`.",
         ),
         *Group("IConvolutionLayer", LAST).renamed(
             dilation="dilation_nd",
@@ -210,7 +214,7 @@ CHANGES = by_feature(
     none=[
         *Group("IOutputAllocator", LAST).changed(
             "notify_shape reallocate_output",
-            Fit.EXACT,
+            Fidelity.EXACT,
             "The base class no longer defines it, but an override is still called.",
         ),
     ],

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from trtcompat.catalog.advice import DROP_IT
-from trtcompat.catalog.model import MODULE, Fit, Group, by_feature
+from trtcompat.catalog.model import MODULE, Fidelity, Group, by_feature
 
 LAST = (10, 16)
 
@@ -28,7 +28,7 @@ CHANGES = by_feature(
             "values",
             weight_streaming_budget="weight_streaming_budget_v2",
         ),
-        *_engine.constant("minimum_weight_streaming_budget", Fit.APPROXIMATE, "0"),
+        *_engine.constant("minimum_weight_streaming_budget", Fidelity.APPROXIMATE, "0"),
         *_engine.exact(
             "create_execution_context_without_device_memory",
             "`create_execution_context(trt.ExecutionContextAllocationStrategy.USER_MANAGED)`",
@@ -39,7 +39,7 @@ CHANGES = by_feature(
         *_module.approximate("IStreamReader", "`IStreamReaderV2`, or bytes"),
     ],
     implicit_batch=[
-        *_engine.constant("has_implicit_batch_dimension", Fit.EXACT, "False"),
+        *_engine.constant("has_implicit_batch_dimension", Fidelity.EXACT, "False"),
     ],
     plugins=[
         *_registry.renamed(_FINDS_V3, "keywords", get_plugin_creator="get_creator"),
@@ -53,7 +53,7 @@ CHANGES = by_feature(
         *_flag.approximate("INT8 FP8 INT4 FP4", _QUANTIZED),
         *_flag.moot(
             "OBEY_PRECISION_CONSTRAINTS PREFER_PRECISION_CONSTRAINTS",
-            Fit.APPROXIMATE,
+            Fidelity.APPROXIMATE,
             "Drop it: the network's types always hold.",
         ),
         *Group("Builder", LAST).approximate(
@@ -67,15 +67,17 @@ CHANGES = by_feature(
             _QUANTIZE_FIRST,
         ),
         *Group("NetworkDefinitionCreationFlag", LAST).moot(
-            "EXPLICIT_BATCH", Fit.EXACT, "Drop it: every network is explicit-batch."
+            "EXPLICIT_BATCH", Fidelity.EXACT, "Drop it: every network is explicit-batch."
         ),
-        *_flag.moot("REJECT_EMPTY_ALGORITHMS", Fit.APPROXIMATE, DROP_IT),
+        *_flag.moot("REJECT_EMPTY_ALGORITHMS", Fidelity.APPROXIMATE, DROP_IT),
         *Group("TacticSource", LAST).moot(
-            "CUBLAS CUBLAS_LT CUDNN", Fit.APPROXIMATE, "Drop it: its bit now means something else."
+            "CUBLAS CUBLAS_LT CUDNN",
+            Fidelity.APPROXIMATE,
+            "Drop it: its bit now means something else.",
         ),
         *Group("PreviewFeature", LAST).moot(
             "PROFILE_SHARING_0806 MULTIDEVICE_RUNTIME_10_16",
-            Fit.EXACT,
+            Fidelity.EXACT,
             "Drop it: it is no longer a preview.",
         ),
         *_parser.approximate("supports_model", "`supports_model_v2` and `get_subgraph_nodes`"),
@@ -104,7 +106,9 @@ CHANGES = by_feature(
             "dynamic_range set_dynamic_range reset_dynamic_range", "", _NO_RANGES
         ),
         *Group("INetworkDefinition", LAST).changed(
-            "add_quantize add_dequantize", Fit.EXACT, "The `output_type` argument is now required."
+            "add_quantize add_dequantize",
+            Fidelity.EXACT,
+            "The `output_type` argument is now required.",
         ),
     ],
     renames=[

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from trtcompat.catalog.advice import CONVERT_TO_ONNX, DROP_IT, REWRITE_PLUGIN, REWRITE_RNN
-from trtcompat.catalog.model import MODULE, Fit, Group, by_feature
+from trtcompat.catalog.model import MODULE, Fidelity, Group, by_feature
 
 LAST = (7, 2)
 
@@ -35,7 +35,7 @@ CHANGES = by_feature(
             "max_workspace_size", "`device_memory_size_v2`", "It also counts activation memory."
         ),
         *Group("Runtime", LAST).changed(
-            "deserialize_cuda_engine", Fit.APPROXIMATE, "It no longer takes a plugin factory."
+            "deserialize_cuda_engine", Fidelity.APPROXIMATE, "It no longer takes a plugin factory."
         ),
     ],
     layers=[

@@ -12,7 +12,7 @@ Version = Tuple[int, int]
 MODULE = ""
 
 
-class Fit(Enum):
+class Fidelity(Enum):
     """How faithfully the replacement reproduces the old behaviour."""
 
     EXACT = "exact"
@@ -40,7 +40,7 @@ class Change:
     owner: str
     name: str
     last: Version
-    fit: Fit
+    fidelity: Fidelity
     #: What to write instead, as a phrase that can follow "use". Empty if there is nothing.
     replacement: str = ""
     #: A full sentence on what differs, or on what to do where nothing replaces the name.
@@ -114,39 +114,46 @@ class Group:
 
     def renamed(self, advice: str = "", differs_in: str = "", /, **new_names: str) -> list[Change]:
         """Plain renames: exact, unless there is advice to give on a difference."""
-        fit = Fit.APPROXIMATE if advice else Fit.EXACT
+        fidelity = Fidelity.APPROXIMATE if advice else Fidelity.EXACT
         return [
-            Change(self.owner, old, self.last, fit, f"`{new}`", advice, new, differs_in)
+            Change(self.owner, old, self.last, fidelity, f"`{new}`", advice, new, differs_in)
             for old, new in new_names.items()
         ]
 
     def exact(self, names: str, replacement: str, advice: str = "") -> list[Change]:
-        return self._each(names, Fit.EXACT, replacement, advice)
+        return self._each(names, Fidelity.EXACT, replacement, advice)
 
     def approximate(self, names: str, replacement: str, advice: str = "") -> list[Change]:
-        return self._each(names, Fit.APPROXIMATE, replacement, advice)
+        return self._each(names, Fidelity.APPROXIMATE, replacement, advice)
 
-    def constant(self, names: str, fit: Fit, value: str) -> list[Change]:
-        changes = self._each(names, fit, f"the constant {value}", "")
+    def constant(self, names: str, fidelity: Fidelity, value: str) -> list[Change]:
+        changes = self._each(names, fidelity, f"the constant {value}", "")
         return [replace(change, constant=value) for change in changes]
 
-    def moot(self, names: str, fit: Fit, advice: str, replacement: str = "") -> list[Change]:
-        changes = self._each(names, fit, replacement, advice)
+    def moot(
+        self, names: str, fidelity: Fidelity, advice: str, replacement: str = ""
+    ) -> list[Change]:
+        changes = self._each(names, fidelity, replacement, advice)
         return [replace(change, is_moot=True) for change in changes]
 
     def impossible(self, names: str, advice: str) -> list[Change]:
-        return self._each(names, Fit.IMPOSSIBLE, "", advice)
+        return self._each(names, Fidelity.IMPOSSIBLE, "", advice)
 
     def read_only(self, names: str, replacement: str, advice: str = "") -> list[Change]:
-        return self._each(names, Fit.APPROXIMATE, replacement, advice, Kind.READ_ONLY)
+        return self._each(names, Fidelity.APPROXIMATE, replacement, advice, Kind.READ_ONLY)
 
-    def changed(self, names: str, fit: Fit, advice: str) -> list[Change]:
-        return self._each(names, fit, "", advice, Kind.CHANGED)
+    def changed(self, names: str, fidelity: Fidelity, advice: str) -> list[Change]:
+        return self._each(names, fidelity, "", advice, Kind.CHANGED)
 
     def _each(
-        self, names: str, fit: Fit, replacement: str, advice: str, kind: Kind = Kind.REMOVED
+        self,
+        names: str,
+        fidelity: Fidelity,
+        replacement: str,
+        advice: str,
+        kind: Kind = Kind.REMOVED,
     ) -> list[Change]:
         return [
-            Change(self.owner, name, self.last, fit, replacement, advice, kind=kind)
+            Change(self.owner, name, self.last, fidelity, replacement, advice, kind=kind)
             for name in names.split()
         ]

@@ -12,8 +12,8 @@ _INTRODUCTION = """\
 Every name that TensorRT removed, made read-only or gave another meaning. The shim,
 `trtcompat check` and `trtcompat port` read the same data.
 
-*Fit* says how well the replacement reproduces the old behaviour: **exact**, **approximate**, or
-**impossible** where the code needs rewriting. Members of a removed class are not listed.
+*Fidelity* says how well the replacement reproduces the old behaviour: **exact**, **approximate**,
+or **impossible** where the code needs rewriting. Members of a removed class are not listed.
 
 A test holds the table against the names in NVIDIA's real modules, 8.4 to 11.4. The entries for 5
 to 7 come from the binding sources of 7.2. Those for 3 and 4 come from public scripts and NVIDIA's
@@ -28,7 +28,7 @@ def render() -> str:
         lines += [
             f"## TensorRT {major}",
             "",
-            "| Name | Last | Fit | What to do |",
+            "| Name | Last | Fidelity | What to do |",
             "|---|---|---|---|",
         ]
         lines += [_row(change) for change in sorted(changes, key=lambda c: (c.owner, c.name))]
@@ -39,7 +39,7 @@ def render() -> str:
 def _row(change: Change) -> str:
     kind = "" if change.kind is Kind.REMOVED else f" ({change.kind.value})"
     last = ".".join(map(str, change.last))
-    return f"| `{change.qualified_name}`{kind} | {last} | {change.fit.value} | {change.cure} |"
+    return f"| `{change.qualified_name}`{kind} | {last} | {change.fidelity.value} | {change.cure} |"
 
 
 if __name__ == "__main__":

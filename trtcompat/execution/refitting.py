@@ -51,7 +51,7 @@ class Refit:
     def __init__(
         self, library: Library, engine: Any, weights: Mapping[str, Any], keep_half: bool
     ) -> None:
-        if not library.own(engine).refittable:
+        if not library.unpatched(engine).refittable:
             raise InputError("The engine is not refittable. Build it with refittable=True.")
         if not isinstance(weights, Mapping):
             raise InputError(
@@ -59,7 +59,9 @@ class Refit:
             )
         self._library = library
         self._keep_half = keep_half
-        self._refitter = refitter = library.own(library.trt.Refitter(engine, library.log.logger))
+        self._refitter = refitter = library.unpatched(
+            library.trt.Refitter(engine, library.log.logger)
+        )
         known = refitter.get_all_weights()
         if unknown := weights.keys() - set(known):
             raise InputError(

@@ -117,7 +117,7 @@ class Analysis:
         elif use.guessed:
             finding.help += removed_name.ADVICE_ON_A_GUESS
             finding.remedy = Remedy.PERSON
-        elif change.fit is catalog.Fit.IMPOSSIBLE:
+        elif change.fidelity is catalog.Fidelity.IMPOSSIBLE:
             finding.remedy = Remedy.PERSON
         elif use.mixed:
             finding.help += " The object is not always TensorRT's, so `port` leaves it."

@@ -99,14 +99,14 @@ def buffers_of(
     inputs: bool,
 ) -> list[Buffer]:
     """The inputs or the outputs, in the order in which the program bound them."""
-    own = library.own(context)
+    unpatched = library.unpatched(context)
     if launch.bindings is not None and library.can.bindings:
         # 8.5 to 9 warn on each binding call, and `catch_warnings` is not safe among threads.
         warnings.filterwarnings("ignore", "", DeprecationWarning, r"trtcompat\.recording\.")
-        return list(_numbered(library, own, launch, inputs))
-    buffers = {buffer.name: buffer for buffer in _named(library, own, launch, notes, inputs)}
+        return list(_numbered(library, unpatched, launch, inputs))
+    buffers = {buffer.name: buffer for buffer in _named(library, unpatched, launch, notes, inputs)}
     order = list({**notes.order, **buffers} if launch.bindings is None else buffers)
-    shown = bindings_shown(library, own.engine) if caller.is_shimmed_list else None
+    shown = bindings_shown(library, unpatched.engine) if caller.is_shimmed_list else None
     if shown is not None:
         order = list(shown.tensors)
     for name, buffer in buffers.items():
@@ -116,7 +116,7 @@ def buffers_of(
 
 
 def _numbered(library: Library, context: Any, launch: Launch, inputs: bool) -> Iterator[Buffer]:
-    engine = library.own(context.engine)
+    engine = library.unpatched(context.engine)
     width = engine.num_bindings // max(engine.num_optimization_profiles, 1)
     first = max(context.active_optimization_profile, 0) * width
     implicit = engine.has_implicit_batch_dimension
@@ -137,7 +137,7 @@ def _numbered(library: Library, context: Any, launch: Launch, inputs: bool) -> I
 def _named(
     library: Library, context: Any, launch: Launch, notes: ContextNotes, inputs: bool
 ) -> Iterator[Buffer]:
-    engine = library.own(context.engine)
+    engine = library.unpatched(context.engine)
     for index in range(engine.num_io_tensors):
         name = engine.get_tensor_name(index)
         if (engine.get_tensor_mode(name).name == "INPUT") != inputs:

@@ -34,11 +34,11 @@ class Shim:
 
     def __init__(self, library: Library, state: State) -> None:
         self.library = library
-        self.own = library.own
+        self.unpatched = library.unpatched
         self.state = state
         #: The major version whose API the library has.
         self.installed = releases.api_of(library.version)
-        #: The module as scripts see it. `library.trt` and `own` see past the patches.
+        #: The module as scripts see it. `library.trt` and `unpatched` see past the patches.
         self.patched: Any = library.module
         self.patcher = Patcher()
         self.records = Records(library)

@@ -81,7 +81,7 @@ class LayerRecord:
     fully_connected: bool = False
 
     @property
-    def own(self) -> Layer:
+    def unpatched(self) -> Layer:
         """The layer with only TensorRT's own attributes, and only those of `ILayer`."""
         return self.net.own_layer(self.index)
 
@@ -89,7 +89,7 @@ class LayerRecord:
         """The tensor that the script connected."""
         if slot in self.detours:
             return self.net.own_layer(self.detours[slot]).get_input(0)
-        return self.own.get_input(slot)
+        return self.unpatched.get_input(slot)
 
 
 class NetworkRecord:
@@ -128,28 +128,34 @@ class NetworkRecord:
         return cast(Network, self._network())
 
     @property
-    def own(self) -> Network:
+    def unpatched(self) -> Network:
         """The network with only TensorRT's own attributes."""
-        return self.library.own(self.network)
+        return self.library.unpatched(self.network)
 
     @property
     def narrows_int64(self) -> bool:
         return self.library.can.int64 and self.era is not None and self.era < FIRST_WITH_INT64
 
     def own_layer(self, index: int) -> Layer:
-        return self.library.own(self.own.get_layer(index))
+        return self.library.unpatched(self.unpatched.get_layer(index))
 
     def inputs(self) -> list[Tensor]:
         """Unpatched views of the network's inputs."""
-        return [self.library.own(self.own.get_input(i)) for i in range(self.own.num_inputs)]
+        return [
+            self.library.unpatched(self.unpatched.get_input(i))
+            for i in range(self.unpatched.num_inputs)
+        ]
 
     def outputs(self) -> list[Tensor]:
         """Unpatched views of the network's outputs."""
-        return [self.library.own(self.own.get_output(i)) for i in range(self.own.num_outputs)]
+        return [
+            self.library.unpatched(self.unpatched.get_output(i))
+            for i in range(self.unpatched.num_outputs)
+        ]
 
     def shape_of(self, tensor: Tensor) -> tuple[int, ...]:
         """The real shape, with the batch axis."""
-        return tuple(self.library.own(tensor).shape)
+        return tuple(self.library.unpatched(tensor).shape)
 
     def assigned_io_types(self) -> dict[str, Member]:
         names = (tensor.name for tensor in self.inputs() + self.outputs())
@@ -164,7 +170,7 @@ class NetworkRecord:
 
     def producer_of(self, name: str) -> int:
         """The index of the layer that computes a tensor, or -1 for an input."""
-        for index in range(self._layers_in_producers, self.own.num_layers):
+        for index in range(self._layers_in_producers, self.unpatched.num_layers):
             self._producers.update(dict.fromkeys(self.output_names(index), index))
             self._layers_in_producers = index + 1
         return self._producers.get(name, -1)
@@ -172,7 +178,7 @@ class NetworkRecord:
     def output_names(self, index: int) -> list[str]:
         layer = self.own_layer(index)
         outputs = map(layer.get_output, range(layer.num_outputs))
-        return [self.library.own(tensor).name for tensor in outputs if tensor is not None]
+        return [self.library.unpatched(tensor).name for tensor in outputs if tensor is not None]
 
     def follow_renaming(self, before: str, after: str) -> None:
         tables: list[dict[str, Any]] = [self.tensor_types, self.tensor_formats, self.dynamic_ranges]
@@ -182,9 +188,9 @@ class NetworkRecord:
 
     def add_helper(self, method: str, *args: object) -> Layer:
         """Add a layer that the script does not see, and return its unpatched view."""
-        layer: Layer = getattr(self.own, method)(*args)
-        self.helpers.append(self.own.num_layers - 1)
-        return self.library.own(layer)
+        layer: Layer = getattr(self.unpatched, method)(*args)
+        self.helpers.append(self.unpatched.num_layers - 1)
+        return self.library.unpatched(layer)
 
     def tag_layer(self, layer: Layer, index: int) -> LayerRecord:
         return self.records.layers.set(

@@ -1,14 +1,6 @@
 import pytest
 
-from tests.port.support import (
-    IMPORTS,
-    LOADED,
-    assert_left_alone,
-    port,
-    reports,
-    run_on,
-    snippet,
-)
+from tests.port.support import IMPORTS, LOADED, assert_left_alone, port, reports, run_on, snippet
 
 RUNS = LOADED + "context.execute_v2(bindings)\n"
 

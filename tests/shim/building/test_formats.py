@@ -25,7 +25,9 @@ def test_a_format_from_before_marking_reaches_tensorrt(written_for):
     builder, network, config = packed_int8_output(trt)
     for _ in range(0 if is_early_rtx(library) else 2):  # which needs a GPU for INT8
         assert builder.build_serialized_network(network, config) is not None
-    assert library.own(network.get_output(0)).allowed_formats == 1 << int(trt.TensorFormat.CHW4)
+    assert library.unpatched(network.get_output(0)).allowed_formats == 1 << int(
+        trt.TensorFormat.CHW4
+    )
 
 
 @pytest.mark.gpu

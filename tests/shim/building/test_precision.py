@@ -49,8 +49,10 @@ def test_each_spelling_of_fp16_casts_inside_and_keeps_the_io_types(
     trt = written_for(4)
     builder, network, config = parse(trt, WIDE)
     engine = spelling(trt, builder, network, config)
-    own = library_of(trt).own(network)
-    casts = [own.get_layer(index) for index in range(network.num_layers, own.num_layers)]
+    unpatched = library_of(trt).unpatched(network)
+    casts = [
+        unpatched.get_layer(index) for index in range(network.num_layers, unpatched.num_layers)
+    ]
     assert trt.float16 in [cast.get_output(0).dtype for cast in casts]
     feeds = {"x": noise(8, 512)}
     y = run(engine, feeds)["y"]

@@ -37,15 +37,15 @@ def ready_made(model, name=None, largest_batch=None):
     library = find_tensorrt()
     logger = library.log.logger
     builder = library.trt.Builder(logger)
-    network = library.own(builder).create_network(1 if library.can.bindings else 0)
+    network = library.unpatched(builder).create_network(1 if library.can.bindings else 0)
     parser = library.trt.OnnxParser(network, logger)
-    assert library.own(parser).parse(model)
+    assert library.unpatched(parser).parse(model)
     config = builder.create_builder_config()
     if name is not None:
-        library.own(network).name = name
+        library.unpatched(network).name = name
     if largest_batch is not None:
         add_profile(builder, config, x=((1, 3), (1, 3), (largest_batch, 3)))
-    return bytes(library.own(builder).build_serialized_network(network, config))
+    return bytes(library.unpatched(builder).build_serialized_network(network, config))
 
 
 def built_by_trtcompat(model):

@@ -35,7 +35,9 @@ def ask_calibrator(
     """The translation's scales, and for other tensors those of the cache or else the batches."""
     known = translation.scales
     with NetworkEditor(library, network) as editor:
-        dequantize_inputs(editor, {**{editor.own(t).name: 1.0 for t in editor.inputs()}, **known})
+        dequantize_inputs(
+            editor, {**{editor.unpatched(t).name: 1.0 for t in editor.inputs()}, **known}
+        )
         sites = Sites(editor)
         cache = calibrator.read_cache()
         if cache is not None:
@@ -57,7 +59,9 @@ def _int8_ends(editor: NetworkEditor, sites: Sites, translation: Translation) ->
     reads = [read for tensor in editor.inputs() for read in sites.readers[tensor]]
     inputs = [read.layer.outputs[0] for read in reads if read.layer.kind == "DEQUANTIZE"]
     names = {name for name, dtype in translation.io_types.items() if dtype.name == "INT8"}
-    return inputs + [tensor for tensor in editor.outputs() if editor.own(tensor).name in names]
+    return inputs + [
+        tensor for tensor in editor.outputs() if editor.unpatched(tensor).name in names
+    ]
 
 
 def _batches(

@@ -34,7 +34,7 @@ def explain_int8_failure(editor: NetworkEditor) -> list[str]:
     layers = live_layers(editor) if is_early_rtx(editor.library) else []
     dequantized = {layer.outputs[0] for layer in layers if layer.kind == "DEQUANTIZE"}
     read = {tensor for layer in layers for tensor in layer.inputs}
-    inputs = [editor.own(tensor) for tensor in editor.inputs() if tensor in read]
+    inputs = [editor.unpatched(tensor) for tensor in editor.inputs() if tensor in read]
     lacking = {
         "inputs": [view.name for view in inputs if view.dtype == editor.types.INT8],
         "convolutions": [
@@ -99,7 +99,7 @@ def _rewire(
     editor: NetworkEditor, sites: Sites, products: list[Product], scales: Mapping[Read, float]
 ) -> None:
     # All read first, since TensorRT infers the types and shapes again after each edit.
-    dtypes = {read: editor.own(read.tensor).dtype for read in scales}
+    dtypes = {read: editor.unpatched(read.tensor).dtype for read in scales}
     by_read = {product.data: product for product in products}
     ranks = {read: _rank_as_matrix(editor, product) for read, product in by_read.items()}
     twins: dict[Any, Any] = {}
@@ -126,7 +126,7 @@ def _rank_as_matrix(editor: NetworkEditor, product: Product) -> int | None:
     """For a convolution that is a matrix product, which RTX 1.4 runs in INT8 only as such."""
     is_held = product.weights_tensor is None
     if is_held and editor.strongly_typed and is_fully_connected(editor, product.data.layer):
-        return len(editor.own(product.data.tensor).shape) - 2
+        return len(editor.unpatched(product.data.tensor).shape) - 2
     return None
 
 

@@ -39,11 +39,11 @@ def _constant(editor: NetworkEditor, scale: float | Array, dtype: Any) -> Any:
     numbers = numpy_dtype(dtype)
     least = 2.0**-24 if numbers == np.float16 else np.finfo(np.float32).tiny
     values = np.maximum(np.atleast_1d(scale), least).astype(numbers)
-    return editor.own(editor.network.add_constant(np.shape(scale), values)).get_output(0)
+    return editor.unpatched(editor.network.add_constant(np.shape(scale), values)).get_output(0)
 
 
 def _add(editor: NetworkEditor, method: str, tensor: Any, steps: Any, axis: int, dtype: Any) -> Any:
     result_type = (dtype,) if editor.strongly_typed else ()
-    layer = editor.own(getattr(editor.network, method)(tensor, steps, *result_type))
+    layer = editor.unpatched(getattr(editor.network, method)(tensor, steps, *result_type))
     layer.axis = axis
     return layer.get_output(0)

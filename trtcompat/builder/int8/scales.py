@@ -91,7 +91,7 @@ def _calibrate(
         with probing(library, builder, network, config, names) as probe:
             feeds = read_batches(batches, probe.inputs, probe.profiles)
             return measure(probe.run, feeds, names, method)
-    views = map(editor.own, editor.inputs())
+    views = map(editor.unpatched, editor.inputs())
     inputs = [TensorSpec(view.name, numpy_dtype(view.dtype), tuple(view.shape)) for view in views]
     return measure(CpuProbe(model, names).run, read_batches(batches, inputs, ranges), names, method)
 

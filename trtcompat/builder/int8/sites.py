@@ -59,10 +59,10 @@ class Sites:
 
     def names(self, tensor: Any) -> list[str]:
         """The names that its scale may have, since a cache leaves out what is only reshaped."""
-        names = [self._editor.own(tensor).name]
+        names = [self._editor.unpatched(tensor).name]
         while (layer := self._producers.get(tensor)) and layer.kind in _RESHAPING | {"DEQUANTIZE"}:
             tensor = layer.inputs[0]
-            view = self._editor.own(tensor)
+            view = self._editor.unpatched(tensor)
             if layer.kind == "CAST" and not self._is_float(tensor) and not view.is_network_input:
                 break
             names.append(view.name)
@@ -70,7 +70,7 @@ class Sites:
 
     def _is_float(self, tensor: Any) -> bool:
         """A weakly typed TensorRT quantizes only FP32."""
-        name = self._editor.own(tensor).dtype.name
+        name = self._editor.unpatched(tensor).dtype.name
         return bool(name == "FLOAT" or (name == "HALF" and self._editor.strongly_typed))
 
     def _product(self, layer: Layer) -> Product | None:
@@ -91,12 +91,12 @@ class Sites:
         return Product(data, weights, axis or 0, tensor) if usable else None
 
     def _channel_axis(self, data: Read, rank: int) -> int | None:
-        own = self._editor.properties(data.layer)
+        properties = self._editor.properties(data.layer)
         if data.layer.kind != "MATRIX_MULTIPLY":
             # The groups of a deconvolution share each entry of that axis.
-            shared = data.layer.kind == "DECONVOLUTION" and own.num_groups > 1
+            shared = data.layer.kind == "DECONVOLUTION" and properties.num_groups > 1
             return None if shared or data.slot else _CHANNEL_AXES[data.layer.kind]
-        operations = own.op0.name, own.op1.name
+        operations = properties.op0.name, properties.op1.name
         if "VECTOR" in operations:
             return None
         in_rows = (data.slot == 1) != (operations[1 - data.slot] == "TRANSPOSE")
@@ -106,19 +106,22 @@ class Sites:
         layer = self._producers.get(tensor)
         if layer is None or layer.kind not in _RESHAPING | {"CONSTANT"}:
             return None
-        shape = self._editor.own(tensor).shape
+        shape = self._editor.unpatched(tensor).shape
         if shape.__len__() < 0 or -1 in tuple(shape):
             return None
         if layer.kind == "CONSTANT":
-            floats = self._is_float(tensor) or self._editor.own(tensor).dtype.name == "HALF"
+            floats = self._is_float(tensor) or self._editor.unpatched(tensor).dtype.name == "HALF"
             return (
                 as_array(self._editor.properties(layer).weights).reshape(shape) if floats else None
             )
         values = self._constant(layer.inputs[0])
         if values is None or layer.kind != "SHUFFLE":
             return None if values is None else values.reshape(shape)
-        own = self._editor.properties(layer)
-        first, second = list(own.first_transpose), list(own.second_transpose)[: len(shape)]
+        properties = self._editor.properties(layer)
+        first, second = (
+            list(properties.first_transpose),
+            list(properties.second_transpose)[: len(shape)],
+        )
         between = [shape[second.index(axis)] for axis in range(len(shape))]
         return values.transpose(first[: values.ndim]).reshape(between).transpose(second)
 
@@ -151,7 +154,7 @@ class Sites:
     def _is_plain_sum(self, layer: Layer) -> bool:
         if layer.kind != "ELEMENTWISE" or self._editor.properties(layer).op.name != "SUM":
             return False
-        shapes = {str(self._editor.own(tensor).shape) for tensor in layer.inputs}
+        shapes = {str(self._editor.unpatched(tensor).shape) for tensor in layer.inputs}
         return len(layer.inputs) == 2 and len(shapes) == 1 and self._data.issuperset(layer.inputs)
 
 

@@ -41,7 +41,7 @@ class Mender:
 
     def replace(self, layer: Layer, twin: native.Layer, result: Value) -> None:
         """The twin takes the layer's name, and the result its output's name and readers."""
-        pass_names(self.editor, layer, self.editor.own(twin), result.handle)
+        pass_names(self.editor, layer, self.editor.unpatched(twin), result.handle)
         self._twins[layer.outputs[0]] = result.handle
 
     def _connect_twins(self) -> None:
@@ -66,10 +66,10 @@ class Mender:
         return self.ops.value(layer.inputs[slot])
 
     def result(self, added: native.Layer) -> Value:
-        return self.ops.value(self.editor.own(added).get_output(0))
+        return self.ops.value(self.editor.unpatched(added).get_output(0))
 
     def shape(self, tensor: native.Tensor) -> tuple[int, ...]:
-        return tuple(self.editor.own(tensor).shape)
+        return tuple(self.editor.unpatched(tensor).shape)
 
     def constant_values(self, tensor: native.Tensor) -> Array | None:
         """The values of a constant, in no particular order. None for any other tensor."""

@@ -29,7 +29,7 @@ class LayerOps(Ops):
         self.weights: list[Array] = []
         """TensorRT does not copy them, so they must live as long as the network."""
         self._trt = library.trt
-        self._own = library.own
+        self._own = library.unpatched
         self._network = network
 
     def value(self, tensor: Any) -> Value:

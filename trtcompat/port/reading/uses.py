@@ -78,7 +78,9 @@ def _names_built(
     if not patterns or (".*" in patterns.split("|") and not (package == "tensorrt" and enum)):
         return []
     changes = (
-        c for c in catalog.CHANGES if c.owner in owners and c.fit is not catalog.Fit.IMPOSSIBLE
+        c
+        for c in catalog.CHANGES
+        if c.owner in owners and c.fidelity is not catalog.Fidelity.IMPOSSIBLE
     )
     fitting = [change for change in changes if re.fullmatch(patterns, change.name, re.IGNORECASE)]
     # One for each version that took any away, since they all have the same remedy.
@@ -173,7 +175,7 @@ def _in_module(path: str, name: str) -> catalog.Change | None:
     change = catalog.find(owner, name)
     if renamed and not renamed.renamed_to:
         # The owner is reported where it is named, so only worse news is worth adding.
-        return change if change and change.fit is catalog.Fit.IMPOSSIBLE else None
+        return change if change and change.fidelity is catalog.Fidelity.IMPOSSIBLE else None
     return change if change and change.kind is catalog.Kind.REMOVED else None
 
 

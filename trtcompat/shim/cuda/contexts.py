@@ -101,7 +101,7 @@ def _explaining(shim: Shim, name: str) -> Callable[..., object]:
 
 
 def _explain(shim: Shim, context: Context, stream: object) -> None:
-    home = shim.records.engines.of(shim.own(context).engine).cuda_context
+    home = shim.records.engines.of(shim.unpatched(context).engine).cuda_context
     if not home:
         return
     driver = callers_driver()

@@ -30,7 +30,7 @@ def apply(shim: Shim) -> None:
             _add_alias(shim, change.owner, change.renamed_to, change.name)
         if not shim.wants(change.owner, change.name):
             continue
-        if change.fit is catalog.Fit.IMPOSSIBLE:
+        if change.fidelity is catalog.Fidelity.IMPOSSIBLE:
             _restore_impossible(shim, change)
         elif change.renamed_to is not None:
             _add_alias(shim, change.owner, change.name, change.renamed_to)

@@ -11,13 +11,13 @@ from trtcompat.shim.records import NetworkRecord
 
 def as_created(net: NetworkRecord) -> list[str]:
     """The names of the network's inputs and outputs."""
-    own = net.library.own
+    unpatched = net.library.unpatched
     places = {t.name: (net.late_inputs.get(i, 0), -1) for i, t in enumerate(net.inputs())}
     outputs = {tensor.name for tensor in net.outputs()}
-    for index in range(net.own.num_layers):
+    for index in range(net.unpatched.num_layers):
         layer = net.own_layer(index)
         for slot in range(layer.num_outputs):
-            name = own(layer.get_output(slot)).name
+            name = unpatched(layer.get_output(slot)).name
             if name in outputs:
                 places[name] = (index, slot)
     return sorted(places, key=places.__getitem__)

@@ -14,7 +14,7 @@ from trtcompat.shim.features.bindings.numbering import bindings_of
 
 class ContextState:
     def __init__(self, shim: Shim, context: Context) -> None:
-        engine = shim.own(context).engine
+        engine = shim.unpatched(context).engine
         self.bindings = bindings_of(shim, engine)
         #: Inputs whose shape is left over from another profile. TensorRT 8 forgot those.
         self.stale: set[str] = set()
@@ -22,7 +22,7 @@ class ContextState:
         self.is_plain = False
         #: The values of shape tensors, by name.
         self.host_values: dict[str, Array] = {}
-        self.select(max(0, shim.own(context).active_optimization_profile))
+        self.select(max(0, shim.unpatched(context).active_optimization_profile))
         for tensor in self.bindings.on_host.difference(self.bindings.inputs):
             self.hold_on_host(shim, context, tensor)
 
@@ -41,13 +41,13 @@ class ContextState:
 
     def hold_on_host(self, shim: Shim, context: Context, tensor: str) -> Array:
         """Return the array that holds a shape tensor's values, having bound it."""
-        own = shim.own(context)
+        unpatched = shim.unpatched(context)
         if tensor not in self.host_values:
-            engine = shim.own(own.engine)
+            engine = shim.unpatched(unpatched.engine)
             dtype = numpy_dtype(engine.get_tensor_dtype(tensor))
             count = math.prod(engine.get_tensor_shape(tensor))
             self.host_values[tensor] = aligned_zeros(count, dtype)
-        own.set_tensor_address(tensor, self.host_values[tensor].ctypes.data)
+        unpatched.set_tensor_address(tensor, self.host_values[tensor].ctypes.data)
         return self.host_values[tensor]
 
 
@@ -61,4 +61,4 @@ def state_of(shim: Shim, context: Context) -> ContextState:
 def goes_by_binding(shim: Shim, context: Context) -> bool:
     """An engine that other code loaded counts as old once the old API is used on its context."""
     is_used_so = shim.records.contexts.of(context).by_binding is not None
-    return is_used_so or shim.records.is_old(shim.own(context).engine)
+    return is_used_so or shim.records.is_old(shim.unpatched(context).engine)

@@ -33,8 +33,8 @@ def apply(shim: Shim) -> None:
 def _restore_lookups(shim: Shim) -> None:
     def count(self: Engine) -> int:
         # Not `bindings_of`: `list(engine)` in modern code asks for the length too.
-        own = shim.own(self)
-        return int(own.num_io_tensors * max(1, own.num_optimization_profiles))
+        unpatched = shim.unpatched(self)
+        return int(unpatched.num_io_tensors * max(1, unpatched.num_optimization_profiles))
 
     def get_binding_index(self: Engine, name: str) -> int:
         if not isinstance(name, str):
@@ -74,7 +74,7 @@ def _restore_descriptions(shim: Shim) -> None:
         shim.restore(OWNER, name, method)
 
     def by_name(new: str) -> Callable[[Engine, Binding], object]:
-        native = getattr(shim.own(trt.ICudaEngine), new)
+        native = getattr(shim.unpatched(trt.ICudaEngine), new)
         if new in _TAKE_NO_PROFILE:
             return lambda engine, binding: native(engine, binding.tensor)
         return lambda engine, binding: native(engine, *binding)
@@ -85,7 +85,7 @@ def _restore_descriptions(shim: Shim) -> None:
         # The shim holds a shape tensor's values itself, in whichever width TensorRT wants.
         if binding.tensor in bindings.on_host or binding.tensor in bindings.narrowed:
             return trt.int32
-        return shim.own(engine).get_tensor_dtype(binding.tensor)
+        return shim.unpatched(engine).get_tensor_dtype(binding.tensor)
 
     describers = {old: by_name(new) for old, new in catalog.BY_NAME[OWNER].items()}
     describers.update(
@@ -102,7 +102,7 @@ def _restore_descriptions(shim: Shim) -> None:
 def _restore_profile_queries(shim: Shim) -> None:
     def get_profile_shape(self: Engine, profile_index: int, binding: int | str) -> object:
         tensor = bindings_of(shim, self).find(binding).tensor
-        return shim.own(self).get_tensor_profile_shape(tensor, profile_index)
+        return shim.unpatched(self).get_tensor_profile_shape(tensor, profile_index)
 
     def get_profile_shape_input(self: Engine, profile_index: int, binding: int | str) -> object:
         bindings = bindings_of(shim, self)
@@ -110,7 +110,7 @@ def _restore_profile_queries(shim: Shim) -> None:
         if tensor not in bindings.shape_inputs:
             raise RuntimeError(f"Binding {binding!r} is not an input shape tensor.")
         # By position: TensorRT has the two keywords the wrong way round.
-        return shim.own(self).get_tensor_profile_values(profile_index, tensor)
+        return shim.unpatched(self).get_tensor_profile_values(profile_index, tensor)
 
     shim.restore_all(OWNER, get_profile_shape, get_profile_shape_input)
 

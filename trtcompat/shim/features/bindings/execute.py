@@ -22,7 +22,7 @@ def apply(shim: Shim) -> None:
 
 
 def _restore_asynchronous(shim: Shim) -> None:
-    native: type[Context] = shim.own(shim.library.trt.IExecutionContext)
+    native: type[Context] = shim.unpatched(shim.library.trt.IExecutionContext)
     set_address, enqueue = native.set_tensor_address, native.execute_async_v3
     known = shim.records.contexts.by_id.get
 
@@ -72,7 +72,7 @@ def _restore_asynchronous(shim: Shim) -> None:
 
 
 def _restore_blocking(shim: Shim) -> None:
-    native: type[Context] = shim.own(shim.library.trt.IExecutionContext)
+    native: type[Context] = shim.unpatched(shim.library.trt.IExecutionContext)
     execute_natively = native.execute_v2
 
     def run(context: Context, bindings: Addresses) -> bool:
@@ -110,11 +110,11 @@ def _restore_blocking(shim: Shim) -> None:
 
 
 def _enqueue_with_care(shim: Shim, context: Context, bindings: Addresses, stream: Address) -> bool:
-    own = shim.own(context)
+    unpatched = shim.unpatched(context)
 
     def execute(addresses: dict[str, Address]) -> bool:
-        is_bound = all(map(own.set_tensor_address, addresses, addresses.values()))
-        return is_bound and own.execute_async_v3(stream)
+        is_bound = all(map(unpatched.set_tensor_address, addresses, addresses.values()))
+        return is_bound and unpatched.execute_async_v3(stream)
 
     return _run_with_care(shim, context, bindings, int(stream), execute)
 
@@ -142,13 +142,13 @@ def _run_with_care(
 
 
 def _is_old_code_on_a_librarys_engine(shim: Shim, context: Context) -> bool:
-    is_a_librarys = shim.records.engines.of(shim.own(context).engine).era is None
+    is_a_librarys = shim.records.engines.of(shim.unpatched(context).engine).era is None
     return is_a_librarys and eras.has_bindings(shim.state.scope.caller_era())
 
 
 def _warn_if_ignored(shim: Shim, context: Context, batch_size: int) -> None:
     for tensor in state_of(shim, context).bindings.inputs[:1]:
-        shape = tuple(shim.own(context).get_tensor_shape(tensor))
+        shape = tuple(shim.unpatched(context).get_tensor_shape(tensor))
         if shape and 0 <= shape[0] < batch_size:
             say_once(
                 f"batch_size={batch_size} is ignored, as it was by TensorRT 8: the batch is part "

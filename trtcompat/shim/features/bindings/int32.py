@@ -65,14 +65,16 @@ class Int32Buffers:
     def widen_host_values(self, context: Context) -> None:
         """Bind copies of the program's shape tensors, whose values may change at any time."""
         for tensor in self.facts.on_host & self.addresses.keys():
-            engine = self._library.own(self._library.own(context).engine)
+            engine = self._library.unpatched(self._library.unpatched(context).engine)
             count, address = math.prod(engine.get_tensor_shape(tensor)), self.addresses[tensor]
             if tensor not in self._on_host:
                 self._on_host[tensor] = aligned_zeros(count, np.dtype(np.int64))
             wide = self._on_host[tensor]
             if address and tensor not in self.facts.outputs:
                 wide[:] = (ctypes.c_int32 * count).from_address(address)
-            self._library.own(context).set_tensor_address(tensor, address and wide.ctypes.data)
+            self._library.unpatched(context).set_tensor_address(
+                tensor, address and wide.ctypes.data
+            )
 
     def narrow_host_values(self) -> None:
         for tensor, wide in self._on_host.items():
@@ -123,13 +125,15 @@ class Int32Buffers:
         if count is None or allocator is not None or tensor in self._go_betweens:
             if tensor not in self._go_betweens:
                 self._go_betweens[tensor] = _go_between(self._library, self._converter, position)
-                self._library.own(context).set_output_allocator(tensor, self._go_betweens[tensor])
+                self._library.unpatched(context).set_output_allocator(
+                    tensor, self._go_betweens[tensor]
+                )
             self._go_betweens[tensor].serve(allocator, address)
         return self._converter.buffer(position, count or 0)
 
     def _count(self, context: Context, tensor: str) -> int | None:
         """None while the shape is unset, or if it depends on the data."""
-        shape = tuple(self._library.own(context).get_tensor_shape(tensor))
+        shape = tuple(self._library.unpatched(context).get_tensor_shape(tensor))
         return None if -1 in shape else math.prod(shape)
 
     def _misfits(self) -> list[str]:

@@ -53,6 +53,6 @@ def sees_int32(shim: Shim, facts: PlanFacts) -> bool:
 def int32_buffers_of(shim: Shim, context: Context) -> Int32Buffers:
     record = shim.records.contexts.of(context)
     if record.int32 is None:
-        facts = facts_of(shim, shim.own(context).engine)
+        facts = facts_of(shim, shim.unpatched(context).engine)
         record.int32 = Int32Buffers(shim.library, context, facts)
     return record.int32

@@ -34,7 +34,7 @@ UNKNOWN = Binding("(no such binding)", 0)
 
 class Bindings:
     def __init__(self, shim: Shim, engine: Engine, era: int | None) -> None:
-        own = shim.own(engine)
+        unpatched = shim.unpatched(engine)
         self.facts = facts = facts_of(shim, engine)
         #: In the order that the script sees.
         self.tensors, self.is_in_expected_order = facts.tensors, True
@@ -45,7 +45,7 @@ class Bindings:
             self.is_in_expected_order = bool(pinned or facts.old_order)
         #: The int64 tensors on the device for which the script has int32 buffers.
         self.narrowed = frozenset(facts.int64 if eras.lacks_int64(era) else ()) - facts.on_host
-        self.profiles = range(max(1, own.num_optimization_profiles))
+        self.profiles = range(max(1, unpatched.num_optimization_profiles))
         self.names = tuple(
             f"{tensor} [profile {profile}]" if profile else tensor
             for profile in self.profiles
@@ -53,7 +53,7 @@ class Bindings:
         )
         self.indices = {name: index for index, name in enumerate(self.names)}
         self.inputs = [t for t in self.tensors if t not in facts.outputs]
-        self.dynamic_inputs = [t for t in self.inputs if -1 in tuple(own.get_tensor_shape(t))]
+        self.dynamic_inputs = [t for t in self.inputs if -1 in tuple(unpatched.get_tensor_shape(t))]
         self.on_host = facts.on_host
         self.shape_inputs = [tensor for tensor in self.inputs if tensor in self.on_host]
         #: By profile, as `profile_shapes` comes to need them.

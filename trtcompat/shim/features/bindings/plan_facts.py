@@ -16,15 +16,15 @@ if TYPE_CHECKING:
 
 class PlanFacts:
     def __init__(self, library: Library, engine: Engine, written_for: Decision | None) -> None:
-        own = library.own(engine)
+        unpatched = library.unpatched(engine)
         #: Of the code that loaded the plan. None if that was not covered.
         self.written_for = written_for
-        self._name = own.name
-        self.tensors = tuple(map(own.get_tensor_name, range(own.num_io_tensors)))
-        self.outputs = [t for t in self.tensors if own.get_tensor_mode(t).name == "OUTPUT"]
+        self._name = unpatched.name
+        self.tensors = tuple(map(unpatched.get_tensor_name, range(unpatched.num_io_tensors)))
+        self.outputs = [t for t in self.tensors if unpatched.get_tensor_mode(t).name == "OUTPUT"]
         #: Shape tensors, whose values live in host memory.
-        self.on_host = {t for t in self.tensors if own.get_tensor_location(t).name == "HOST"}
-        self.int64 = [t for t in self.tensors if own.get_tensor_dtype(t).name == "INT64"]
+        self.on_host = {t for t in self.tensors if unpatched.get_tensor_location(t).name == "HOST"}
+        self.int64 = [t for t in self.tensors if unpatched.get_tensor_dtype(t).name == "INT64"]
         #: The tensors whose place in the list, and whose type, the program has asked for.
         self.placed: set[str] = set()
         self.typed: set[str] = set()

@@ -18,20 +18,20 @@ _SMALLEST_BEST_LARGEST = range(3)
 
 
 def dims_in_profile(shim: Shim, engine: Engine, binding: Binding) -> Dims:
-    bindings, own = bindings_of(shim, engine), shim.own(engine)
+    bindings, unpatched = bindings_of(shim, engine), shim.unpatched(engine)
     make_dims: Callable[[Shape], Dims] = shim.library.trt.Dims
     if binding.tensor in bindings.dynamic_inputs:
         return make_dims(input_shape(shim, engine, binding))
     is_output = binding is not UNKNOWN and binding.tensor not in bindings.inputs
     if not (is_output and binding.profile and _profiles_differ(shim, engine, binding.profile)):
-        return own.get_tensor_shape(binding.tensor)
+        return unpatched.get_tensor_shape(binding.tensor)
     if binding.profile not in bindings.output_shapes:
         bindings.output_shapes[binding.profile] = _output_shapes(shim, engine, binding.profile)
     return make_dims(bindings.output_shapes[binding.profile][binding.tensor])
 
 
 def input_shape(shim: Shim, engine: Engine, binding: Binding) -> Shape:
-    return common_shape(shim.own(engine).get_tensor_profile_shape(*binding))
+    return common_shape(shim.unpatched(engine).get_tensor_profile_shape(*binding))
 
 
 def _profiles_differ(shim: Shim, engine: Engine, profile: int) -> bool:
@@ -46,19 +46,21 @@ def _profiles_differ(shim: Shim, engine: Engine, profile: int) -> bool:
 
 def _output_shapes(shim: Shim, engine: Engine, profile: int) -> dict[str, Shape]:
     """Only a context can work them out. This one has no memory, and never runs."""
-    bindings, own = bindings_of(shim, engine), shim.own(engine)
-    context = own.create_execution_context(
+    bindings, unpatched = bindings_of(shim, engine), shim.unpatched(engine)
+    context = unpatched.create_execution_context(
         shim.library.trt.ExecutionContextAllocationStrategy.USER_MANAGED
     )
-    scratch, state = shim.own(context), ContextState(shim, context)
+    scratch, state = shim.unpatched(context), ContextState(shim, context)
     scratch.set_optimization_profile_async(profile, 0)
     default_stream.synchronize()
     seen: dict[str, list[Shape]] = {t: [] for t in bindings.tensors if t not in bindings.inputs}
     for which in _SMALLEST_BEST_LARGEST:
         for tensor in bindings.dynamic_inputs:
-            scratch.set_input_shape(tensor, own.get_tensor_profile_shape(tensor, profile)[which])
+            scratch.set_input_shape(
+                tensor, unpatched.get_tensor_profile_shape(tensor, profile)[which]
+            )
         for tensor in bindings.shape_inputs:
-            values = own.get_tensor_profile_values(profile, tensor)[which]
+            values = unpatched.get_tensor_profile_values(profile, tensor)[which]
             state.hold_on_host(shim, context, tensor)[:] = values
         for tensor, shapes in seen.items():
             shapes.append(tuple(scratch.get_tensor_shape(tensor)))

@@ -50,7 +50,7 @@ def _input_to_set(state: ContextState, binding: int | str) -> str | None:
 
 
 def _restore_shapes(shim: Shim) -> None:
-    native: type[Context] = shim.own(shim.library.trt.IExecutionContext)
+    native: type[Context] = shim.unpatched(shim.library.trt.IExecutionContext)
     set_input_shape, get_tensor_shape = native.set_input_shape, native.get_tensor_shape
 
     def set_binding_shape(self: Context, binding: int, shape: Sequence[int]) -> bool:
@@ -73,7 +73,7 @@ def _restore_shapes(shim: Shim) -> None:
         is_input = found.tensor in state.bindings.inputs
         is_unset = found.tensor in state.stale if is_input else bool(state.stale)
         if is_unset or found.profile != state.profile:
-            return dims_in_profile(shim, shim.own(self).engine, found)
+            return dims_in_profile(shim, shim.unpatched(self).engine, found)
         return get_tensor_shape(self, found.tensor)
 
     def get_strides(self: Context, binding: int) -> Dims:
@@ -86,7 +86,7 @@ def _restore_shapes(shim: Shim) -> None:
 def _limits(shim: Shim, context: Context, tensor: str) -> Range:
     state = state_of(shim, context)
     if tensor not in state.limits:
-        engine = shim.own(shim.own(context).engine)
+        engine = shim.unpatched(shim.unpatched(context).engine)
         state.limits[tensor] = as_range(engine.get_tensor_profile_shape(tensor, state.profile))
     return state.limits[tensor]
 
@@ -125,7 +125,7 @@ def _restore_shape_tensors(shim: Shim) -> None:
         if tensor in missing or (missing and tensor not in bindings.inputs):
             raise RuntimeError(f"Binding {binding!r} has no values until {missing} are set.")
         if tensor not in bindings.inputs:
-            shim.own(self).infer_shapes()
+            shim.unpatched(self).infer_shapes()
         return list(host_values_of(shim, self, tensor).tolist())
 
     shim.restore_all(OWNER, set_shape_input, get_shape)
@@ -136,7 +136,7 @@ def _suits_shape_input(shim: Shim, context: Context, tensor: str, values: list[i
     if tensor not in state.bindings.on_host:
         say_once(f"{tensor!r} is not a shape tensor. Use set_binding_shape to give its shape.")
         return False
-    engine = shim.own(shim.own(context).engine)
+    engine = shim.unpatched(shim.unpatched(context).engine)
     limits = as_range(engine.get_tensor_profile_values(state.profile, tensor))
     smallest, _, largest = limits
     suits = len(values) == len(smallest) and within(values, limits)
@@ -150,27 +150,27 @@ def _suits_shape_input(shim: Shim, context: Context, tensor: str, values: list[i
 
 def host_values_of(shim: Shim, context: Context, tensor: str) -> Array:
     """Read a shape tensor at its address, which the script may have set itself."""
-    own = shim.own(context)
-    engine = shim.own(own.engine)
+    unpatched = shim.unpatched(context)
+    engine = shim.unpatched(unpatched.engine)
     dtype = numpy_dtype(engine.get_tensor_dtype(tensor))
     size = math.prod(engine.get_tensor_shape(tensor)) * dtype.itemsize
-    return np.frombuffer(ctypes.string_at(own.get_tensor_address(tensor), size), dtype)
+    return np.frombuffer(ctypes.string_at(unpatched.get_tensor_address(tensor), size), dtype)
 
 
 def unset_inputs(shim: Shim, context: Context) -> list[str]:
     """The inputs whose shape, or whose values as a shape tensor, are still to be given."""
-    own, state = shim.own(context), state_of(shim, context)
+    unpatched, state = shim.unpatched(context), state_of(shim, context)
 
     def is_unset(tensor: str) -> bool:
-        if tensor in state.bindings.on_host and not own.get_tensor_address(tensor):
+        if tensor in state.bindings.on_host and not unpatched.get_tensor_address(tensor):
             return True
-        return tensor in state.stale or -1 in tuple(own.get_tensor_shape(tensor))
+        return tensor in state.stale or -1 in tuple(unpatched.get_tensor_shape(tensor))
 
     return list(filter(is_unset, state.bindings.inputs))
 
 
 def _override_profiles(shim: Shim) -> None:
-    native: type[Context] = shim.own(shim.library.trt.IExecutionContext)
+    native: type[Context] = shim.unpatched(shim.library.trt.IExecutionContext)
     set_native_shape = native.set_input_shape
 
     def select(context: Context, profile: int, stream: Address) -> bool:
@@ -203,30 +203,32 @@ def _override_profiles(shim: Shim) -> None:
             state.stale.discard(name)
         return accepted
 
-    profile = property(lambda self: shim.own(self).active_optimization_profile, set_active_profile)
+    profile = property(
+        lambda self: shim.unpatched(self).active_optimization_profile, set_active_profile
+    )
     shim.override(OWNER, "active_optimization_profile", profile)
     shim.override_all(OWNER, set_optimization_profile_async, set_input_shape)
 
 
 def _forget_shapes(shim: Shim, context: Context, state: ContextState) -> None:
     """TensorRT 8 started each profile afresh, with only the shapes that the profile fixes."""
-    own = shim.own(context)
+    unpatched = shim.unpatched(context)
     state.stale.clear()
     for tensor in state.bindings.dynamic_inputs:
-        shape = input_shape(shim, own.engine, Binding(tensor, state.profile))
+        shape = input_shape(shim, unpatched.engine, Binding(tensor, state.profile))
         if -1 in shape:
             state.stale.add(tensor)
         else:
-            own.set_input_shape(tensor, shape)
+            unpatched.set_input_shape(tensor, shape)
     for tensor in state.host_values.keys() & state.bindings.shape_inputs:
-        own.set_tensor_address(tensor, 0)
+        unpatched.set_tensor_address(tensor, 0)
 
 
 def _override_readiness(shim: Shim) -> None:
     def all_binding_shapes_specified(self: Context) -> bool:
-        own = shim.own(self)
+        unpatched = shim.unpatched(self)
         if not goes_by_binding(shim, self):
-            return own.all_binding_shapes_specified
+            return unpatched.all_binding_shapes_specified
         return set(unset_inputs(shim, self)) <= state_of(shim, self).bindings.on_host
 
     shim.override(OWNER, "all_binding_shapes_specified", property(all_binding_shapes_specified))

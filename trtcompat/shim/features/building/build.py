@@ -37,7 +37,7 @@ def build_plan(
     net = shim.records.networks.of(network)
     _warn_unless_covered(net, config)
     if not needs_translating(net, config):
-        return shim.own(builder).build_serialized_network(network, config, *more)
+        return shim.unpatched(builder).build_serialized_network(network, config, *more)
     open_version.check_build(shim, network)
     precisions = _precisions(net, config)
     try:
@@ -93,7 +93,7 @@ def _translate_and_build(
     target = network if reparsed is None else reparsed.network
     old_order = binding_order.as_created(net) if net.late_inputs or net.implicit else ()
     with contextlib.ExitStack() as undo:
-        undo.callback(_hide_layers_from, net, net.own.num_layers)
+        undo.callback(_hide_layers_from, net, net.unpatched.num_layers)
         undo.enter_context(old_meaning.applied(net))
         translation = calibration.translation_of(net, builder, target, config, precisions)
         if old_order and translation.old_output_order:
@@ -111,25 +111,25 @@ def _translate_and_build(
 
 def _hide_layers_from(net: NetworkRecord, first: int) -> None:
     """The layers that a build added stay in the network, unused."""
-    net.helpers = sorted({*net.helpers, *range(first, net.own.num_layers)})
+    net.helpers = sorted({*net.helpers, *range(first, net.unpatched.num_layers)})
 
 
 def _strict_types(net: NetworkRecord, config: Config) -> contextlib.ExitStack:
     """On TensorRT 10, which is still weakly typed, STRICT_TYPES lives on under another name."""
     library, undo = net.library, contextlib.ExitStack()
     if "STRICT_TYPES" in net.records.configs.of(config).flags and not library.can.strongly_typed:
-        own = library.own(config)
-        undo.callback(setattr, own, "flags", own.flags)
-        own.set_flag(library.trt.BuilderFlag.PREFER_PRECISION_CONSTRAINTS)
+        unpatched = library.unpatched(config)
+        undo.callback(setattr, unpatched, "flags", unpatched.flags)
+        unpatched.set_flag(library.trt.BuilderFlag.PREFER_PRECISION_CONSTRAINTS)
     return undo
 
 
 def _explain_refusal(net: NetworkRecord, config: Config, calibrated: bool) -> str:
     library = net.library
-    if not net.own.num_outputs:
+    if not net.unpatched.num_outputs:
         return "The network has no output. Check the parser's result, or call mark_output."
     dynamic = [tensor.name for tensor in net.inputs() if -1 in tuple(tensor.shape)]
-    if dynamic and not library.own(config).num_optimization_profiles:
+    if dynamic and not library.unpatched(config).num_optimization_profiles:
         return f"The input {dynamic[0]!r} has a dynamic shape. Add an optimization profile for it."
     cause = ", and may lack INT8 kernels for one of its layers" if calibrated else ""
     return f"{library} refused the network{cause}. The script's logger was given the reason."

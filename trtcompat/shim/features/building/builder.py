@@ -47,7 +47,9 @@ def _override_building(shim: Shim) -> None:
         self: Builder, network: Network, config: Config, writer: Any
     ) -> object:
         if not needs_translating(shim.records.networks.of(network), config):
-            return library.own(self).build_serialized_network_to_stream(network, config, writer)
+            return library.unpatched(self).build_serialized_network_to_stream(
+                network, config, writer
+            )
         plan = build_plan(shim, self, network, config)
         return plan is not None and writer.write(bytes(plan)) == plan.nbytes
 
@@ -57,11 +59,11 @@ def _override_building(shim: Shim) -> None:
     def build_engine_with_config(self: Builder, network: Network, config: Config) -> object:
         has_own = library.has(f"{_OWNER}.build_engine_with_config")
         if has_own and not needs_translating(shim.records.networks.of(network), config):
-            return library.own(self).build_engine_with_config(network, config)
+            return library.unpatched(self).build_engine_with_config(network, config)
         return _build_engine(shim, self, network, config)
 
     def reset(self: Builder) -> None:
-        library.own(self).reset()
+        library.unpatched(self).reset()
         shim.records.builders.set(self, BuilderRecord())
 
     methods = {

@@ -51,21 +51,21 @@ def _override_flags(shim: Shim) -> None:
     def set_flag(self: Config, flag: Member) -> None:
         name = held_name(flag)
         if name is None:
-            library.own(self).set_flag(flag)
+            library.unpatched(self).set_flag(flag)
         else:
             shim.records.configs.of(self).flags.add(name)
 
     def clear_flag(self: Config, flag: Member) -> None:
         name = held_name(flag)
         if name is None:
-            library.own(self).clear_flag(flag)
+            library.unpatched(self).clear_flag(flag)
         else:
             shim.records.configs.of(self).flags.discard(name)
 
     def get_flag(self: Config, flag: Member) -> object:
         name = held_name(flag)
         if name is None:
-            return library.own(self).get_flag(flag)
+            return library.unpatched(self).get_flag(flag)
         return name in shim.records.configs.of(self).flags
 
     shim.override_all(_OWNER, set_flag, clear_flag, get_flag)
@@ -76,12 +76,12 @@ def _override_mask(shim: Shim) -> None:
 
     def get_mask(self: Config) -> object:
         held = (flags.bit(enum.__members__[name]) for name in shim.records.configs.of(self).flags)
-        return library.own(self).flags | sum(held)
+        return library.unpatched(self).flags | sum(held)
 
     def set_mask(self: Config, value: int | Member) -> None:
         mask = flags.as_mask(value)
         held = {number: name for number, name in _held_back(shim).items() if mask >> number & 1}
-        library.own(self).flags = mask - sum(1 << number for number in held)
+        library.unpatched(self).flags = mask - sum(1 << number for number in held)
         shim.records.configs.of(self).flags = set(held.values())
         if held:
             report.hit(_OWNER, "flags")
@@ -90,26 +90,26 @@ def _override_mask(shim: Shim) -> None:
 
 
 def _override_tactic_sources(shim: Shim) -> None:
-    own = shim.own
+    unpatched = shim.unpatched
 
     def set_tactic_sources(self: Config, tactic_sources: int | Member) -> object:
         mask = flags.as_mask(tactic_sources)
         shim.records.configs.of(self).tactic_sources = mask & ~flags.NATIVE_BITS
-        return own(self).set_tactic_sources(mask & flags.own_bits(shim, "TacticSource"))
+        return unpatched(self).set_tactic_sources(mask & flags.own_bits(shim, "TacticSource"))
 
     def get_tactic_sources(self: Config) -> object:
-        return own(self).get_tactic_sources() | shim.records.configs.of(self).tactic_sources
+        return unpatched(self).get_tactic_sources() | shim.records.configs.of(self).tactic_sources
 
     shim.override(_OWNER, "set_tactic_sources", set_tactic_sources)
     shim.override(_OWNER, "get_tactic_sources", get_tactic_sources)
 
 
 def _override_preview_features(shim: Shim) -> None:
-    own = shim.own
+    unpatched = shim.unpatched
 
     def set_preview_feature(self: Config, feature: Member, enable: bool) -> None:
         if int(feature) < flags.FIRST_SPARE_NUMBER:
-            own(self).set_preview_feature(feature, enable)
+            unpatched(self).set_preview_feature(feature, enable)
         elif enable:
             shim.records.configs.of(self).preview_features.add(int(feature))
         else:
@@ -117,7 +117,7 @@ def _override_preview_features(shim: Shim) -> None:
 
     def get_preview_feature(self: Config, feature: Member) -> object:
         if int(feature) < flags.FIRST_SPARE_NUMBER:
-            return own(self).get_preview_feature(feature)
+            return unpatched(self).get_preview_feature(feature)
         return int(feature) in shim.records.configs.of(self).preview_features
 
     shim.override(_OWNER, "set_preview_feature", set_preview_feature)
@@ -126,7 +126,7 @@ def _override_preview_features(shim: Shim) -> None:
 
 def _override_bookkeeping(shim: Shim) -> None:
     """Profiles have no getter, and several getters of TensorRT-RTX log a fatal error."""
-    own = shim.own
+    unpatched = shim.unpatched
 
     def __setattr__(self: Config, name: str, value: object) -> None:
         object.__setattr__(self, name, value)
@@ -134,32 +134,32 @@ def _override_bookkeeping(shim: Shim) -> None:
             shim.records.configs.of(self).assigned[name] = value
 
     def add_optimization_profile(self: Config, profile: Profile) -> object:
-        index = own(self).add_optimization_profile(profile)
+        index = unpatched(self).add_optimization_profile(profile)
         if index >= 0:
             shim.records.configs.of(self).profiles.append(profile)
         return index
 
     def set_timing_cache(self: Config, cache: object, ignore_mismatch: bool) -> object:
-        accepted = own(self).set_timing_cache(cache, ignore_mismatch)
+        accepted = unpatched(self).set_timing_cache(cache, ignore_mismatch)
         if accepted:
             shim.records.configs.of(self).timing_cache = cache
         return accepted
 
     def reset(self: Config) -> None:
-        own(self).reset()
+        unpatched(self).reset()
         shim.records.configs.set(self, ConfigRecord())
 
     shim.override_all(_OWNER, __setattr__, add_optimization_profile, set_timing_cache, reset)
 
 
 def _restore_workspace(shim: Shim) -> None:
-    own, pool = shim.own, shim.library.trt.MemoryPoolType.WORKSPACE
+    unpatched, pool = shim.unpatched, shim.library.trt.MemoryPoolType.WORKSPACE
 
     def set_workspace(self: Config, size: int) -> None:
-        own(self).set_memory_pool_limit(pool, size)
+        unpatched(self).set_memory_pool_limit(pool, size)
         shim.records.configs.of(self).used_by_old_code = True
 
-    workspace = property(lambda self: own(self).get_memory_pool_limit(pool), set_workspace)
+    workspace = property(lambda self: unpatched(self).get_memory_pool_limit(pool), set_workspace)
     shim.restore(_OWNER, "max_workspace_size", workspace)
 
 

@@ -62,7 +62,7 @@ def _create_network(shim: Shim, builder: Builder, value: int | Member, era: int 
             mask &= ~reading.old_bits
         if strong or can.strongly_typed:  # where it is implied, TensorRT warns unless it is said
             mask |= _own_bit(shim, "STRONGLY_TYPED")
-    network = shim.own(builder).create_network(mask)
+    network = shim.unpatched(builder).create_network(mask)
     if network is None:
         return None
     net = shim.records.add_network(network, era)

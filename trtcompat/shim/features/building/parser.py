@@ -56,14 +56,14 @@ def _override_parsing(shim: Shim) -> None:
     def parse(self: Any, model: bytes, path: str | None = None) -> object:
         net = covered_network(self)
         if net is None:
-            return library.own(self).parse(model, path)
+            return library.unpatched(self).parse(model, path)
         data = model if isinstance(model, bytes) else bytes(memoryview(model))
         return _parse_or_say(net, self, OnnxModel(data, Path(path) if path else None))
 
     def parse_from_file(self: Any, model: str) -> object:
         net = covered_network(self)
         if net is None or not os.path.isfile(model):
-            return library.own(self).parse_from_file(model)
+            return library.unpatched(self).parse_from_file(model)
         return _parse_or_say(net, self, OnnxModel.read(model))
 
     shim.override_all(_OWNER, __init__, parse, parse_from_file)
@@ -72,7 +72,7 @@ def _override_parsing(shim: Shim) -> None:
 def parse_onnx_implicitly(shim: Shim, builder: Builder, path: str | os.PathLike[str]) -> Network:
     """A network whose batch is the model's first axis, as up to TensorRT 6. Raises BuildError."""
     library = shim.library
-    network = library.own(builder).create_network(1)  # explicit batch, on every version
+    network = library.unpatched(builder).create_network(1)  # explicit batch, on every version
     net = shim.records.add_network(network, shim.state.scope.caller_era() or shim.oldest)
     net.implicit, net.mixes_types = True, library.can.strongly_typed
     parser = library.trt.OnnxParser(network, builder.logger)
@@ -98,7 +98,7 @@ def _parse_or_say(net: NetworkRecord, parser: Any, model: OnnxModel) -> bool:
 
 def _parse(net: NetworkRecord, parser: Any, model: OnnxModel) -> None:
     library = net.library
-    if library.can.implicit_batch and net.own.has_implicit_batch_dimension:  # it would abort
+    if library.can.implicit_batch and net.unpatched.has_implicit_batch_dimension:  # it would abort
         raise BuildError(
             f"{library} cannot parse ONNX into an implicit-batch network. Create the network "
             "with the flag EXPLICIT_BATCH."
@@ -109,6 +109,6 @@ def _parse(net: NetworkRecord, parser: Any, model: OnnxModel) -> None:
         model = with_dynamic_batch(model)
     if not model.parse(library, parser):
         raise BuildError(explain_failed_parse(library, model, parser, HOW_TO_LOAD))
-    net.parsed, net.inferred_layers = True, net.own.num_layers
+    net.parsed, net.inferred_layers = True, net.unpatched.num_layers
     # Only a strongly typed TensorRT can need the bytes again.
     net.model = model if library.can.strongly_typed else None

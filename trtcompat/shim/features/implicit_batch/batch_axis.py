@@ -82,36 +82,36 @@ def _input_arguments(name: str, dtype: Member, shape: Sequence[int]) -> tuple[ob
 
 
 def check_input(layer: LayerRecord, slot: int) -> None:
-    if slot > 0 and layer.own.type.name in _ONE_INPUT:
+    if slot > 0 and layer.unpatched.type.name in _ONE_INPUT:
         raise BuildError(
-            f"Input {slot} of {layer.own.name!r} needs explicit batch. {_EXPLICIT_CURE}"
+            f"Input {slot} of {layer.unpatched.name!r} needs explicit batch. {_EXPLICIT_CURE}"
         )
 
 
 def shift(record: LayerRecord, layer: Layer, method: str) -> None:
     """Move a new layer's settings past the batch axis."""
-    own = record.net.library.own(layer)
+    unpatched = record.net.library.unpatched(layer)
     for name in _METHODS[method]:
-        setattr(layer, name, getattr(own, name))
+        setattr(layer, name, getattr(unpatched, name))
     if method in _DEFAULT_AXES:
         # The third axis from the end, but never the batch.
         axis = max(len(record.net.shape_of(record.input(0))) - 3, 1)
-        setattr(own, _DEFAULT_AXES[method], 1 << axis if method == "add_softmax" else axis)
+        setattr(unpatched, _DEFAULT_AXES[method], 1 << axis if method == "add_softmax" else axis)
 
 
 def repeated_for(layer: LayerRecord, tensor: Tensor) -> Tensor:
     """The tensor, repeated if it is a constant and the layer does not broadcast it."""
-    return repeated(layer.net, tensor) if layer.own.type.name in _NOT_BROADCASTING else tensor
+    return repeated(layer.net, tensor) if layer.unpatched.type.name in _NOT_BROADCASTING else tensor
 
 
 def repeated(net: NetworkRecord, tensor: Tensor) -> Tensor:
     """The tensor for each item of the batch. One that depends on an input is that already."""
     batch, *item = net.shape_of(tensor)
-    if batch == -1 or not net.own.num_inputs:
+    if batch == -1 or not net.unpatched.num_inputs:
         return tensor
     rank = len(item) + 1
     repeat = net.add_helper("add_slice", tensor, [0] * rank, [1, *item], [0] + [1] * len(item))
-    repeat.set_input(2, batch_and(net, net.own.get_input(0), item))
+    repeat.set_input(2, batch_and(net, net.unpatched.get_input(0), item))
     return repeat.get_output(0)
 
 
@@ -121,6 +121,6 @@ def batch_and(net: NetworkRecord, tensor: Tensor, item: Sequence[int]) -> Tensor
     batch = net.add_helper("add_slice", shape, (0,), (1,), (1,)).get_output(0)
     if not len(item):
         return batch
-    sizes = np.array(tuple(item), numpy_dtype(net.library.own(shape).dtype))
+    sizes = np.array(tuple(item), numpy_dtype(net.library.unpatched(shape).dtype))
     rest = net.add_helper("add_constant", sizes.shape, sizes).get_output(0)
     return net.add_helper("add_concatenation", [batch, rest]).get_output(0)

@@ -27,7 +27,7 @@ def apply(shim: Shim) -> None:
 
 
 def marker_of(shim: Shim, engine: Engine) -> marker.Marker | None:
-    return marker.read(shim.own(engine).name)
+    return marker.read(shim.unpatched(engine).name)
 
 
 def _wrap_engine(shim: Shim) -> None:
@@ -41,7 +41,9 @@ def _wrap_engine(shim: Shim) -> None:
     def has_implicit_batch_dimension(self: Engine) -> bool:
         if shim.records.is_old(self) and marker_of(shim, self):
             return True
-        return shim.library.can.implicit_batch and bool(shim.own(self).has_implicit_batch_dimension)
+        return shim.library.can.implicit_batch and bool(
+            shim.unpatched(self).has_implicit_batch_dimension
+        )
 
     def name(self: Engine) -> object:
         mark = marker_of(shim, self) if shim.records.is_old(self) else None

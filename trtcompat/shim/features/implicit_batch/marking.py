@@ -33,7 +33,7 @@ def marked(
     if size > 1 and _uses_dla(net, config):
         _give_up_dla(net, config)
     if any(tensor.shape[0] == -1 for tensor in net.inputs()):
-        library.own(copy).add_optimization_profile(batch_profile(net, builder, 1, int(size)))
+        library.unpatched(copy).add_optimization_profile(batch_profile(net, builder, 1, int(size)))
         _set_calibration_profile(net, builder, copy)
     with NetworkEditor(library, network) as editor:
         if not net.parsed:
@@ -66,7 +66,7 @@ def _check_batch_axis(net: NetworkRecord, size: int) -> None:
 
 
 def batch_profile(net: NetworkRecord, builder: Builder, smallest: int, largest: int) -> Profile:
-    profile = net.library.own(builder).create_optimization_profile()
+    profile = net.library.unpatched(builder).create_optimization_profile()
     for tensor in net.inputs():
         item = tuple(tensor.shape)[1:]
         # Implicit batch tuned for the largest batch.
@@ -76,21 +76,23 @@ def batch_profile(net: NetworkRecord, builder: Builder, smallest: int, largest: 
 
 def _set_calibration_profile(net: NetworkRecord, builder: Builder, config: Config) -> None:
     """Where TensorRT itself calibrates, it takes the batch size from a profile."""
-    own = net.library.own(config)
-    calibrator = getattr(own, "int8_calibrator", None)
+    unpatched = net.library.unpatched(config)
+    calibrator = getattr(unpatched, "int8_calibrator", None)
     if calibrator is not None:
         size = calibrator.get_batch_size()
-        own.set_calibration_profile(batch_profile(net, builder, size, size))
+        unpatched.set_calibration_profile(batch_profile(net, builder, size, size))
 
 
 def _placed_layers(net: NetworkRecord, config: Config) -> list[tuple[Layer, Member]]:
     """The layers that were given a device type."""
     if not net.library.has("IBuilderConfig.is_device_type_set"):
         return []
-    own = net.library.own(config)
-    layers = map(net.own.get_layer, range(net.own.num_layers))
+    unpatched = net.library.unpatched(config)
+    layers = map(net.unpatched.get_layer, range(net.unpatched.num_layers))
     return [
-        (layer, own.get_device_type(layer)) for layer in layers if own.is_device_type_set(layer)
+        (layer, unpatched.get_device_type(layer))
+        for layer in layers
+        if unpatched.is_device_type_set(layer)
     ]
 
 
@@ -103,16 +105,16 @@ def _uses_dla(net: NetworkRecord, config: Config) -> bool:
 def _give_up_dla(net: NetworkRecord, config: Config) -> None:
     problem = f"On {net.library} the DLA runs only one batch size, and max_batch_size asks for more"
     advice = "Set max_batch_size to 1, or create the network with EXPLICIT_BATCH and a fixed batch."
-    if not net.library.own(config).get_flag(net.library.trt.BuilderFlag.GPU_FALLBACK):
+    if not net.library.unpatched(config).get_flag(net.library.trt.BuilderFlag.GPU_FALLBACK):
         raise BuildError(f"{problem}. {advice}")
     messages.say_once(f"{problem}, so the network falls back to the GPU. {advice}")
 
 
 def _copy_config(net: NetworkRecord, builder: Builder, config: Config) -> Config:
     library = net.library
-    copy = library.own(builder).create_builder_config()
+    copy = library.unpatched(builder).create_builder_config()
     record = net.records.configs.set(copy, net.records.configs.of(config))
-    source, target = library.own(config), library.own(copy)
+    source, target = library.unpatched(config), library.unpatched(copy)
     for name, value in record.assigned.items():
         setattr(target, name, value)
     target.flags = source.flags

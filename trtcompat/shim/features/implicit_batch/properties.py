@@ -72,7 +72,7 @@ def _implicit_record(shim: Shim, layer: Layer) -> LayerRecord | None:
 
 
 def _shifted(shim: Shim, name: str, how: _Shift) -> property:
-    own = shim.own
+    unpatched = shim.unpatched
 
     def get(layer: Layer) -> object:
         value = unset_dims.read(shim, layer, name)
@@ -84,28 +84,28 @@ def _shifted(shim: Shim, name: str, how: _Shift) -> property:
             # The input that holds the shape cannot be taken off again, and it wins over scales.
             layer.shape = [int(n * scale) for n, scale in zip(layer.get_input(0).shape, value)]
         else:
-            setattr(own(layer), name, value if record is None else how.add_batch(value))
+            setattr(unpatched(layer), name, value if record is None else how.add_batch(value))
 
     return property(get, set)
 
 
 def _output_shape(shim: Shim, slot: int) -> property:
-    own = shim.own
+    unpatched = shim.unpatched
 
     def get(layer: Layer) -> object:
         record = _implicit_record(shim, layer)
         if record is not None and "shape" in record.assigned:
             return shim.patched.Dims(record.assigned["shape"])
-        is_unset = record is not None and slot == 1 and not own(layer).scales
+        is_unset = record is not None and slot == 1 and not unpatched(layer).scales
         return layer.get_input(0).shape if is_unset else unset_dims.read(shim, layer, "shape")
 
     def set(layer: Layer, shape: Sequence[int]) -> None:
         record = _implicit_record(shim, layer)
         if record is None:
-            own(layer).shape = shape
+            unpatched(layer).shape = shape
             return
         record.assigned["shape"] = item = tuple(shape)
-        own(layer).set_input(slot, batch_and(record.net, own(layer).get_input(0), item))
+        unpatched(layer).set_input(slot, batch_and(record.net, unpatched(layer).get_input(0), item))
 
     return property(get, set)
 
@@ -114,7 +114,9 @@ def _override_queries(shim: Shim) -> None:
     library = shim.library
 
     def has_implicit_batch_dimension(network: Network) -> object:
-        natively = library.can.implicit_batch and library.own(network).has_implicit_batch_dimension
+        natively = (
+            library.can.implicit_batch and library.unpatched(network).has_implicit_batch_dimension
+        )
         return shim.records.networks.of(network).implicit or natively
 
     def is_broadcast(tensor: Tensor) -> bool:
@@ -131,7 +133,7 @@ def _override_queries(shim: Shim) -> None:
     def num_inputs(layer: Layer) -> int:
         record = _implicit_record(shim, layer)
         takes_shape = record is not None and "shape" in record.assigned
-        return 1 if takes_shape else library.own(layer).num_inputs
+        return 1 if takes_shape else library.unpatched(layer).num_inputs
 
     shim.override("ILayer", "num_inputs", property(num_inputs))
     name = "has_implicit_batch_dimension"

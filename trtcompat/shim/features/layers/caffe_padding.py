@@ -24,7 +24,7 @@ def apply(shim: Shim) -> None:
         return
 
     def get_mode(layer: Layer) -> object:
-        record, mode = shim.records.layers.get(layer), shim.own(layer).padding_mode
+        record, mode = shim.records.layers.get(layer), shim.unpatched(layer).padding_mode
         return mode if record is None else record.assigned.get(_MODE, mode)
 
     def set_mode(layer: Layer, mode: Member) -> None:
@@ -33,7 +33,7 @@ def apply(shim: Shim) -> None:
             mode = shim.patched.PaddingMode.EXPLICIT_ROUND_DOWN
         elif record := shim.records.layers.get(layer):
             record.assigned.pop(_MODE, None)
-        shim.own(layer).padding_mode = mode
+        shim.unpatched(layer).padding_mode = mode
 
     for name, number in _NUMBERS.items():
         shim.restore_member("PaddingMode", name, number)
@@ -44,22 +44,22 @@ def apply(shim: Shim) -> None:
 @contextlib.contextmanager
 def following(record: LayerRecord, layer: Layer) -> Iterator[None]:
     """Around an assignment, which sees the script's padding and may call for another."""
-    own = record.net.library.own(layer)
+    unpatched = record.net.library.unpatched(layer)
     if _POST_PADDING in record.assigned:
-        own.post_padding = record.assigned.pop(_POST_PADDING)
+        unpatched.post_padding = record.assigned.pop(_POST_PADDING)
     try:
         yield
     finally:
         if _MODE in record.assigned:
-            record.assigned.setdefault(_POST_PADDING, tuple(own.post_padding))
-            own.post_padding = _padding_after(record, own)
+            record.assigned.setdefault(_POST_PADDING, tuple(unpatched.post_padding))
+            unpatched.post_padding = _padding_after(record, unpatched)
 
 
-def _padding_after(record: LayerRecord, own: Layer) -> list[int]:
-    kind, before = record.own.type.name, list(own.pre_padding)
+def _padding_after(record: LayerRecord, unpatched: Layer) -> list[int]:
+    kind, before = record.unpatched.type.name, list(unpatched.pre_padding)
     if record.assigned[_MODE].name == "CAFFE_ROUND_DOWN" or kind == "DECONVOLUTION":
         return before
-    after = [n + step - 1 for n, step in zip(before, own.stride_nd)]
+    after = [n + step - 1 for n, step in zip(before, unpatched.stride_nd)]
     if kind == "POOLING":
-        return [min(n, size - 1) for n, size in zip(after, own.window_size_nd)]
+        return [min(n, size - 1) for n, size in zip(after, unpatched.window_size_nd)]
     return after

@@ -24,7 +24,7 @@ class ComposedLayer:
         self.type = layer_type
         self._net, self._class = net, layer_class
         self._precision: Member | None = None
-        self._first_part = net.own.num_layers
+        self._first_part = net.unpatched.num_layers
         #: The indices of the identity layers. The first exit is the one that the network lists.
         self._entries: dict[int, int] = {}
         self._exits: list[int] = []
@@ -89,7 +89,9 @@ class ComposedLayer:
         return self._net.tag(self._net.own_layer(self._exits[index]).get_output(0))
 
     def get_output_type(self, index: int) -> Member:
-        return self._net.library.own(self._net.own_layer(self._exits[index]).get_output(0)).dtype
+        return self._net.library.unpatched(
+            self._net.own_layer(self._exits[index]).get_output(0)
+        ).dtype
 
     def set_output_type(self, index: int, dtype: Member) -> None:
         """A request for a precision, like `precision`."""
@@ -116,19 +118,19 @@ class ComposedLayer:
     @contextlib.contextmanager
     def _adding_parts(self) -> Iterator[None]:
         net = self._net
-        first = net.own.num_layers if self._exits else self._first_part
+        first = net.unpatched.num_layers if self._exits else self._first_part
         net.note_edit()
         try:
             yield
         finally:
-            parts = set(range(first, net.own.num_layers)).difference(self._exits[:1])
+            parts = set(range(first, net.unpatched.num_layers)).difference(self._exits[:1])
             net.helpers = sorted(parts.union(net.helpers))
 
     def _listed(self) -> Layer:
-        layer = self._net.own.get_layer(self._exits[0])
+        layer = self._net.unpatched.get_layer(self._exits[0])
         self._net.tag_layer(layer, self._exits[0])
         return layer
 
     def _add_identity(self, tensor: Tensor) -> int:
-        self._net.own.add_identity(tensor)
-        return self._net.own.num_layers - 1
+        self._net.unpatched.add_identity(tensor)
+        return self._net.unpatched.num_layers - 1

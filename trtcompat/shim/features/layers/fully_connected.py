@@ -29,9 +29,9 @@ def apply(shim: Shim) -> None:
     ) -> Layer | None:
         net = shim.records.networks.of(self)
         net.note_edit()
-        layer = net.own.add_convolution_nd(input, num_outputs, (1, 1), kernel, bias)
+        layer = net.unpatched.add_convolution_nd(input, num_outputs, (1, 1), kernel, bias)
         if layer is not None:
-            record = net.tag_layer(layer, net.own.num_layers - 1)
+            record = net.tag_layer(layer, net.unpatched.num_layers - 1)
             record.fully_connected = True
             network.adopt(record, layer, "add_convolution_nd")
         return layer
@@ -39,7 +39,7 @@ def apply(shim: Shim) -> None:
     def layer_type(self: Layer) -> object:
         record = shim.records.layers.get(self)
         is_ours = record is not None and record.fully_connected
-        return shim.patched.LayerType.FULLY_CONNECTED if is_ours else shim.own(self).type
+        return shim.patched.LayerType.FULLY_CONNECTED if is_ours else shim.unpatched(self).type
 
     shim.restore("INetworkDefinition", "add_fully_connected", add_fully_connected)
     shim.restore(catalog.MODULE, "IFullyConnectedLayer", _layer_class(shim.records))

@@ -31,23 +31,29 @@ def apply(shim: Shim) -> None:
 
 
 def _override_tensors(shim: Shim) -> None:
-    own = shim.own
+    unpatched = shim.unpatched
 
     def get_input(self: Layer, index: int) -> Tensor:
         record = shim.records.layers.get(self)
-        return own(self).get_input(index) if record is None else record.net.tag(record.input(index))
+        return (
+            unpatched(self).get_input(index)
+            if record is None
+            else record.net.tag(record.input(index))
+        )
 
     def get_output(self: Layer, index: int) -> Tensor:
         record = shim.records.layers.get(self)
         if record is None:
-            return own(self).get_output(index)
-        source = own(self) if record.stand_in is None else record.net.own_layer(record.stand_in)
+            return unpatched(self).get_output(index)
+        source = (
+            unpatched(self) if record.stand_in is None else record.net.own_layer(record.stand_in)
+        )
         return record.net.tag(source.get_output(index))
 
     def set_input(self: Layer, index: int, tensor: Tensor) -> None:
         record = shim.records.layers.get(self)
         if record is None:
-            own(self).set_input(index, tensor)
+            unpatched(self).set_input(index, tensor)
             return
         if record.net.implicit:
             batch_axis.check_input(record, index)

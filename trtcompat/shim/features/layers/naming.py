@@ -40,6 +40,6 @@ def rename_layer(net: NetworkRecord, index: int, name: str) -> None:
 
 
 def rename_tensor(net: NetworkRecord, tensor: Tensor, name: str) -> None:
-    own = net.library.own(tensor)
-    net.follow_renaming(own.name, name)
-    own.name = name
+    unpatched = net.library.unpatched(tensor)
+    net.follow_renaming(unpatched.name, name)
+    unpatched.name = name

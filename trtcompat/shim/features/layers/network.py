@@ -46,7 +46,7 @@ def _override_adding(shim: Shim) -> None:
 
 def _adding(shim: Shim, owner: str, name: str) -> Callable[..., object]:
     library = shim.library
-    native = getattr(library.own(getattr(library.trt, owner)), name)
+    native = getattr(library.unpatched(getattr(library.trt, owner)), name)
     call = weak_types.with_default_output_type(library, name, native)
 
     @functools.wraps(native)
@@ -62,11 +62,15 @@ def _adding(shim: Shim, owner: str, name: str) -> Callable[..., object]:
             messages.say_once(str(error))
             return None
         added: Any = call(self, *args, **kwargs)
-        if (owner, name) == (_OWNER, "add_input") and added is not None and net.own.num_layers:
-            net.late_inputs[net.own.num_inputs - 1] = net.own.num_layers
+        if (
+            (owner, name) == (_OWNER, "add_input")
+            and added is not None
+            and net.unpatched.num_layers
+        ):
+            net.late_inputs[net.unpatched.num_inputs - 1] = net.unpatched.num_layers
         if not isinstance(added, library.trt.ILayer):
             return net.tag(added)
-        adopt(net.tag_layer(added, net.own.num_layers - 1), added, name)
+        adopt(net.tag_layer(added, net.unpatched.num_layers - 1), added, name)
         return added
 
     add.__name__ = name
@@ -78,7 +82,7 @@ def adopt(record: LayerRecord, layer: Layer, method: str) -> None:
     net = record.net
     if net.mixes_types:
         weak_types.widen_own_weights(net, layer)
-    for slot in range(record.own.num_inputs):
+    for slot in range(record.unpatched.num_inputs):
         wiring.connect(record, slot, record.input(slot))
     if net.implicit:
         batch_axis.shift(record, layer, method)
@@ -86,7 +90,7 @@ def adopt(record: LayerRecord, layer: Layer, method: str) -> None:
         resize.note_default(record)
     if method == "add_shape" and net.narrows_int64:
         _narrow_output(record)
-    outputs = [layer.get_output(slot) for slot in range(record.own.num_outputs)]
+    outputs = [layer.get_output(slot) for slot in range(record.unpatched.num_outputs)]
     kind = "Fully Connected" if record.fully_connected else None
     naming.name_new_layer(net, record.index, outputs, kind)
     if method == "add_identity":
@@ -95,8 +99,8 @@ def adopt(record: LayerRecord, layer: Layer, method: str) -> None:
 
 def _narrow_output(record: LayerRecord) -> None:
     net = record.net
-    wide = record.own.get_output(0)
-    naming.rename_tensor(net, wide, f"{net.library.own(wide).name} (int64)")
+    wide = record.unpatched.get_output(0)
+    naming.rename_tensor(net, wide, f"{net.library.unpatched(wide).name} (int64)")
     net.add_helper("add_cast", wide, net.library.trt.DataType.INT32)
     record.stand_in = net.helpers[-1]
     report.hit(_OWNER, "add_shape")
@@ -106,23 +110,23 @@ def _override_listing(shim: Shim) -> None:
     library = shim.library
 
     def count(self: Network) -> int:
-        return library.own(self).num_layers - len(shim.records.networks.of(self).helpers)
+        return library.unpatched(self).num_layers - len(shim.records.networks.of(self).helpers)
 
     def get_layer(self: Network, index: int) -> object:
         net = shim.records.networks.of(self)
         for helper in net.helpers:
             index += helper <= index
-        layer = net.own.get_layer(index)
+        layer = net.unpatched.get_layer(index)
         return layer and net.tag_layer(layer, index).assigned.get(COMPOSED, layer)
 
     def __getitem__(self: Network, index: int) -> object:
         return get_layer(self, range(count(self))[index])
 
     def get_input(self: Network, index: int) -> object:
-        return shim.records.networks.of(self).tag(library.own(self).get_input(index))
+        return shim.records.networks.of(self).tag(library.unpatched(self).get_input(index))
 
     def get_output(self: Network, index: int) -> object:
-        return shim.records.networks.of(self).tag(library.own(self).get_output(index))
+        return shim.records.networks.of(self).tag(library.unpatched(self).get_output(index))
 
     shim.override_all(_OWNER, get_layer, __getitem__, get_input, get_output)
     shim.override(_OWNER, "num_layers", property(count))
@@ -140,7 +144,7 @@ def _override_edits(shim: Shim) -> None:
                 tensor_types.before_marking(net, tensor)
             elif name == "unmark_output":
                 tensor_types.before_unmarking(net, tensor)
-            result = getattr(library.own(self), name)(tensor)
+            result = getattr(library.unpatched(self), name)(tensor)
             if name == "mark_output":
                 tensor_formats.after_marking(net, tensor)
             return result

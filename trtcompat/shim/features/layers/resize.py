@@ -42,8 +42,8 @@ def sample_as_by_default(net: NetworkRecord, editor: NetworkEditor) -> None:
     trt = net.library.trt
     for index, record in net.layers.items():
         if _BY_DEFAULT in record.assigned:
-            layer = net.own.get_layer(index)
+            layer = net.unpatched.get_layer(index)
             object.__setattr__(layer, "__class__", trt.IResizeLayer)
-            if editor.own(layer).resize_mode.name == "LINEAR":
+            if editor.unpatched(layer).resize_mode.name == "LINEAR":
                 half_pixel = trt.ResizeCoordinateTransformation.HALF_PIXEL
-                editor.assign(editor.own(layer), "coordinate_transformation", half_pixel)
+                editor.assign(editor.unpatched(layer), "coordinate_transformation", half_pixel)

@@ -116,7 +116,7 @@ class IRNNv2Layer(ComposedLayer):
             self._give(self._loops().blanks(self._entered(_DATA)))
 
     def _loops(self) -> Loops:
-        loops = Loops(self._net.library, self._net.own, self._rnn)
+        loops = Loops(self._net.library, self._net.unpatched, self._rnn)
         self._net.weights.append(loops.ops.weights)
         return loops
 

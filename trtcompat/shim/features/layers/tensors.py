@@ -32,11 +32,11 @@ def _override_dtype(shim: Shim) -> None:
 
     def get_dtype(self: Tensor) -> object:
         net = shim.records.homes.get(self)
-        return library.own(self).dtype if net is None else tensor_types.read(net, self)
+        return library.unpatched(self).dtype if net is None else tensor_types.read(net, self)
 
     def set_dtype(self: Tensor, dtype: Member) -> None:
         if not library.can.strongly_typed:
-            library.own(self).dtype = dtype
+            library.unpatched(self).dtype = dtype
             net = shim.records.homes.get(self)
         else:
             precision.checked_type(types, dtype)
@@ -49,35 +49,35 @@ def _override_dtype(shim: Shim) -> None:
 
 
 def _override_name(shim: Shim) -> None:
-    own = shim.own
+    unpatched = shim.unpatched
 
     def set_name(self: Tensor, name: str) -> None:
-        net, before = shim.records.homes.get(self), own(self).name
-        own(self).name = name
+        net, before = shim.records.homes.get(self), unpatched(self).name
+        unpatched(self).name = name
         if net is not None and name != before:
             net.note_edit()
             net.follow_renaming(before, name)
 
     def get_formats(self: Tensor) -> int:
         net = shim.records.homes.get(self)
-        return own(self).allowed_formats if net is None else tensor_formats.read(net, self)
+        return unpatched(self).allowed_formats if net is None else tensor_formats.read(net, self)
 
     def set_formats(self: Tensor, formats: int) -> None:
         net = shim.records.homes.get(self)
         if net is None:
-            own(self).allowed_formats = formats
+            unpatched(self).allowed_formats = formats
         else:
             tensor_formats.assign(net, self, formats)
 
-    shim.override(_OWNER, "name", property(lambda self: own(self).name, set_name))
+    shim.override(_OWNER, "name", property(lambda self: unpatched(self).name, set_name))
     shim.override(_OWNER, "allowed_formats", property(get_formats, set_formats))
 
 
 def _override_shape(shim: Shim) -> None:
-    own = shim.own
+    unpatched = shim.unpatched
 
     def get_shape(self: Tensor) -> object:
-        net, shape = shim.records.homes.get(self), own(self).shape
+        net, shape = shim.records.homes.get(self), unpatched(self).shape
         if net is None:
             return shape
         tensor_types.infer(net, self)
@@ -87,10 +87,10 @@ def _override_shape(shim: Shim) -> None:
     def set_shape(self: Tensor, shape: Sequence[int]) -> None:
         net = shim.records.homes.get(self)
         if net is None:
-            own(self).shape = shape
+            unpatched(self).shape = shape
             return
         before = net.shape_of(self)
-        own(self).shape = (before[0], *shape) if net.implicit else shape
+        unpatched(self).shape = (before[0], *shape) if net.implicit else shape
         if net.shape_of(self) != before:
             net.note_edit()
             net.outdate_types()

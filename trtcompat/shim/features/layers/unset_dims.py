@@ -8,7 +8,7 @@ from trtcompat.shim.core import Shim
 
 
 def read(shim: Shim, layer: Layer, name: str) -> object:
-    value, record = getattr(shim.own(layer), name), shim.records.layers.get(layer)
+    value, record = getattr(shim.unpatched(layer), name), shim.records.layers.get(layer)
     if value is None and record is not None and eras.has_bindings(record.net.era):
         return type("Dims", (shim.library.trt.Dims,), {"__len__": lambda self: -1})()
     return value

@@ -14,7 +14,7 @@ def connect(layer: LayerRecord, slot: int, tensor: Tensor | None) -> None:
     if tensor is None:  # an optional input
         return
     net = layer.net
-    first_helper = net.own.num_layers
+    first_helper = net.unpatched.num_layers
     source = weak_types.cast_for(layer, tensor)
     if layer.fully_connected and slot == 0:
         source = _flattened(layer, source)
@@ -24,8 +24,8 @@ def connect(layer: LayerRecord, slot: int, tensor: Tensor | None) -> None:
     layer.detours.pop(slot, None)
     if source is not tensor:
         layer.detours[slot] = first_helper
-    if slot >= layer.own.num_inputs or layer.own.get_input(slot) is not source:
-        layer.own.set_input(slot, source)
+    if slot >= layer.unpatched.num_inputs or layer.unpatched.get_input(slot) is not source:
+        layer.unpatched.set_input(slot, source)
 
 
 def _flattened(layer: LayerRecord, tensor: Tensor) -> Tensor:

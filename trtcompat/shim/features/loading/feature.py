@@ -27,10 +27,10 @@ def _override_shape_inputs_specified(shim: Shim) -> None:
     """TensorRT 10 kept this name, but dropped the call that it asked about."""
 
     def getter(context: Context) -> bool:
-        own = shim.own(context)
-        engine = shim.own(own.engine)
+        unpatched = shim.unpatched(context)
+        engine = shim.unpatched(unpatched.engine)
         return all(
-            own.get_tensor_address(tensor)
+            unpatched.get_tensor_address(tensor)
             for tensor in map(engine.get_tensor_name, range(engine.num_io_tensors))
             if engine.get_tensor_location(tensor).name == "HOST"
             and engine.get_tensor_mode(tensor).name == "INPUT"

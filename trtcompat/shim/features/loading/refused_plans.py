@@ -27,10 +27,10 @@ def _errors_of_another_try(library: Library, runtime: Any, data: memoryview) -> 
     """On the same runtime, since its settings may be the cause."""
     errors: list[str] = []
     if library.has("Runtime.error_recorder"):
-        own = library.own(runtime)
-        before, own.error_recorder = own.error_recorder, error_recorder(library, errors)
+        unpatched = library.unpatched(runtime)
+        before, unpatched.error_recorder = unpatched.error_recorder, error_recorder(library, errors)
         try:
-            own.deserialize_cuda_engine(data)
+            unpatched.deserialize_cuda_engine(data)
         finally:
-            own.error_recorder = before
+            unpatched.error_recorder = before
     return errors

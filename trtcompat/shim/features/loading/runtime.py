@@ -29,7 +29,7 @@ class IStreamReader:
 
 def apply(shim: Shim) -> None:
     library = shim.library
-    deserialize = library.own(library.trt.Runtime).deserialize_cuda_engine
+    deserialize = library.unpatched(library.trt.Runtime).deserialize_cuda_engine
 
     def deserialize_cuda_engine(self: object, *args: object, **kwargs: object) -> object:
         written_for = shim.state.scope.caller_written_for()
@@ -44,7 +44,7 @@ def apply(shim: Shim) -> None:
         return _adopt(shim, deserialize(self, source), written_for)
 
     def name(self: Engine) -> str:
-        return io_record.strip(shim.own(self).name)
+        return io_record.strip(shim.unpatched(self).name)
 
     shim.override_all("Runtime", deserialize_cuda_engine)
     shim.override("ICudaEngine", "name", property(name))
@@ -86,7 +86,7 @@ def _as_bytes(source: Any) -> memoryview | None:
 
 
 def _load(library: Library, runtime: Any, data: memoryview) -> Engine | None:
-    deserialize = library.own(runtime).deserialize_cuda_engine
+    deserialize = library.unpatched(runtime).deserialize_cuda_engine
     header, metadata, data = plan.split_header(data)
     if header:
         say_once(f"Skipped the Ultralytics metadata that precedes this plan: {metadata}")
@@ -109,7 +109,7 @@ def _register_stock_plugins(library: Library) -> bool:
 
 
 def _count_plugins(library: Library) -> int:
-    registry = library.own(library.trt.get_plugin_registry())
+    registry = library.unpatched(library.trt.get_plugin_registry())
     is_new = library.has("IPluginRegistry.all_creators")
     return len(registry.all_creators if is_new else registry.plugin_creator_list)
 

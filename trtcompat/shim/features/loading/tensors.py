@@ -58,7 +58,7 @@ def _wrap_queries(shim: Shim) -> None:
         return dtype
 
     def execute_v2(self: Context, bindings: Sequence[Address]) -> object:
-        open_version.check_call(shim, facts_of(shim, shim.own(self).engine), takes_list=True)
+        open_version.check_call(shim, facts_of(shim, shim.unpatched(self).engine), takes_list=True)
         return execute(self, bindings)
 
     shim.override_all(ENGINE, get_tensor_name, __getitem__, get_tensor_dtype)
@@ -154,7 +154,7 @@ def _wrap_execution(shim: Shim) -> None:
             return enqueue(self, stream_handle)
 
         def execute(wide: dict[str, int]) -> bool:
-            is_bound = all(map(shim.own(self).set_tensor_address, wide, wide.values()))
+            is_bound = all(map(shim.unpatched(self).set_tensor_address, wide, wide.values()))
             return is_bound and bool(enqueue(self, stream_handle))
 
         buffers.widen_host_values(self)

@@ -21,18 +21,18 @@ def apply(shim: Shim) -> None:
     adapter_class = _adapter_class(library)
 
     def set_output_allocator(self: Context, name: str, output_allocator: object) -> bool:
-        own = library.own(self)
-        if output_allocator is not None and shim.records.is_new(own.engine):
-            engine = library.own(own.engine)
+        unpatched = library.unpatched(self)
+        if output_allocator is not None and shim.records.is_new(unpatched.engine):
+            engine = library.unpatched(unpatched.engine)
             may_be_indices = engine.get_tensor_mode(name).name == "OUTPUT" and (
                 engine.get_tensor_dtype(name).name == "INT32"
                 and -1 in tuple(engine.get_tensor_shape(name))
             )
             output_allocator = adapter_class(output_allocator, may_be_indices)
-        return own.set_output_allocator(name, output_allocator)
+        return unpatched.set_output_allocator(name, output_allocator)
 
     def get_output_allocator(self: Context, name: str) -> object:
-        allocator = library.own(self).get_output_allocator(name)
+        allocator = library.unpatched(self).get_output_allocator(name)
         return allocator.wrapped if isinstance(allocator, adapter_class) else allocator
 
     shim.override_all("IExecutionContext", set_output_allocator, get_output_allocator)

@@ -49,7 +49,7 @@ def _add_missing_profile(shim: Shim, name: str) -> None:
     library, build = shim.library, shim.to_wrap("Builder", name)
 
     def method(self: Builder, network: Network, config: Config) -> object:
-        has_profile = library.own(config).num_optimization_profiles
+        has_profile = library.unpatched(config).num_optimization_profiles
         if not has_profile and eras.lacks_bindings(shim.state.scope.caller_era()):
             with contextlib.suppress(InputError):  # a dynamic input, which the build reports
                 add_profiles(library, self, network, config, None)

@@ -31,28 +31,30 @@ def apply(shim: Shim) -> None:
 
 def tensors_of(shim: Shim, engine: Engine) -> list[str]:
     """The first profile's bindings, whose names are the tensors'."""
-    own = shim.own(engine)
-    count = own.num_bindings // max(1, own.num_optimization_profiles)
-    return [own.get_binding_name(index) for index in range(count)]
+    unpatched = shim.unpatched(engine)
+    count = unpatched.num_bindings // max(1, unpatched.num_optimization_profiles)
+    return [unpatched.get_binding_name(index) for index in range(count)]
 
 
 def first_slot(shim: Shim, context: Context) -> int:
     """Where the active profile's bindings start."""
-    own = shim.own(context)
-    return max(0, int(own.active_optimization_profile)) * len(tensors_of(shim, own.engine))
+    unpatched = shim.unpatched(context)
+    return max(0, int(unpatched.active_optimization_profile)) * len(
+        tensors_of(shim, unpatched.engine)
+    )
 
 
 def slot_of(shim: Shim, context: Context, name: str) -> int:
-    index: int = shim.own(context.engine).get_binding_index(name)
+    index: int = shim.unpatched(context.engine).get_binding_index(name)
     return index if index < 0 else first_slot(shim, context) + index
 
 
 def _add_engine_queries(shim: Shim) -> None:
     def add_by_index(new: str, old: str) -> None:
         def method(self: Engine, name: str, profile_index: int = 0) -> object:
-            index = shim.own(self).get_binding_index(name)
+            index = shim.unpatched(self).get_binding_index(name)
             offset = profile_index * self.num_io_tensors if index >= 0 else 0
-            return getattr(shim.own(self), old)(index + offset)
+            return getattr(shim.unpatched(self), old)(index + offset)
 
         shim.override("ICudaEngine", new, method)
 
@@ -63,14 +65,20 @@ def _add_engine_queries(shim: Shim) -> None:
     def get_tensor_mode(self: Engine, name: str) -> TensorIOMode:
         if name not in tensors_of(shim, self):
             return TensorIOMode.NONE
-        return TensorIOMode.INPUT if shim.own(self).binding_is_input(name) else TensorIOMode.OUTPUT
+        return (
+            TensorIOMode.INPUT
+            if shim.unpatched(self).binding_is_input(name)
+            else TensorIOMode.OUTPUT
+        )
 
     def get_tensor_location(self: Engine, name: str) -> object:
         on_host = self.is_shape_inference_io(name)
-        return shim.patched.TensorLocation.HOST if on_host else shim.own(self).get_location(name)
+        return (
+            shim.patched.TensorLocation.HOST if on_host else shim.unpatched(self).get_location(name)
+        )
 
     def get_tensor_profile_shape(self: Engine, name: str, profile_index: int) -> object:
-        return shim.own(self).get_profile_shape(profile_index, name)
+        return shim.unpatched(self).get_profile_shape(profile_index, name)
 
     for old, new in catalog.BY_NAME["ICudaEngine"].items():
         if new != get_tensor_location.__name__:
@@ -89,17 +97,17 @@ def _add_engine_queries(shim: Shim) -> None:
 
 def _add_context_shapes(shim: Shim) -> None:
     def set_input_shape(self: Context, name: str, shape: Sequence[int]) -> bool:
-        return shim.own(self).set_binding_shape(slot_of(shim, self, name), shape)
+        return shim.unpatched(self).set_binding_shape(slot_of(shim, self, name), shape)
 
     def get_tensor_shape(self: Context, name: str) -> object:
         _read_shape_inputs(shim, self)
-        return shim.own(self).get_binding_shape(slot_of(shim, self, name))
+        return shim.unpatched(self).get_binding_shape(slot_of(shim, self, name))
 
     def get_tensor_strides(self: Context, name: str) -> object:
-        return shim.own(self).get_strides(slot_of(shim, self, name))
+        return shim.unpatched(self).get_strides(slot_of(shim, self, name))
 
     def infer_shapes(self: Context) -> list[str]:
-        engine = shim.own(self.engine)
+        engine = shim.unpatched(self.engine)
 
         def is_unset(name: str) -> bool:
             if engine.is_shape_binding(engine.get_binding_index(name)):
@@ -117,13 +125,15 @@ def _add_context_shapes(shim: Shim) -> None:
 
 def _read_shape_inputs(shim: Shim, context: Context) -> bool:
     """The values behind a shape tensor's address may change until the engine runs."""
-    engine, accepted = shim.own(context.engine), True
+    engine, accepted = shim.unpatched(context.engine), True
     for name, address in shim.records.contexts.of(context).addresses.items():
         index = engine.get_binding_index(name)
         if address and engine.is_shape_binding(index) and engine.binding_is_input(index):
             count = math.prod(engine.get_binding_shape(index))
             values = list((ctypes.c_int32 * count).from_address(address))
-            accepted &= shim.own(context).set_shape_input(slot_of(shim, context, name), values)
+            accepted &= shim.unpatched(context).set_shape_input(
+                slot_of(shim, context, name), values
+            )
     return accepted
 
 
@@ -151,14 +161,14 @@ def _add_execution(shim: Shim) -> None:
         ]
         bindings = in_active_profile(shim, self, on_device)
         accepted = _read_shape_inputs(shim, self)
-        return accepted and shim.own(self).execute_async_v2(bindings, stream_handle)
+        return accepted and shim.unpatched(self).execute_async_v2(bindings, stream_handle)
 
     shim.override_all("IExecutionContext", set_tensor_address, get_tensor_address, execute_async_v3)
 
 
 def in_active_profile(shim: Shim, context: Context, addresses: Sequence[Address]) -> list[Address]:
     """A full list of bindings, out of one address for each tensor."""
-    bindings: list[Address] = [0] * shim.own(context.engine).num_bindings
+    bindings: list[Address] = [0] * shim.unpatched(context.engine).num_bindings
     start = first_slot(shim, context)
     bindings[start : start + len(addresses)] = addresses
     return bindings

@@ -59,7 +59,7 @@ def _list_each_tensor_once(shim: Shim) -> None:
     def execute_v2(self: Context, bindings: Sequence[Address]) -> bool:
         if shim.records.is_new(self.engine) and len(bindings) == self.engine.num_io_tensors:
             bindings = in_active_profile(shim, self, bindings)
-        return shim.own(self).execute_v2(bindings)
+        return shim.unpatched(self).execute_v2(bindings)
 
     shim.override("ICudaEngine", "__getitem__", subscript)
     shim.override_all("IExecutionContext", execute_v2)
@@ -73,10 +73,10 @@ def _set_shapes_at_once(shim: Shim) -> None:
     """
 
     def set_input_shape(self: Context, name: str, shape: Sequence[int]) -> bool:
-        own = shim.own(self)
-        accepted = own.set_input_shape(name, shape)
-        if accepted and shim.records.is_new(own.engine):
-            return own.set_binding_shape(slot_of(shim, self, name), shape)
+        unpatched = shim.unpatched(self)
+        accepted = unpatched.set_input_shape(name, shape)
+        if accepted and shim.records.is_new(unpatched.engine):
+            return unpatched.set_binding_shape(slot_of(shim, self, name), shape)
         return accepted
 
     shim.override_all("IExecutionContext", set_input_shape)
@@ -90,7 +90,7 @@ def _explain_failed_runs(shim: Shim) -> None:
 
         def method(self: Context, *args: object, **kwargs: object) -> object:
             ran = execute(self, *args, **kwargs)
-            if not ran and shim.own(self).active_optimization_profile < 0:
+            if not ran and shim.unpatched(self).active_optimization_profile < 0:
                 say_once(
                     "The engine did not run, and its outputs were not written: this context has "
                     f"no optimization profile, as {shim.library} lets no two contexts share one. "
@@ -111,7 +111,7 @@ def _add_allocation_strategies(shim: Shim) -> None:
 
     def create_execution_context(self: Engine, strategy: object = strategies.STATIC) -> object:
         if strategy is strategies.USER_MANAGED:
-            return shim.own(self).create_execution_context_without_device_memory()
+            return shim.unpatched(self).create_execution_context_without_device_memory()
         return create(self)
 
     def set_device_memory(self: Context, memory: Address, size: int) -> None:
@@ -127,15 +127,15 @@ def _add_allocation_strategies(shim: Shim) -> None:
 
 def warn_of_differences(shim: Shim, engine: Engine) -> None:
     """TensorRT 8 narrows int64 and reorders outputs, and its plans do not say where it did."""
-    own = shim.own(engine)
+    unpatched = shim.unpatched(engine)
     tensors = tensors_of(shim, engine)
-    narrow = [name for name in tensors if own.get_binding_dtype(name).name == "INT32"]
+    narrow = [name for name in tensors if unpatched.get_binding_dtype(name).name == "INT32"]
     if narrow and not shim.library.can.int64:
         say_once(
             f"The tensors {narrow} are int32. {shim.library} has no int64 and narrows a model's, "
             "so take each buffer's type from get_tensor_dtype."
         )
-    outputs = [name for name in tensors if not own.binding_is_input(name)]
+    outputs = [name for name in tensors if not unpatched.binding_is_input(name)]
     if len(outputs) > 1:
         say_once(
             f"{shim.library} lists the outputs as {outputs}, which need not be the order that the "

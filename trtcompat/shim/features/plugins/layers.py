@@ -25,7 +25,7 @@ class PluginLayer(ComposedLayer):
         self.plugin = plugin
         for index, tensor in enumerate(inputs):
             self.set_input(index, tensor)
-        ops = LayerOps(net.library, net.own)
+        ops = LayerOps(net.library, net.unpatched)
         net.weights.append(ops.weights)
         with self._adding_parts():
             values = [ops.value(self._entered(index)) for index in range(len(inputs))]

@@ -54,7 +54,7 @@ def _modules(shim: Shim, prefix: str) -> dict[str, object]:
         "parsers": {"onnxparser": onnx},
     }
     for change in catalog.CHANGES:
-        if change.owner in contents and change.fit is catalog.Fit.IMPOSSIBLE:
+        if change.owner in contents and change.fidelity is catalog.Fidelity.IMPOSSIBLE:
             contents[change.owner][change.name] = impossible(change)
     for name, parser in contents["parsers"].items():
         shim.add_submodule(f"{prefix}parsers.{name}", parser)

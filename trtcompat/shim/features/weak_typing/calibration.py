@@ -26,7 +26,7 @@ def translation_of(
         quick: Config = quick_config(library, builder)
         profile = _calibration_profile(net, builder, config)
         if profile is not None:
-            library.own(quick).add_optimization_profile(profile)
+            library.unpatched(quick).add_optimization_profile(profile)
         return quick
 
     requests, say = _requests(net), messages.say_once
@@ -37,10 +37,10 @@ def _requests(net: NetworkRecord) -> NetworkRequests:
     pinned = [layer for layer in net.layers.values() if "precision" in layer.assigned]
     return NetworkRequests(
         layer_precisions={
-            original_name(layer.own.name): layer.assigned["precision"] for layer in pinned
+            original_name(layer.unpatched.name): layer.assigned["precision"] for layer in pinned
         },
         output_types={
-            original_name(net.library.own(layer.own.get_output(slot)).name): dtype
+            original_name(net.library.unpatched(layer.unpatched.get_output(slot)).name): dtype
             for layer in net.layers.values()
             for slot, dtype in layer.output_types.items()
         },

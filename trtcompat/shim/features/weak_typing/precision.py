@@ -24,12 +24,12 @@ def _override_precision(shim: Shim) -> None:
 
     def get_precision(self: Layer) -> object:
         record = shim.records.layers.of(self)
-        preset = _PRESET_PRECISIONS.get(record.own.type.name, "FLOAT")
+        preset = _PRESET_PRECISIONS.get(record.unpatched.type.name, "FLOAT")
         return record.assigned.get("precision", getattr(types, preset))
 
     def is_set(self: Layer) -> bool:
         record = shim.records.layers.of(self)
-        return "precision" in record.assigned or record.own.type.name in _PRESET_PRECISIONS
+        return "precision" in record.assigned or record.unpatched.type.name in _PRESET_PRECISIONS
 
     def set_precision(self: Layer, dtype: Member) -> None:
         shim.records.layers.of(self).assigned["precision"] = checked_type(types, dtype)
@@ -46,13 +46,13 @@ def _override_precision(shim: Shim) -> None:
 
 
 def _override_output_types(shim: Shim) -> None:
-    own, types = shim.own, shim.library.trt.DataType
+    unpatched, types = shim.unpatched, shim.library.trt.DataType
 
     def set_output_type(self: Layer, index: int, dtype: Member) -> None:
         record = shim.records.layers.of(self)
         record.output_types[range(self.num_outputs)[index]] = checked_type(types, dtype)
         _convert_if_identity(record, dtype)
-        if record.own.type.name == "FILL" and dtype != types.HALF:
+        if record.unpatched.type.name == "FILL" and dtype != types.HALF:
             self.to_type = dtype
 
     def reset_output_type(self: Layer, index: int) -> None:
@@ -64,16 +64,16 @@ def _override_output_types(shim: Shim) -> None:
     def get_output_type(self: Layer, index: int) -> object:
         record = shim.records.layers.get(self)
         if record is None:
-            return own(self).get_output_type(index)
+            return unpatched(self).get_output_type(index)
         # TensorRT-RTX's own method gives a number that is no type.
         tensor = self.get_output(index) if index < self.num_outputs else None
-        inferred = types.FLOAT if tensor is None else own(tensor).dtype
+        inferred = types.FLOAT if tensor is None else unpatched(tensor).dtype
         narrowed = record.net.narrows_int64 and inferred == types.INT64
         return record.output_types.get(index, types.INT32 if narrowed else inferred)
 
     def output_type_is_set(self: Layer, index: int) -> bool:
         record = shim.records.layers.of(self)
-        return index in record.output_types or record.own.type.name in _PRESET_OUTPUTS
+        return index in record.output_types or record.unpatched.type.name in _PRESET_OUTPUTS
 
     shim.override_all(
         "ILayer", set_output_type, reset_output_type, output_type_is_set, report_uses=True
@@ -89,10 +89,12 @@ def checked_type(types: type, dtype: Member) -> Member:
 
 def _convert_if_identity(layer: LayerRecord, dtype: Member) -> None:
     """Before `add_cast`, an identity layer with an output type was the way to convert."""
-    if layer.own.type.name != "IDENTITY" or dtype.name == "INT8":  # INT8 is a pin, with a scale
+    if (
+        layer.unpatched.type.name != "IDENTITY" or dtype.name == "INT8"
+    ):  # INT8 is a pin, with a scale
         return
     layer.assigned[weak_types.CONVERTS_TO] = dtype
-    if layer.net.library.own(layer.own.get_output(0)).dtype != dtype:
+    if layer.net.library.unpatched(layer.unpatched.get_output(0)).dtype != dtype:
         if layer.net.mixes_types and dtype.name in ("FLOAT", "HALF"):
             tensor_types.before_converting(layer)
         layer.net.note_edit()

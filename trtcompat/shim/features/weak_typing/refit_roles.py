@@ -12,7 +12,7 @@ _OWNER = "Refitter"
 
 
 def apply(shim: Shim) -> None:
-    native, roles = shim.own(shim.library.trt.Refitter), shim.library.trt.WeightsRole
+    native, roles = shim.unpatched(shim.library.trt.Refitter), shim.library.trt.WeightsRole
 
     def set_weights(self: object, layer_name: str, role: Member, weights: object) -> bool:
         constant = constant_name(layer_name, role.name)

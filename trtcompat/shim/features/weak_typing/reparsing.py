@@ -23,5 +23,5 @@ def reparse_if_needed(net: NetworkRecord, builder: Builder) -> Parsed | None:
     if net.model is None or not changed or not any(-1 in tuple(t.shape) for t in inputs):
         return None
     parsed = parse_model(net.library, builder, with_input_types(net.model, changed))
-    net.library.own(parsed.network).name = net.own.name
+    net.library.unpatched(parsed.network).name = net.unpatched.name
     return parsed

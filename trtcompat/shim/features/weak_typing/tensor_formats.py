@@ -8,21 +8,21 @@ from trtcompat.shim.records import NetworkRecord
 
 
 def read(net: NetworkRecord, tensor: Tensor) -> int:
-    own = net.library.own(tensor)
-    return net.tensor_formats.get(own.name, own.allowed_formats)
+    unpatched = net.library.unpatched(tensor)
+    return net.tensor_formats.get(unpatched.name, unpatched.allowed_formats)
 
 
 def assign(net: NetworkRecord, tensor: Tensor, formats: int) -> None:
-    own, is_kept = net.library.own(tensor), eras.has_bindings(net.era)
+    unpatched, is_kept = net.library.unpatched(tensor), eras.has_bindings(net.era)
     if formats != read(net, tensor):
         net.note_edit()
-    if own.is_network_input or own.is_network_output or not is_kept:
-        own.allowed_formats = formats
-    if is_kept and not own.is_network_input:
-        net.tensor_formats[own.name] = int(formats)
+    if unpatched.is_network_input or unpatched.is_network_output or not is_kept:
+        unpatched.allowed_formats = formats
+    if is_kept and not unpatched.is_network_input:
+        net.tensor_formats[unpatched.name] = int(formats)
 
 
 def after_marking(net: NetworkRecord, tensor: Tensor) -> None:
-    own = net.library.own(tensor)
-    if own.allowed_formats != read(net, tensor):
-        own.allowed_formats = read(net, tensor)
+    unpatched = net.library.unpatched(tensor)
+    if unpatched.allowed_formats != read(net, tensor):
+        unpatched.allowed_formats = read(net, tensor)

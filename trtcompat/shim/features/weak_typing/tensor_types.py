@@ -16,12 +16,12 @@ from trtcompat.shim.records import LayerRecord, NetworkRecord
 
 def read(net: NetworkRecord, tensor: Tensor) -> Member:
     infer(net, tensor)
-    own, types = net.library.own(tensor), net.library.trt.DataType
-    dtype = own.dtype
-    if own.is_network_input or own.is_network_output:
-        dtype = net.tensor_types.get(own.name, dtype)
+    unpatched, types = net.library.unpatched(tensor), net.library.trt.DataType
+    dtype = unpatched.dtype
+    if unpatched.is_network_input or unpatched.is_network_output:
+        dtype = net.tensor_types.get(unpatched.name, dtype)
     elif _infers_on_demand(net):
-        dtype = net.tensor_types.get(own.name, _inferred_type(net, own))
+        dtype = net.tensor_types.get(unpatched.name, _inferred_type(net, unpatched))
     return types.INT32 if net.narrows_int64 and dtype == types.INT64 else dtype
 
 
@@ -29,7 +29,7 @@ def infer(net: NetworkRecord, tensor: Tensor) -> None:
     """Call where TensorRT 8 needed the tensor's type or shape."""
     if not _infers_on_demand(net):
         return
-    due = range(net.inferred_layers, net.producer_of(net.library.own(tensor).name) + 1)
+    due = range(net.inferred_layers, net.producer_of(net.library.unpatched(tensor).name) + 1)
     if not due:
         return
     net.inferred_layers = due.stop
@@ -41,32 +41,32 @@ def infer(net: NetworkRecord, tensor: Tensor) -> None:
 
 def assign(net: NetworkRecord, tensor: Tensor, dtype: Member) -> None:
     if net.library.can.strongly_typed or _may_infer_half(net):
-        net.tensor_types[net.library.own(tensor).name] = dtype
+        net.tensor_types[net.library.unpatched(tensor).name] = dtype
 
 
 def before_marking(net: NetworkRecord, tensor: Tensor) -> None:
-    own = net.library.own(tensor)
-    is_inner = not (own.is_network_input or own.is_network_output)
+    unpatched = net.library.unpatched(tensor)
+    is_inner = not (unpatched.is_network_input or unpatched.is_network_output)
     if is_inner and (_infers_on_demand(net) or _may_infer_half(net)):
-        dtype = _inferred_type(net, own)
-        if dtype != own.dtype and own.name not in net.tensor_types:
-            net.tensor_types[own.name] = dtype
+        dtype = _inferred_type(net, unpatched)
+        if dtype != unpatched.dtype and unpatched.name not in net.tensor_types:
+            net.tensor_types[unpatched.name] = dtype
             if not net.library.can.strongly_typed:
-                own.dtype = dtype
+                unpatched.dtype = dtype
 
 
 def before_unmarking(net: NetworkRecord, tensor: Tensor) -> None:
     """The type that a model declares for an output was an assigned one."""
-    own = net.library.own(tensor)
-    if _infers_on_demand(net) and own.is_network_output and own.dtype.name == "HALF":
-        net.tensor_types.setdefault(own.name, own.dtype)
+    unpatched = net.library.unpatched(tensor)
+    if _infers_on_demand(net) and unpatched.is_network_output and unpatched.dtype.name == "HALF":
+        net.tensor_types.setdefault(unpatched.name, unpatched.dtype)
     net.outdate_types()
 
 
 def before_converting(layer: LayerRecord) -> None:
     """Making an identity layer give half or float did not change its tensor's type at once."""
     net, types = layer.net, layer.net.library.trt.DataType
-    output = net.library.own(layer.own.get_output(0))
+    output = net.library.unpatched(layer.unpatched.get_output(0))
     stays_half = output.is_network_output and output.dtype == types.HALF
     net.tensor_types.setdefault(output.name, types.HALF if stays_half else types.FLOAT)
     net.outdate_types(layer.index)
@@ -82,11 +82,11 @@ def _may_infer_half(net: NetworkRecord) -> bool:
     return is_newer and not is_strongly_typed(net.library, net.network)
 
 
-def _inferred_type(net: NetworkRecord, own: Tensor) -> Member:
+def _inferred_type(net: NetworkRecord, unpatched: Tensor) -> Member:
     types = net.library.trt.DataType
-    if own.dtype != types.HALF:
-        return own.dtype
-    index = net.producer_of(own.name)
+    if unpatched.dtype != types.HALF:
+        return unpatched.dtype
+    index = net.producer_of(unpatched.name)
     layer, record = net.own_layer(index), net.layers.get(index)
     kind, is_set = layer.type.name, record is not None and record.output_types
     converts = kind == "IDENTITY" and (

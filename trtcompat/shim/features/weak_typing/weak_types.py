@@ -28,7 +28,7 @@ def cast_for(layer: LayerRecord, tensor: Tensor) -> Tensor:
     if not (net.mixes_types or net.narrows_int64 or CONVERTS_TO in layer.assigned):
         return tensor
     types = net.library.trt.DataType
-    dtype = wanted = net.library.own(tensor).dtype
+    dtype = wanted = net.library.unpatched(tensor).dtype
     if CONVERTS_TO in layer.assigned:
         wanted = layer.assigned[CONVERTS_TO]
     elif net.mixes_types and (dtype == types.HALF or _is_scaled_input(layer, tensor)):
@@ -40,18 +40,18 @@ def cast_for(layer: LayerRecord, tensor: Tensor) -> Tensor:
 
 def _is_scaled_input(layer: LayerRecord, tensor: Tensor) -> bool:
     """An INT8 input stood for its integers times a scale, which the build applies."""
-    own, kind = layer.net.library.own(tensor), layer.own.type.name
+    unpatched, kind = layer.net.library.unpatched(tensor), layer.unpatched.type.name
     takes_integers = kind == "DEQUANTIZE" or kind.startswith("PLUGIN")
-    return own.dtype.name == "INT8" and own.is_network_input and not takes_integers
+    return unpatched.dtype.name == "INT8" and unpatched.is_network_input and not takes_integers
 
 
 def follow_start_value(record: LayerRecord, layer: Layer) -> None:
     """A fill layer whose start is an integer gave integers."""
-    if record.own.type.name == "FILL":
-        own = record.net.library.own
-        dtype = own(record.own.get_input(1)).dtype
+    if record.unpatched.type.name == "FILL":
+        unpatched = record.net.library.unpatched
+        dtype = unpatched(record.unpatched.get_input(1)).dtype
         if dtype.name in ("INT32", "INT64"):
-            own(layer).to_type = dtype
+            unpatched(layer).to_type = dtype
 
 
 def widened(weights: object) -> object:
@@ -62,13 +62,13 @@ def widened(weights: object) -> object:
 
 
 def widen_own_weights(net: NetworkRecord, layer: Layer) -> None:
-    own = net.library.own(layer)
+    unpatched = net.library.unpatched(layer)
     for name in WEIGHT_NAMES:
-        weights = getattr(own, name, None)
+        weights = getattr(unpatched, name, None)
         wide = widened(weights)
         if wide is not weights:
             net.weights.append(wide)
-            setattr(own, name, wide)
+            setattr(unpatched, name, wide)
 
 
 def with_default_output_type(

@@ -8,13 +8,7 @@ from typing import Any, Callable, Sequence
 from trtcompat.testing.trt.by_hand.base import NO_WEIGHTS, HandLayer
 from trtcompat.testing.trt.emitting import FLOAT, Value, require
 from trtcompat.testing.trt.operators import LARGEST
-from trtcompat.testing.trt.world import (
-    PaddingMode,
-    PlaneShape,
-    PoolingType,
-    Shape,
-    WeightsArray,
-)
+from trtcompat.testing.trt.world import PaddingMode, PlaneShape, PoolingType, Shape, WeightsArray
 from trtcompat.testing.unsimulated import refuse
 
 
