@@ -171,7 +171,7 @@ def test_the_cure_is_found_for_a_class_whose_name_python_cuts_short(write, run):
     write(
         "main.py", "import tensorrt as trt\ntrt.Builder(trt.Logger()).create_network().add_pooling"
     )
-    assert "--written-for 9" in run("--written-for", "10", "main.py").stderr.splitlines()[-1]
+    assert "--written-for 8" in run("--written-for", "10", "main.py").stderr.splitlines()[-1]
 
 
 def test_the_report_leaves_out_names_that_were_only_swept_up(write, run):

@@ -174,6 +174,8 @@ def test_a_capture_that_tensorrt_spoils_is_explained(stack, streams, monkeypatch
 def test_a_cache_that_is_updated_in_place(stack, streams):
     if not stack.library.has("ICudaEngine.get_aliased_input_tensor"):
         pytest.skip(f"{stack.library} has no KV cache layer")
+    if stack.simulated:
+        pytest.importorskip("onnxruntime", minversion="1.23", reason="opset 24")
     shape = (1, 2, 8, 16)
     nodes = [models.node("TensorScatter", ["cache", "new", "at"], ["y"], axis=-2, mode="linear")]
     inputs = [("cache", T.FLOAT, shape), ("new", T.FLOAT, (1, 2, 1, 16)), ("at", T.INT64, [1])]
