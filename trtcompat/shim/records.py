@@ -238,6 +238,8 @@ class Records:
         #: The network of each tensor, loop, conditional and parser.
         self.homes: SideTable[NetworkRecord] = SideTable(_refuse_stranger)
         self.layers: SideTable[LayerRecord] = SideTable(_refuse_stranger)
+        #: The logger that TensorRT shares, held for each builder, runtime and refitter.
+        self.shared_loggers: SideTable[object] = SideTable(lambda _: None)
 
     def add_network(self, network: Network, era: int | None) -> NetworkRecord:
         return self.networks.set(network, NetworkRecord(self, network, era))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from trtcompat.shim.core import Feature
 from trtcompat.shim.cuda import contexts
-from trtcompat.shim.features import callbacks, module, numpy_names, renames
+from trtcompat.shim.features import callbacks, loggers, module, numpy_names, renames
 from trtcompat.shim.features.bindings import feature as bindings
 from trtcompat.shim.features.building import feature as building
 from trtcompat.shim.features.implicit_batch import feature as implicit_batch
@@ -22,6 +22,7 @@ FEATURES: dict[str, Feature] = {
     "bindings": bindings,
     "loading": loading,
     "callbacks": callbacks,
+    "loggers": loggers,
     "building": building,
     "layers": layers,
     "weak_typing": weak_typing,
