@@ -42,13 +42,14 @@ def score(n=1):
 def python(tmp_path):
     (tmp_path / "model.onnx").write_bytes(MODEL)
     (tmp_path / "scorer.py").write_text(SCORE)
+    (tmp_path / "tmp").mkdir()
 
     def python(line, **files):
         for name, source in files.items():
             (tmp_path / f"{name}.py").write_text(textwrap.dedent(source))
         path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
         options = {"cwd": tmp_path, "env": {**os.environ, "PATH": path}, "text": True}
-        options["env"]["TMPDIR"] = str(tmp_path)  # a killed run leaves its spool
+        options["env"]["TMPDIR"] = str(tmp_path / "tmp")
         return subprocess.run([sys.executable, "-m", *line.split()], capture_output=True, **options)
 
     return python
@@ -95,6 +96,21 @@ def test_the_file_is_whole_or_as_it_was_after_a_crash(python, tmp_path):
     assert (tmp_path / "c.rec").read_bytes() == before
     idle = python(f"{run} --compare c.rec main.py", main="")
     assert (idle.returncode, "nothing was compared" in idle.stderr) == (1, True)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs files that have no name")
+@pytest.mark.parametrize(
+    ("command", "end"),
+    [
+        ("trtcompat run --simulate 11.4 --record c.rec test_it.py", "os.kill(os.getpid(), 9)"),
+        ("trtcompat run --simulate 11.4 --record c.rec test_it.py", "os.kill(os.getpid(), 15)"),
+        ("pytest --trtcompat=11.4 --trtcompat-record=calls", "os._exit(3)"),
+    ],
+)
+def test_a_killed_run_leaves_none_of_the_users_data(python, tmp_path, command, end):
+    script = f"{SCORE}def test_it(): score(), {end}\nif __name__ == '__main__': test_it()"
+    assert python(command, test_it=script).returncode in (-9, -15, 3)
+    assert [*tmp_path.glob("tmp/*"), *tmp_path.glob("**/*.rec*")] == []
 
 
 def test_no_way_out_of_the_script_skips_the_verdict(python):

@@ -69,7 +69,7 @@ class PerTest:
             work = Recorder(path)
         elif path.exists():
             work = Comparer(path, self._tolerance, self._allowed)
-        spool = Spool.create(Limits(0, 0)) if work is None else work.spool
+        spool = Spool(Limits(0, 0)) if work is None else work.spool
         outer = self._tap.spool
         self._send_calls_to(spool)
         try:

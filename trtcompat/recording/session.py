@@ -31,7 +31,7 @@ class Recorder:
         self._path = path.absolute()  # the program may change its folder
         archive.check_target(self._path)
         default = Limits()
-        self.spool = Spool.create(Limits(calls or default.calls, nbytes or default.nbytes))
+        self.spool = Spool(Limits(calls or default.calls, nbytes or default.nbytes))
 
     def finish(self) -> Outcome:
         """With no call to save, no file is written."""
@@ -54,7 +54,7 @@ class Comparer:
         with archive.opened(self._path) as recording:
             calls, nbytes = recording.limits
         # Room for more warm-up calls, wider types, and threads that come in another order.
-        self.spool = Spool.create(Limits(2 * calls, 2 * nbytes))
+        self.spool = Spool(Limits(2 * calls, 2 * nbytes))
 
     def finish(self) -> Outcome:
         with archive.opened(self._path) as old:

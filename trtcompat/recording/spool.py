@@ -1,107 +1,90 @@
-"""A folder that collects calls as they happen, from any number of threads and processes."""
+"""Collecting calls as they happen, from any number of threads and processes."""
 
 from __future__ import annotations
 
 import collections
 import json
 import os
-import shutil
-import tempfile
-from pathlib import Path
-from typing import Any, Mapping, NamedTuple
-
-import numpy as np
+from typing import Any, Mapping, Sequence
 
 from trtcompat.dtypes import Array
 from trtcompat.recording.calls import Call, Limits, Recording
+from trtcompat.recording.shared_file import Extent, Journal, SharedFile
 
-# Files that only grow: by the new bytes of each call, a byte for each call past a limit, and a
-# line for anything else that is left out.
-_LEDGER, _TURNED_AWAY, _LEFT_OUT = "ledger", "turned-away", "left-out"
 _VARIABLE = "TRTCOMPAT_CHILD_SPOOL"
 
 
-class Spool(NamedTuple):
-    """All its state is in the folder, so a copy in another process is as good."""
+class Spool:
+    """All its state is in its files, so a copy in another process is as good."""
 
-    folder: Path
-    limits: Limits
-
-    @classmethod
-    def create(cls, limits: Limits) -> Spool:
-        spool = cls(Path(tempfile.mkdtemp(prefix="trtcompat-calls-")), limits)
-        for name in ("arrays", "calls"):
-            (spool.folder / name).mkdir()
-        for name in (_LEDGER, _TURNED_AWAY, _LEFT_OUT):
-            (spool.folder / name).touch()
-        return spool
+    def __init__(self, limits: Limits, addresses: Sequence[Any] = (None,) * 4) -> None:
+        self.limits = limits
+        self._calls, self._left_out = map(Journal, addresses[:2])
+        self._arrays, self._turned_away = map(SharedFile, addresses[2:])  # the last, a byte a call
+        self._files = self._calls, self._left_out, self._arrays, self._turned_away
+        # What has been read of the calls. Threads that read at once only store the same again.
+        self._entries: dict[int, Any] = {}
+        self._extents: dict[str, list[Extent]] = {}
+        self._read_to = 0
 
     @classmethod
     def inherited(cls) -> Spool | None:
         if _VARIABLE not in os.environ:
             return None
-        folder, limits = json.loads(os.environ[_VARIABLE])
-        return cls(Path(folder), Limits(*limits))
+        limits, addresses = json.loads(os.environ[_VARIABLE])
+        return cls(Limits(*limits), addresses)
 
     def bequeath(self) -> None:
         """To the processes that this one starts from now on."""
-        os.environ[_VARIABLE] = json.dumps([str(self.folder), self.limits])
+        os.environ[_VARIABLE] = json.dumps([self.limits, [file.address for file in self._files]])
 
     def admits_call(self) -> bool:
         """If not, the call is counted as left out."""
-        if not self._size(_TURNED_AWAY) and len(self._ledger()) < self.limits.calls:
-            return True
-        self._append(_TURNED_AWAY, b".")
+        if not self._turned_away.size():
+            self._catch_up()
+            if len(self._entries) < self.limits.calls:
+                return True
+        self._turned_away.append(b".")
         return False
 
     def add(self, call: Call, started: int, arrays: Mapping[str, Array]) -> None:
-        """`arrays` are by digest, and `started` is the time that orders the calls."""
-        fresh = {d: a for d, a in arrays.items() if not (self.folder / "arrays" / d).exists()}
-        nbytes = sum(array.nbytes for array in fresh.values())
-        if self._ledger().sum() + nbytes > self.limits.nbytes:
-            self._append(_TURNED_AWAY, b".")
+        """`arrays` are bytes by their digest, and `started` is the time that orders the calls."""
+        self._catch_up()
+        fresh = {digest: array for digest, array in arrays.items() if digest not in self._extents}
+        if self._arrays.size() + sum(array.nbytes for array in fresh.values()) > self.limits.nbytes:
+            self._turned_away.append(b".")
             return
-        self._append(_LEDGER, np.int64(nbytes).tobytes())
-        for digest, array in fresh.items():
-            self._write(f"arrays/{digest}", array)
-        name = f"calls/{started:020}-{os.urandom(4).hex()}"
-        self._write(name, json.dumps(call.to_json()).encode())
+        extents = {digest: self._arrays.append(array) for digest, array in fresh.items()}
+        self._calls.add(started=started, call=call.to_json(), extents=extents)
 
     def leave_out(self, what: str) -> None:
-        self._append(_LEFT_OUT, f"{json.dumps(what)}\n".encode())
+        self._left_out.add(what=what)
 
     def collect(self) -> Recording:
         """What has come so far. It can be read until the spool is removed."""
-        paths = sorted((self.folder / "calls").iterdir())
-        calls = [Call.from_json(json.loads(path.read_bytes())) for path in paths]
-        lines = collections.Counter((self.folder / _LEFT_OUT).read_bytes().splitlines())
-        left_out = {json.loads(line): count for line, count in lines.items()}
+        self._catch_up()
+        entries = sorted(self._entries.copy().values(), key=lambda entry: entry["started"])
+        calls = [Call.from_json(entry["call"]) for entry in entries]
+        left_out = collections.Counter(each["what"] for each in self._left_out.since(0)[0].values())
         # Calls that were under way together may all have been admitted.
-        past_limit = self._size(_TURNED_AWAY) + len(calls[self.limits.calls :])
+        past_limit = self._turned_away.size() + len(calls[self.limits.calls :])
         if past_limit:
             limits = f"{self.limits.calls} calls or {self.limits.nbytes / 2**20:g} MiB"
             left_out[f"calls past the limit of {limits}"] = past_limit
         return Recording(
-            calls[: self.limits.calls], self.limits, self._read, left_out, not past_limit
+            calls[: self.limits.calls], self.limits, self._read, dict(left_out), not past_limit
         )
 
     def remove(self) -> None:
-        shutil.rmtree(self.folder, ignore_errors=True)
+        for file in self._files:
+            file.close()
 
-    def _ledger(self) -> Array:
-        return np.fromfile(self.folder / _LEDGER, np.int64)
-
-    def _size(self, name: str) -> int:
-        return (self.folder / name).stat().st_size
-
-    def _append(self, name: str, data: bytes) -> None:
-        with open(self.folder / name, "ab") as file:
-            file.write(data)
+    def _catch_up(self) -> None:
+        entries, end = self._calls.since(self._read_to)
+        for entry in entries.values():
+            self._extents.update(entry["extents"])
+        self._entries.update(entries)
+        self._read_to = end
 
     def _read(self, digest: str) -> bytes:
-        return (self.folder / "arrays" / digest).read_bytes()
-
-    def _write(self, name: str, data: Any) -> None:
-        partial = self.folder / os.urandom(8).hex()
-        partial.write_bytes(data)
-        partial.replace(self.folder / name)
+        return self._arrays.read(self._extents[digest])

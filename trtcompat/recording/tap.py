@@ -22,6 +22,7 @@ from trtcompat.recording.calls import Call, Tensor, digest_of
 from trtcompat.recording.memory import find_memory
 from trtcompat.recording.spool import Spool
 from trtcompat.shim.importing import ImportHook
+from trtcompat.shim.messages import announce
 from trtcompat.shim.patching import Patcher
 from trtcompat.shim.side_table import SideTable
 
@@ -98,8 +99,10 @@ def _leaving_out_failures(spool: Spool) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        with contextlib.suppress(OSError):
+        try:
             spool.leave_out(f"calls that could not be read ({type(error).__name__}: {error})")
+        except OSError as cause:
+            announce(f"engine calls of this process are neither recorded nor compared: {cause}.")
 
 
 def _begin(
