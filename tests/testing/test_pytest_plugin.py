@@ -143,6 +143,15 @@ def test_fails_without_an_optional_plugin():
     assert False
 def test_fails_on_its_own_library(): ctypes.CDLL("libmine.so")
 
+def test_fails_after_listing_plugins():
+    assert len(trt.get_plugin_registry().plugin_creator_list) >= 0
+    assert 1 + 1 == 3
+
+@pytest.fixture
+def tidy():
+    yield
+    trt.IPluginCreator()
+def test_skips_once_with_its_teardown(tidy): trt.IPluginCreator()
 def test_skips_a_real_plan(engine): engine.create_execution_context()
 def test_skips_its_second_user(engine): pass
 def test_skips_a_python_plugin(): type("Mine", (trt.IPluginCreator,), {})()
@@ -155,7 +164,7 @@ def test_skips_a_compiler():
     from cuda import nvrtc
 def test_skips_a_caught_error():
     with contextlib.suppress(OSError): ctypes.CDLL("libcudart.so")
-def test_skips_an_unbuilt_plugin(): ctypes.CDLL("build/libmyplugins.so")
+def test_skips_an_unbuilt_plugin(): ctypes.CDLL("./plugins/libmy_layer.so")
 def test_skips_a_caught_kernel():
     from pycuda.compiler import SourceModule
     with contextlib.suppress(Exception): SourceModule("")
@@ -181,8 +190,71 @@ def test_what_is_not_simulated_neither_passes_nor_fails(run_pytest, tmp_path):
     assert outcomes == {("passes", "PASSED"), ("fails", "FAILED"), ("skips", "SKIPPED")}
     assert "2 skipped; needs a GPU: The simulator loads only plans that it built" in said
     outcome = Outcome.from_junit(tmp_path / "report.xml")
-    assert str(outcome) == "3 FAILED, 3 passed, 15 not simulated"
+    assert str(outcome) == "4 FAILED, 3 passed, 16 not simulated"
     assert "test_plugin loads libnvinfer_plugin.so" in outcome.unsimulated[0]
+
+
+PROBING = """
+import ctypes
+try:
+    import tensorrt as trt
+    ctypes.CDLL("libmyplugins.so")
+except OSError:
+    pass
+try:
+    import math
+    cudart = ctypes.CDLL("libcudart.so")
+except OSError:
+    cudart = None
+try:
+    import kernels
+except OSError:
+    kernels = None
+HAS_CUDA = cudart is not None
+SIZE = 3
+def backend(): return "cuda" if HAS_CUDA else "numpy"
+"""
+PROBED = """
+import concurrent.futures, contextlib, ctypes, subprocess, sys
+import pytest
+import probing
+from probing import HAS_CUDA, SIZE, backend, math, trt
+
+@pytest.fixture(scope="module")
+def chosen(): return backend()
+
+def test_passes_by_itself(): assert math.sqrt(SIZE) < 2
+def test_fails_by_itself(): assert probing.SIZE == 4
+def test_fails_on_a_removed_name(): backend(), trt.Builder(trt.Logger()).max_batch_size
+def test_fails_on_a_childs_removed_name():
+    subprocess.run([sys.executable, "-c", "import probing; probing.trt.UffParser"], check=True)
+def test_skips_a_call(): probing.cudart.cudaFree(0)
+def test_skips_a_lost_module(): probing.kernels.launch()
+def test_skips_a_flag(): assert HAS_CUDA
+def test_skips_a_fallback(): assert backend()
+def test_skips_a_thread(): concurrent.futures.ThreadPoolExecutor().submit(backend).result()
+def test_skips_a_fixture(chosen): pass
+def test_skips_its_second_user(chosen): pass
+def test_skips_its_own_plugin(): assert trt.get_plugin_registry().get_creator("Mine", "1")
+"""
+
+
+def test_a_limit_that_an_import_survives_skips_only_what_depends_on_it(run_pytest):
+    files = {
+        "kernels": LOADS_A_PLUGIN,
+        "test_a": PROBED,
+        "test_b": "import pytest\n@pytest.fixture\ndef chosen(): pass\n"
+        "def test_fails_with_a_namesake(chosen): assert 0",
+        "test_dependent": PROBING + "assert HAS_CUDA",
+        "test_exiting": PROBING.replace("cudart = None", "raise SystemExit('no CUDA')"),
+        "test_broken": PROBING + "import no_such_module",
+    }
+    options = "--trtcompat=11.4", "--continue-on-collection-errors"
+    said = run_pytest(*options, status=1, probing=PROBING, **files)
+    outcomes = set(re.findall(r"::test_([a-z]+)_\w+ ([A-Z]+)", said))
+    assert outcomes == {("passes", "PASSED"), ("fails", "FAILED"), ("skips", "SKIPPED")}
+    assert "4 failed, 1 passed, 10 skipped, 1 error" in said
+    assert "ERROR test_broken.py" in said
 
 
 def test_a_conftest_that_meets_a_limit_skips_its_folder(run_pytest):

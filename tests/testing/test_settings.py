@@ -48,12 +48,17 @@ def test_a_setting_that_is_not_simulated_is_not_ignored(trt, code):
 
 
 @pytest.mark.versions("8.5")
-def test_a_missing_calibration_cache_is_not_the_projects_fault(trt):
+def test_only_a_missing_calibration_cache_is_not_the_projects_fault(trt, tmp_path):
     class Calibrator(trt.IInt8EntropyCalibrator2):
-        batches = iter([[1], None])
+        def __init__(self):
+            super().__init__()
+            self.batches, self.file, self.saved = iter([[1], None]), tmp_path / "int8.bin", 0
 
         def read_calibration_cache(self):
             return None
+
+        def write_calibration_cache(self, table):
+            self.saved = self.file.write_bytes(table)
 
         def get_batch(self, names):
             return next(self.batches)
@@ -61,11 +66,25 @@ def test_a_missing_calibration_cache_is_not_the_projects_fault(trt):
     builder, network, _parser = parse(trt, models.relu((1, 3)))
     config = builder.create_builder_config()
     config.set_flag(trt.BuilderFlag.INT8)
-    config.int8_calibrator = Calibrator()
+    config.int8_calibrator = calibrator = Calibrator()
     with watching() as watch:
-        assert finish(builder, network, config=config)
-    assert "calibration cache" in watch.reason(FileNotFoundError())
-    assert watch.reason(None) is watch.reason(AttributeError("num_bindings")) is None
+        plan = finish(builder, network, config=config)
+
+    def exists():
+        assert (tmp_path / "int8.bin").exists()
+
+    def is_saved():
+        assert calibrator.saved
+
+    def is_wrong():
+        assert plan is None
+
+    excused = [exists, is_saved, calibrator.file.read_bytes]
+    for check in [*excused, is_wrong, (tmp_path / "labels.txt").read_bytes]:
+        with pytest.raises((AssertionError, FileNotFoundError)) as caught:
+            check()
+        assert bool(watch.reason(caught.value)) == (check in excused), check
+    assert watch.reason(None) is None
 
 
 @pytest.mark.versions("8.5")

@@ -16,7 +16,7 @@ from trtcompat.testing.unsimulated import watching
 
 torch = pytest.importorskip("torch")
 
-pytestmark = pytest.mark.versions("11.4")
+pytestmark = [pytest.mark.versions("11.4"), pytest.mark.filterwarnings("ignore:.*torch.jit")]
 X = np.array([[-1, 2, -3], [4, -5, 6]], np.float32)
 Y = np.maximum(X, 0).tolist()
 
@@ -24,6 +24,17 @@ Y = np.maximum(X, 0).tolist()
 @pytest.fixture
 def context(trt):
     return load(trt, build_plan(trt, models.relu((2, 3)))).create_execution_context()
+
+
+def scripted():
+    """A TorchScript file's module that gives a copy of its input."""
+    module, file = torch.nn.Linear(3, 3, bias=False).requires_grad_(False), io.BytesIO()
+    torch.nn.init.eye_(module.weight)
+    torch.jit.save(torch.jit.trace(module, torch.ones(3)), file)
+    file.seek(0)
+    loaded = torch.jit.load(file, map_location="cuda")
+    assert loaded.weight.is_cuda
+    return loaded
 
 
 def enqueue(context, x, y, stream):
@@ -44,6 +55,10 @@ def enqueue(context, x, y, stream):
         lambda x: torch.empty(2, 3, device="cuda").copy_(x),
         lambda x: torch.stack([x.cuda() * 0, x.cuda() * 1])[1],
         lambda x: copy.deepcopy(x.cuda()),
+        lambda x: x.type(torch.cuda.FloatTensor),
+        lambda x: x.type(x.cuda().type()),
+        lambda x: scripted().forward(x.cuda()),
+        lambda x: torch.jit.trace(torch.abs, x)(x.cuda()).copysign(x.cuda()),
     ],
 )
 def test_an_engine_reads_and_writes_tensors(context, move):
@@ -54,6 +69,22 @@ def test_an_engine_reads_and_writes_tensors(context, move):
     source.zero_()
     assert context.execute_v2([x.data_ptr(), y.data_ptr()])
     assert (y.cpu().numpy().tolist(), y.cpu().is_cuda) == (Y, False)
+
+
+def test_a_storage_is_where_its_tensor_is(context):
+    x, y = torch.tensor(X).cuda(), torch.zeros(3, 3).cuda()[1:]
+    assert y.untyped_storage().data_ptr() == y.data_ptr() - 12
+    assert y.untyped_storage().device == y.device
+    assert context.execute_v2([x.untyped_storage().data_ptr(), y.data_ptr()])
+    assert y.tolist() == Y
+    assert not torch.ones(1).untyped_storage().is_cuda
+
+
+@pytest.mark.slow
+def test_a_module_on_the_device_can_be_exported(trt):
+    x = torch.tensor(X).cuda()
+    module = torch.nn.Linear(3, 2).cuda()
+    assert torch.export.export(module, (x,)).module()(x).tolist() == module(x).tolist()
 
 
 def test_a_cuda_tensor_is_no_numpy_array(trt):
@@ -110,6 +141,8 @@ def test_events_and_the_devices_description(trt):
     torch.cuda.synchronize()
     assert start.elapsed_time(end) >= 0
     assert torch.cuda.is_available()
+    assert torch.backends.cuda.is_built()
+    assert int(torch.version.cuda.split(".")[0]) >= 11
     assert torch.cuda.get_device_properties(0).name == torch.cuda.get_device_name("cuda:0")
 
 
@@ -122,12 +155,15 @@ def test_the_library_takes_and_gives_tensors(trt):
 
 @pytest.mark.simulated
 def test_torch_is_itself_again_afterwards():
-    before = torch.cuda.is_available, threading.Thread.start
+    def state():
+        return torch.cuda.is_available, torch.version.cuda, torch.jit.load, threading.Thread.start
+
+    before = state()
     with simulate("8.6"):
         x = torch.ones(2).cuda()
         with pytest.raises(NotImplementedError, match="not simulated"):
             torch.cuda.CUDAGraph()
-    assert (x.is_cuda, (torch.cuda.is_available, threading.Thread.start)) == (False, before)
+    assert (x.is_cuda, state()) == (False, before)
 
 
 def test_the_calls_that_surround_an_inference_work(trt):
@@ -140,8 +176,28 @@ def test_the_calls_that_surround_an_inference_work(trt):
     assert torch.cuda.get_device_properties(x.device).multi_processor_count > 0
 
 
+def autocast():
+    with torch.autocast("cuda"):
+        assert (torch.eye(2).cuda() @ torch.eye(2).cuda()).dtype == torch.float16
+
+
+def statistics():
+    assert torch.cuda.max_memory_allocated() > 0
+
+
 @pytest.mark.simulated
-def test_a_part_of_torch_that_needs_cuda_itself_is_not_the_projects_fault(trt):
-    with watching() as watch, pytest.raises((TypeError, RuntimeError)) as caught:
-        torch.cuda.FloatTensor([1, 2])
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda: torch.cuda.FloatTensor([1, 2]),
+        lambda: torch.cuda.is_current_stream_capturing(),
+        lambda: torch.utils.dlpack.to_dlpack(torch.ones(1).cuda()),
+        autocast,
+        statistics,
+    ],
+)
+def test_a_part_of_torch_that_needs_cuda_itself_is_not_the_projects_fault(trt, use):
+    with watching() as watch, pytest.raises((TypeError, RuntimeError, AssertionError)) as caught:
+        use()
     assert watch.reason(caught.value)

@@ -92,7 +92,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
     skips = None
     if early_config.known_args_namespace.trtcompat not in (None, REAL):
         children = exits.enter_context(contextlib.closing(Children()))
-        for_children.append(startup.Step.of(relay_to, children.path, os.getpid()))
+        for_children.append(startup.Step.of(relay_to, children.journal.address, os.getpid()))
         early_config.pluginmanager.register(skips := Skips(children))
     if for_children:
         exits.enter_context(mock.patch.dict(os.environ, startup.environment(for_children)))

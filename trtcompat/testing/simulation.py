@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import ctypes
 import sys
 from typing import TYPE_CHECKING, Any, ContextManager, Iterator
 
@@ -13,7 +12,7 @@ from trtcompat.testing import surfaces
 from trtcompat.testing.matrix import check_choices
 from trtcompat.testing.plans import Plans, read_stand_ins
 from trtcompat.testing.standins import swapped_in
-from trtcompat.testing.unsimulated import guarded_loading, refuse
+from trtcompat.testing.unsimulated import guard_loading, refuse
 
 if TYPE_CHECKING:
     from trtcompat.testing.gpu.machine import Machine
@@ -85,7 +84,7 @@ def simulated_machine(
         modules.append(make_pycuda(driver_module(machine), private_context=True))
     _machines.append(machine)
     try:
-        patcher.set(ctypes.CDLL, "__init__", guarded_loading())
+        guard_loading(patcher)
         hook = ImportHook(patcher)
         hook.after_import("torch", lambda torch: torch_cuda.adopt(torch, machine, patcher))
         with swapped_in(modules, ("pycuda", "cuda")):

@@ -15,6 +15,7 @@ from trtcompat.shim.patching import Patcher
 from trtcompat.testing.gpu.machine import Machine
 from trtcompat.testing.torch_cuda.namespace import Cuda
 from trtcompat.testing.torch_cuda.tensors import Tensors
+from trtcompat.testing.torch_cuda.unseen import patch_unseen
 
 _RAW_STREAM = "_cuda_getCurrentRawStream"
 
@@ -31,9 +32,7 @@ def adopt(torch: Any, machine: Machine, patcher: Patcher) -> None:
         patcher.set(torch.cuda.nvtx, name, lambda *message: 0)
     if hasattr(torch._C, _RAW_STREAM):  # a CUDA build's quick way, which triton takes too
         patcher.set(torch._C, _RAW_STREAM, lambda device: cuda.current.stream)
-    for owner in (torch, torch.utils.dlpack):
-        patcher.set(owner, "from_dlpack", tensors.sharing(owner.from_dlpack))
-    _keep_devices_in_checkpoints(torch.serialization, tensors, patcher)
+    patch_unseen(torch, cuda, tensors, patcher)
 
     class Mode(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         def __torch_function__(self, func: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
@@ -64,16 +63,3 @@ def _enter_in_every_thread(mode: Any, patcher: Patcher) -> None:
     patcher.set(threading.Thread, "start", start_in_mode)
     mode.__enter__()
     patcher.on_undo(leave)
-
-
-def _keep_devices_in_checkpoints(serialization: Any, tensors: Tensors, patcher: Patcher) -> None:
-    restore, tag = serialization.default_restore_location, serialization.location_tag
-
-    def restore_location(storage: Any, location: str) -> Any:
-        if not location.startswith("cuda"):
-            return restore(storage, location)
-        tensors.place(storage, tensors.index_of(location))
-        return storage
-
-    patcher.set(serialization, "default_restore_location", restore_location)
-    patcher.set(serialization, "location_tag", lambda it: tensors.location_of(it) or tag(it))

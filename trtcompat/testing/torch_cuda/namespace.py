@@ -29,6 +29,7 @@ class Cuda:
         self.torch, self.machine, self.current = torch, machine, _Current()
         self._runtime = runtime_module(machine, "cudart", "12")
         self._driver = driver_module(machine)
+        self.version: int = self._runtime.CUDART_VERSION
 
     def members(self) -> dict[str, Any]:
         names = (name for name in vars(Cuda) if name[0] != "_" and hasattr(self.torch.cuda, name))
@@ -61,7 +62,7 @@ class Cuda:
         return self.current_device() if index is None else int(index)
 
     def is_available(self) -> bool:
-        return self.machine.devices > 0 and not _torch_is_asking()
+        return self.machine.devices > 0 and not torch_is_asking()
 
     def init(self) -> None:
         self.current_device()
@@ -76,10 +77,15 @@ class Cuda:
         self.call("cudaSetDevice", self.ordinal(device))
 
     def is_initialized(self) -> bool:
-        return self.machine.initialized and not _torch_is_asking()
+        return self.machine.initialized and not torch_is_asking()
 
     def reset_peak_memory_stats(self, device: Any = None) -> None:
         """torch reports no memory as allocated."""
+
+    reset_max_memory_allocated = reset_peak_memory_stats
+
+    def is_bf16_supported(self, including_emulation: bool = True) -> bool:
+        return True
 
     @contextlib.contextmanager
     def on_device(self, device: Any) -> Iterator[None]:
@@ -137,7 +143,7 @@ class Cuda:
             self.set_stream(before)
 
 
-def _torch_is_asking() -> bool:
+def torch_is_asking() -> bool:
     """torch itself is told no, so that it leaves CUDA's generators and caches alone."""
     return str(sys._getframe(2).f_globals.get("__name__")).startswith("torch.")
 

@@ -15,7 +15,7 @@ import numpy as np
 from trtcompat.arrays import dlpack
 from trtcompat.testing.gpu.memory import POISON
 from trtcompat.testing.torch_cuda.namespace import Cuda
-from trtcompat.testing.unsimulated import refuse
+from trtcompat.testing.unsimulated import caller_outside, refuse
 
 CPU = -1
 KEPT_BLOCKS = 16  # of dead tensors: torch's allocator keeps memory too, and queued work may read it
@@ -65,7 +65,12 @@ class Tensors:
         if not self._active or name in _DESCRIBING or func is self._torch.device:
             return func(*args, **kwargs)
         if name in self._on_device and args and self._device_of(args[0]) != CPU:
+            # A fake tensor that is said to be on a GPU aborts a torch that has none.
+            if caller_outside("trtcompat.testing").startswith("torch._subclasses"):
+                return func(*args, **kwargs)
             return self._on_device[name](*args, **kwargs)
+        if name == "type" and not (args[1:] or kwargs) and self._device_of(args[0]) != CPU:
+            return func(*args).replace("torch.", "torch.cuda.")
         if name == "pin_memory":
             return self._clone(args[0])
         if name in ("as_tensor", "asarray") and args and self._lends_memory(args[0]):
@@ -105,6 +110,10 @@ class Tensors:
             return self._cuda.ordinal(args[1] if args[1:] else device), args, kwargs
         if name == "cpu":
             return CPU, args, kwargs
+        if name == "type" and args[1:] and not isinstance(args[1], self._torch.dtype):
+            kind = args[1] if isinstance(args[1], str) else self._torch.typename(args[1])
+            index = self.index_of("cuda" if ".cuda." in kind else "cpu")
+            return index, (args[0], kind.replace(".cuda.", "."), *args[2:]), kwargs
         if name in ("to", "type_as") and args[1:]:
             if isinstance(args[1], self._torch.Tensor):
                 return self._device_of(args[1]), args, kwargs
@@ -169,7 +178,10 @@ class Tensors:
         return placement.device if placement else CPU
 
     def _address_of(self, tensor: Any) -> int:
-        storage = self._storage(tensor)
+        offset = int(tensor.storage_offset() * tensor.element_size())
+        return self.start_of(self._storage(tensor)) + offset
+
+    def start_of(self, storage: Any) -> int:
         placement, size = self._placements[storage], storage.nbytes()
         self._notice_move(storage)
         if size and not placement.address:
@@ -177,20 +189,19 @@ class Tensors:
                 self._cuda.machine.memory.blocks.pop(self._dead.popleft(), None)
             with self._cuda.on_device(placement.device):
                 placement.address = int(self._cuda.call("cudaMalloc", size))
-            placement.extent = storage.data_ptr(), size
-            shared = (ctypes.c_uint8 * size).from_address(storage.data_ptr())
+            placement.extent = self._extent_of(storage)
+            shared = (ctypes.c_uint8 * size).from_address(placement.extent[0])
             self._cuda.machine.memory.blocks[placement.address].data = np.frombuffer(shared, "u1")
             weakref.finalize(storage, self._outlive, placement.address).atexit = False
-        return placement.address + int(tensor.storage_offset() * tensor.element_size())
+        return placement.address
+
+    def _extent_of(self, storage: Any) -> tuple[int, int]:
+        return self._torch._C.StorageBase.data_ptr(storage), storage.nbytes()
 
     def _notice_move(self, storage: Any) -> None:
         """`resize_` has freed the bytes behind the old address."""
         placement = self._placements.get(storage)
-        if (
-            placement
-            and placement.address
-            and placement.extent != (storage.data_ptr(), storage.nbytes())
-        ):
+        if placement and placement.address and placement.extent != self._extent_of(storage):
             self._cuda.machine.memory.blocks.pop(placement.address, None)
             placement.address = 0
 
@@ -222,6 +233,9 @@ class Tensors:
     def _refuse_dlpack(self, tensor: Any, **options: Any) -> None:
         raise refuse("Exporting one of torch's CUDA tensors through DLPack is not simulated.")
 
+    def exporting(self, to_dlpack: Callable[..., Any]) -> Callable[..., Any]:
+        return lambda x, **options: (self._refuse_dlpack if x.is_cuda else to_dlpack)(x, **options)
+
     def sharing(self, from_dlpack: Callable[..., Any]) -> Callable[..., Any]:
         def share(source: Any, **options: Any) -> Any:
             if isinstance(source, self._torch.Tensor) and source.is_cuda:
@@ -249,7 +263,7 @@ class Tensors:
         data = self._cuda.machine.memory.view(address, size).view(f"i{dtype.itemsize}")
         tensor = self._torch.from_numpy(data.reshape(shape)).view(getattr(self._torch, name))
         storage = self._storage(tensor)
-        extent = storage.data_ptr(), storage.nbytes()
+        extent = self._extent_of(storage)
         self._placements[storage] = Placement(self._cuda.current_device(), address, extent)
         weakref.finalize(storage, id, lender)  # which keeps the lender alive
         return tensor

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import os
+import re
+
 from trtcompat.testing.trt.config import IBuilderConfig
 from trtcompat.testing.trt.layers import ILayer
 from trtcompat.testing.trt.network import INetworkDefinition
@@ -110,6 +113,19 @@ def _calibrate(network: INetworkDefinition, calibrator: IInt8Calibrator | None) 
         raise BuildFailure("Calibration failure occurred with no scaling factors detected.")
     if not calibrator.read_calibration_cache():
         # Made-up scales would be saved, and a real builder would later trust them.
-        excuse("Writing a calibration cache is not simulated.", (AssertionError, FileNotFoundError))
+        excuse("Writing a calibration cache is not simulated.", _missing_cache(calibrator))
         while calibrator.get_batch([tensor.name for tensor in network.inputs]):
             pass
+
+
+def _missing_cache(calibrator: IInt8Calibrator) -> str:
+    """For an `Excuse`: a failure that names the cache, or where the calibrator would put it."""
+    code = getattr(getattr(calibrator, "write_calibration_cache", None), "__code__", None)
+    state = getattr(calibrator, "__dict__", {})
+    attributes = [name for name in state if code and name in code.co_names]
+    values = [*map(state.get, attributes), *(code.co_consts if code else ())]
+    paths = [os.fspath(value) for value in values if isinstance(value, (str, os.PathLike))]
+    files = [re.escape(os.path.basename(path)) for path in paths if re.search(r"[./]\S+$", path)]
+    signs = [r"\n> .*(?i:(?<!timing_)cache)", "write_calibration_cache", *files]
+    signs += [rf"\.{name}\b" for name in attributes]
+    return rf"^(Assertion|FileNotFound)Error: (?s:.*)({'|'.join(filter(None, signs))})"

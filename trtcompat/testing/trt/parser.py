@@ -140,7 +140,7 @@ class OnnxParser:
         for index, node in enumerate(graph.node):
             if not (self.supports_operator(node.op_type) or node.op_type in functions):
                 code = "UNSUPPORTED_NODE" if self.world.major < 10 else "INVALID_NODE"
-                stock.note_if_stock(self.world, node.op_type)
+                stock.note_missing_plugin(self.world, node.op_type)
                 self.log.send("INFO", f"No importer registered for op: {node.op_type}.")
                 errors.append(
                     ParserError(code, f'Assertion failed: creator && "{NO_PLUGIN}"', index, node)

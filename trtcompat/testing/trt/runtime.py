@@ -11,7 +11,7 @@ from trtcompat.testing.gpu.status import CudaError
 from trtcompat.testing.trt.engine import ICudaEngine
 from trtcompat.testing.trt.plan import BadPlanError, deserialize
 from trtcompat.testing.trt.standing_in import plan_for
-from trtcompat.testing.trt.stock import note_if_stock
+from trtcompat.testing.trt.stock import NOTHING_FOUND, note_missing_plugin
 from trtcompat.testing.trt.world import HasLog, ILogger, Log, PluginFieldType, World
 from trtcompat.testing.unsimulated import caller_outside, excuse, refuse
 
@@ -30,16 +30,16 @@ class IPluginRegistry:
     @property
     def all_creators(self) -> list[Any]:
         if not caller_outside("trtcompat.testing").startswith("trtcompat."):
-            excuse("The list of NVIDIA's plugins is not simulated.")
+            excuse("The list of NVIDIA's plugins is not simulated.", NOTHING_FOUND)
         return []
 
     plugin_creator_list = all_creators_recursive = all_creators
 
     def get_creator(self, name: str, version: str, namespace: str = "") -> None:
-        note_if_stock(self.world, name)
+        note_missing_plugin(self.world, name)
 
     def get_plugin_creator(self, type: str, version: str, plugin_namespace: str = "") -> None:
-        note_if_stock(self.world, type)
+        note_missing_plugin(self.world, type)
 
     def load_library(self, plugin_path: str) -> None:
         raise refuse(f"The compiled plugins in {plugin_path} are not simulated.")

@@ -8,7 +8,10 @@ from trtcompat.builder.stock_plugins.advice import OTHER_STOCK_PLUGINS
 from trtcompat.builder.stock_plugins.onnx_nodes import replace_nodes
 from trtcompat.builder.stock_plugins.table import STOCK_PLUGINS
 from trtcompat.testing.trt.world import World
-from trtcompat.testing.unsimulated import note
+from trtcompat.testing.unsimulated import excuse, note, own_libraries
+
+NOTHING_FOUND = r"(?i)plugin|creator|None|^(StopIteration|IndexError|KeyError)"
+"""For an `Excuse`: how a program fails that has looked for a plugin in vain."""
 
 _REPLACEABLE = {name: plugin for name, plugin in STOCK_PLUGINS.items() if not plugin.has_namesakes}
 
@@ -25,7 +28,8 @@ def write_as_standard_nodes(world: World, model: onnx.ModelProto) -> None:
         replace_nodes(model, lambda name, version: is_stock(world, name))
 
 
-def note_if_stock(world: World, name: str) -> None:
+def note_missing_plugin(world: World, name: str) -> None:
     """Call it where the program is told that there is no such plugin."""
-    if is_stock(world, name):
-        note(f"NVIDIA's plugin {name} is not simulated.")
+    stock = [f"NVIDIA's plugin {name} is not simulated."] if is_stock(world, name) else []
+    for reason in stock or own_libraries[-1:]:
+        excuse(note(reason), NOTHING_FOUND)
