@@ -38,6 +38,14 @@ OLD = "import tensorrt as trt  # é\ndef f(engine):\n    return engine.get_bindi
             "mine = mine\nif False:\n    engine.num_bindings\n",
             "mine = mine\nif False:\n    engine.num_io_tensors\n",
         ),
+        ("unused = int(trt.NetworkDefinitionCreationFlag.EXPLICIT_BATCH)\n", ""),
+        ("f([x] * engine.max_batch_size)\n", "f([x])\n"),
+        ("f(engine.max_workspace_size)\n", "f(engine.device_memory_size_v2)\n"),
+        (
+            "def f(i):\n    g(engine.get_binding_name(i), engine.get_location(i))\n",
+            "def f(i):\n    g(engine.get_tensor_name(i), "
+            "engine.get_tensor_location(engine.get_tensor_name(i)))\n",
+        ),
         ("if fast:\n    engine.destroy()\n", ""),
         ("if f():\n    engine.destroy()\n", "if f():\n    pass\n"),
         ("if fast:\n    a()\nelse:\n    engine.destroy()\n", "if fast:\n    a()\n"),
@@ -71,7 +79,57 @@ def test_mask_that_others_may_import_stays(project):
     common += "def f(b):\n    return b.create_network(EXPLICIT_BATCH)\n"
     made = project({"common.py": common, "main.py": "import common\ncommon.EXPLICIT_BATCH\n"})
     assert made.port() == 0
-    assert "\nEXPLICIT_BATCH = 0  # no flag is needed from TensorRT 10\n" in made["common.py"]
+    assert made["common.py"].startswith("EXPLICIT_BATCH = 0  # no flag is needed from TensorRT 10")
+
+
+@pytest.mark.parametrize(
+    ("main", "left"),
+    [
+        ("import common", []),
+        ("from common import *\nimport tensorrt as trt\ntrt.Logger()", []),
+        ("from common import *\ntrt.Logger()", ["import tensorrt"]),
+        ("import common\ncommon.trt.Logger()", ["import tensorrt"]),
+        ("from common import EXPLICIT_BATCH, trt", ["import tensorrt", "EXPLICIT_BATCH"]),
+        ("from common import *\nprint(EXPLICIT_BATCH)", ["EXPLICIT_BATCH"]),
+    ],
+)
+def test_names_that_lost_their_use_stay_only_for_other_files(project, main, left):
+    common = f"import tensorrt as trt\nEXPLICIT_BATCH = {EXPLICIT}\nVALUE = 3\n"
+    made = project({"common.py": common, "main.py": f"{main}\nresult = 1"})
+    assert made.keeps_result("--target 11 .", new="11.4") == 1
+    assert [
+        text for text in ("import tensorrt", "EXPLICIT_BATCH") if text in made["common.py"]
+    ] == left
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("import tensorrt as trt\n", "import trtcompat\n"),
+        ("import os, tensorrt as trt\n", "import os\nimport trtcompat\n"),
+        ("import tensorrt as trt, os\n", "import os\nimport trtcompat\n"),
+        (
+            "import tensorrt as trt  # first\n",
+            "import tensorrt as trt  # first\nimport trtcompat\n",
+        ),
+        (
+            "import tensorrt as trt\nCDLL(x)\n",
+            "import tensorrt as trt\nimport trtcompat\nCDLL(x)\n",
+        ),
+    ],
+)
+def test_import_goes_with_its_last_use(old, new):
+    ported = port(old + "class C(trt.IInt8Calibrator): ...\n", target=11)
+    assert ported == new + "class C(trtcompat.precision.Calibrator): ...\n"
+
+
+def test_test_for_tensorrt_stays_one():
+    code = (
+        "try:\n    from tensorrt import IInt8Calibrator as C\nexcept ImportError:\n    C = None\n"
+    )
+    assert port(code, target=11).startswith(
+        "try:\n    import tensorrt  # noqa: F401\n    from trtc"
+    )
 
 
 def test_arguments_keep_their_lines():
@@ -90,6 +148,7 @@ def test_index_is_kept_where_the_name_has_changed():
         ("trt = None", "else:\n    import trtcompat\n"),
         ("raise SystemExit('no TensorRT')", "import trtcompat\n"),
         ("install()\n    import tensorrt as trt", "import trtcompat\n"),
+        ("if install():\n        import tensorrt as trt", "import trtcompat\n"),
     ],
 )
 def test_import_stays_out_of_the_scripts_own_try(handler, added):

@@ -1,5 +1,7 @@
 """Output order and int32: nothing is said, the old behaviour is kept, or a marker is left."""
 
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -157,3 +159,71 @@ def test_version_that_matters_is_asked_for(project):
     assert "[*]" not in out
     assert made.port("--written-for 8 .") == 0
     assert "old_output_order=True" in made["build.py"]
+
+
+@pytest.mark.parametrize(
+    ("place", "other", "status"),
+    [
+        ("weights/net.onnx", "", 0),
+        ("tests/net.onnx", "", 1),
+        ("net.onnx", "session = load('net.onnx')", 1),
+    ],
+)
+def test_model_that_the_code_does_not_name(project, place, other, status):
+    model, dtype, expected = CHANGED["int32"]
+    files = {**files_for(model, dtype), "other.py": other, ".gitignore": "weights/"}
+    files["build.py"] = BUILDER.replace('"model.onnx"', f'"{place[:-5]}" + ".onnx"')
+    files[place] = files.pop("model.onnx")
+    made = project(files)
+    assert made.port("--target 10 .") == status
+    assert status or made.run("10.16") == expected
+
+
+def test_named_model_is_found_in_another_folder(project):
+    files = files_for(REORDERED, "np.int32")
+    files["weights/model.onnx"] = files.pop("model.onnx")
+    assert project(files).port() == 0
+
+
+@pytest.mark.slow
+def test_projects_own_onnx_module_is_not_run(project):
+    project({**files_for(REORDERED, "np.int32"), "onnx.py": "raise SystemExit('ran')"})
+    port = [sys.executable, "-m", "trtcompat", "port", "."]
+    assert subprocess.run(port, capture_output=True, check=False).returncode == 0
+
+
+@pytest.mark.parametrize("place", ["inputs[0].host", "inputs[0]['host']"])
+def test_int32_in_a_buffers_place_is_marked(project, place):
+    main = f"import build, runner\n{place} = tokens.int().numpy()\nrunner.infer(engine, x)"
+    made = project({"build.py": BUILDER, "runner.py": RUNNER, "main.py": main})
+    assert made.port() == 1
+    assert made.findings() == [("runner.py", "TRT204", "review")]
+
+
+@pytest.mark.parametrize(
+    ("line", "model"),
+    [
+        ("context.set_tensor_address('x', ids.int().data_ptr())", {}),
+        ("boxes, scores = outputs", {}),
+        ("pass", {"model.onnx": CHANGED["int32"][0]}),
+    ],
+)
+def test_code_by_name_may_be_for_8_too(project, line, model):
+    main = f"import tensorrt\n{line}\ncontext.execute_async_v3(0)\n"
+    project({"main.py": main, **model})
+    status, out = command("port .")
+    assert (status, "--written-for" in out) == (1, True)
+    assert command("port --written-for 10 .")[0] == 0
+
+
+def test_marker_goes_to_the_function_that_runs_the_engine(project):
+    main = """
+        def loss(outputs):
+            a, b = outputs
+        def infer(context, outputs):
+            context.execute_async_v2(bindings, 0)
+            return outputs[1]
+    """
+    made = project({"main.py": main})
+    assert made.port() == 1
+    assert made["main.py"].index(MARKER) > made["main.py"].index("def infer")

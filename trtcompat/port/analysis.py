@@ -205,7 +205,9 @@ class Analysis:
             if rule.code == code
         ]
         marked = {marker.rule for marker in markers}
-        findings = [f for f in findings if not (f.is_marked and f.rule in marked)]
+        findings = [
+            f for f in findings if not ((f.is_marked or f.needs_version) and f.rule in marked)
+        ]
         return findings + list(filter(self._is_wanted, markers))
 
     def _verdict(self, findings: list[Finding]) -> Verdict | None:

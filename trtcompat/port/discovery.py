@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import itertools
 import os
 from pathlib import Path
 from typing import Iterator, NamedTuple, Sequence
@@ -99,6 +101,20 @@ def files_of_project(root: str) -> list[str]:
         return list(_walk(root, _inherited(Path(root)), is_asked_for=False))
     except (InputError, OSError):
         return []
+
+
+def models_of_project(root: str) -> Iterator[str]:
+    """Models are seldom committed, so this looks in the folders that git ignores too."""
+    folders, room = [root], files.MAX_ENTRIES
+    is_deep = not files.is_shared(Path(root))
+    for folder in folders:
+        with contextlib.suppress(OSError), os.scandir(folder) as listing:
+            for entry in sorted(itertools.islice(listing, room), key=lambda entry: entry.name):
+                room -= 1
+                if entry.is_dir(follow_symlinks=False):
+                    folders += [entry.path] if is_deep and not _is_foreign(entry) else []
+                elif entry.name.endswith(".onnx"):
+                    yield entry.path
 
 
 def _root(folder: Path) -> Path:

@@ -33,3 +33,24 @@ def test_make_context_is_for_review(other):
 def test_one_context_is_left_alone():
     assert_left_alone("import pycuda.autoinit\nimport torch\nx = torch.zeros(3).numpy()\n")
     assert_left_alone("import pycuda.autoprimaryctx\nimport cupy\n")
+
+
+@pytest.mark.parametrize(
+    ("main", "moved"),
+    [
+        ("import first, second, model", 2),
+        ("import first, second", 0),
+        ("import first, model", 1),
+        ("import first, model\nimportlib.import_module(name)", 2),
+    ],
+)
+def test_files_of_a_program_move_together(project, main, moved):
+    start = "import pycuda.autoinit"
+    made = project({"first.py": start, "second.py": start, "model.py": TORCH, "main.py": main})
+    assert (made.port(), made.count("autoprimaryctx")) == (0, moved)
+
+
+@pytest.mark.parametrize(("use", "status"), [("", 1), ("def infer(): context.push()", 0)])
+def test_make_context_beside_another_files_torch(project, use, status):
+    runner = f"import pycuda.driver as cuda\ncontext = cuda.Device(0).make_context()\n{use}"
+    assert project({"runner.py": runner, "main.py": "import runner" + TORCH}).port() == status

@@ -2,25 +2,31 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import importlib.util
 import os
+import sys
 from collections import defaultdict
 from pathlib import Path
-from typing import Iterable, Sequence
+from typing import Iterable, Iterator, Sequence
 
 from trtcompat.errors import BuildError
+from trtcompat.port import discovery
 from trtcompat.port.reading.situation import Models
-from trtcompat.written_for import files
+
+_FOR_TESTS = frozenset({"test", "tests", "testdata", "test_data", "third_party"})
 
 
 class ModelFiles:
-    def __init__(self, root: str) -> None:
+    def __init__(self, root: str, spoken_for: Iterable[str]) -> None:
+        """`spoken_for` are the names of models that any of the project's code gives."""
         self._root = root
+        self._spoken_for = set(map(os.path.basename, spoken_for))
         self._read: dict[str, Models] = {}
 
     def named(self, names: Iterable[tuple[str, str]]) -> Models:
-        """The models that code names, each given with its file. If it names none, all of them."""
+        """The models that code names, each given with its file. If none, the spare ones."""
         paths: list[str] = []
         missing = []
         for source, name in names:
@@ -28,7 +34,7 @@ class ModelFiles:
             paths += found
             missing += [name] if name.endswith(".onnx") and not found else []
         if not paths and not missing:
-            return self._all
+            return self._spare
         unknown = [Models(f"{missing[0]} is not in the project")] if missing else []
         return _combined([*unknown, *map(self._effect, dict.fromkeys(paths))])
 
@@ -40,22 +46,39 @@ class ModelFiles:
 
     @functools.cached_property
     def _by_name(self) -> dict[str, list[str]]:
-        """Models are seldom committed, so this looks in the folders that git ignores too."""
         found = defaultdict(list)
-        for path in files.walk(Path(self._root)):
-            if path.name.endswith(".onnx"):
-                found[path.name].append(str(path))
+        for path in discovery.models_of_project(self._root):
+            found[os.path.basename(path)].append(path)
         return found
 
     @functools.cached_property
-    def _all(self) -> Models:
-        paths = [path for namesakes in self._by_name.values() for path in namesakes]
+    def _spare(self) -> Models:
+        """A model that is there for other code says nothing about the one that this code loads."""
+        paths = [
+            path
+            for name, namesakes in self._by_name.items()
+            for path in namesakes
+            if name not in self._spoken_for
+            if _FOR_TESTS.isdisjoint(Path(path).relative_to(self._root).parts)
+        ]
         return _combined(list(map(self._effect, paths))) if paths else Models()
 
     def _effect(self, path: str) -> Models:
         if path not in self._read:
-            self._read[path] = _read(path)
+            with _without_own_modules():
+                self._read[path] = _read(path)
         return self._read[path]
+
+
+@contextlib.contextmanager
+def _without_own_modules() -> Iterator[None]:
+    """`python -m` searches the working folder first, where an `onnx.py` would be run."""
+    before = sys.path[:]
+    sys.path[:] = [entry for entry in before if os.path.abspath(entry) != os.getcwd()]
+    try:
+        yield
+    finally:
+        sys.path[:] = before
 
 
 def _combined(several: Sequence[Models]) -> Models:

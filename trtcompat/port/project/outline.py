@@ -27,7 +27,17 @@ _HINTS = {
     b"EXPLICIT_BATCH": Fact.MAKES_EXPLICIT_BATCH,
     b"OnnxParser": Fact.PARSES_ONNX,
 }
-_LIBRARIES = frozenset({*api.MODULES, "cuda", "pycuda"})
+_LIBRARIES = frozenset({*api.MODULES, "cuda", "pycuda", "trtcompat"})
+_ALWAYS_ON_THE_GPU = ("cupy", "cudf", "torch2trt", "torch_tensorrt")
+#: These count only in a file that asks for the GPU.
+_MAYBE_ON_THE_GPU = ("torch", "torchvision", "onnxruntime", "numba", "ultralytics")
+_ASKS_FOR_GPU = re.compile(
+    rb"""cuda(?:(?<=["']cuda)["':]|(?<=\.cuda)\(|(?<=torch\.cuda)|(?<=numba\.cuda))"""
+    rb"|ExecutionProvider(?:(?<=CUDAExecutionProvider)|(?<=TensorrtExecutionProvider))"
+)
+_AS_ATTRIBUTE = {
+    name: re.compile(rf"\.{name}(?<!Flag\.{name})\b(?![\"'])".encode()) for name in api.LENDABLE
+}
 
 # Each starts with a literal, which `re` finds many times faster than anything else.
 _IMPORT = re.compile(rb"import\b[ \t]*(\([^)]*\)|(?:\\\r?\n|[^\r\n;#])*)")
@@ -63,6 +73,10 @@ class Outline(NamedTuple):
     borrowed: frozenset[str] = frozenset()
     #: The models and plans that it names.
     file_names: tuple[str, ...] = ()
+    #: A library with which it works in CUDA's primary context.
+    gpu_library: str = ""
+    #: Those of `api.LENDABLE` that it may take from another file.
+    takes: frozenset[str] = frozenset()
 
 
 def outline_of(path: str) -> Outline:
@@ -94,7 +108,24 @@ def outline_of(path: str) -> Outline:
         holds_helpers=format_of(code[:200].decode("latin-1")),
         borrowed=frozenset(name.decode() for name in borrowable.intersection(members)),
         file_names=tuple(dict.fromkeys(name.decode() for name in file_names)),
+        gpu_library=_gpu_library(code, packages),
+        takes=frozenset(
+            name for name in api.LENDABLE if name.encode() in words and _takes(code, imports, name)
+        ),
     )
+
+
+def _gpu_library(code: bytes, packages: set[str]) -> str:
+    found = next((n for n in (*_ALWAYS_ON_THE_GPU, *_MAYBE_ON_THE_GPU) if n in packages), "")
+    is_idle = found in _MAYBE_ON_THE_GPU and not _ASKS_FOR_GPU.search(re.sub(rb"#.*", b"", code))
+    return "" if is_idle else found
+
+
+def _takes(code: bytes, imports: list[tuple[str, bool]], name: str) -> bool:
+    if _AS_ATTRIBUTE[name].search(code) or any(s.endswith(f".{name}") for s, _ in imports):
+        return True
+    has_own = re.search(rf"(?:import|as) {name}\b|{name} *=[^=]".encode(), code)
+    return not has_own and any(spelling.endswith("*") for spelling, _ in imports)
 
 
 def _imports(code: bytes) -> Iterator[tuple[str, bool]]:

@@ -12,6 +12,7 @@ from typing import Iterable, Iterator, Mapping, Sequence
 from trtcompat import written_for
 from trtcompat.catalog.releases import FIRST_WITHOUT_BINDINGS
 from trtcompat.port.discovery import Job
+from trtcompat.port.project.gpu_users import gpu_libraries
 from trtcompat.port.project.graph import Graph, folders_above
 from trtcompat.port.project.homes import helper_modules
 from trtcompat.port.project.models import ModelFiles
@@ -39,7 +40,9 @@ class Project:
         self._source_of: dict[int, str] = {}
         self._find_suppliers()
         self._versions = written_for.Projects()
-        self._model_files = ModelFiles(graph.modules.root)
+        named = (name for outline in graph.outlines.values() for name in outline.file_names)
+        self._model_files = ModelFiles(graph.modules.root, named)
+        self._gpu_libraries = gpu_libraries(graph, self._groups)
         strong = [path for path in self._group_of if graph.outlines[path].shows_tensorrt]
         self._homes = helper_modules(graph, strong)
         self._hearing = graph.importing(
@@ -212,6 +215,8 @@ class Project:
             path="",
             written_for=version,
             models=Models() if is_modern else self._model_files.named(names),
+            gpu_library=self._gpu_libraries.get(at, ""),
+            taken_names=frozenset().union(*(outline.takes for outline in outlines.values())),
             heard={fact: fact.name for outline in outlines.values() for fact in outline.hints},
             borrowed=frozenset().union(*(outline.borrowed for outline in outlines.values())),
         )

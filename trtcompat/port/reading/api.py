@@ -97,6 +97,9 @@ FACTORIES = {
 #: Code that asks which TensorRT it has holds one of these.
 ASKING = ("__version__", "hasattr", "version(", "get_distribution")
 
+#: Names that `port` may leave without a use in their own file, and then removes.
+LENDABLE = ("EXPLICIT_BATCH", "tensorrt", "trt")
+
 #: They take a builder config and call TensorRT's own build.
 BUILDING_LIBRARIES = frozenset({"polygraphy", "torch2trt", "torch_tensorrt", "tensorrt_llm"})
 

@@ -74,6 +74,8 @@ def _from_arguments(flow: Flow) -> Iterator[tuple[ast.expr, str]]:
                 yield node.value, api.LAYER
     for call in flow.calls_named("get_binding_index"):
         yield from ((name, api.NAME) for name in call.args)
+    for call in flow.calls_named("get_binding_name"):
+        yield from ((index, api.INDEX) for index in call.args)
     for call in flow.calls_named("execute", "execute_async", "enqueue"):
         if isinstance(call.func, ast.Attribute) and _passes_bindings(call, call.func.value):
             yield call.func.value, api.CONTEXT

@@ -212,6 +212,15 @@ class Module:
             or (self.guards if as_meant else self._literal_guards).is_unreachable(node)
         )
 
+    def is_public(self, scope: ast.AST, name: str) -> bool:
+        """Whether a variable may have readers in other files, in `__all__` or in a quoted type."""
+        texts = (node.value for node in self.tree.all(ast.Constant) if isinstance(node.value, str))
+        if isinstance(scope, ast.ClassDef) or any(text.split(".")[0] == name for text in texts):
+            return True
+        is_taken = name in self.situation.taken_names or name not in api.LENDABLE
+        is_lent = (self.situation.is_imported and is_taken) or self.file_name == "__init__.py"
+        return scope is self.tree.root and is_lent
+
     def avoided_modules(self) -> set[str]:
         """The keys of the project's modules that the target never gets to import from here."""
         is_avoided: dict[str, bool] = {}

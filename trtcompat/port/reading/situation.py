@@ -98,6 +98,10 @@ class Situation:
     helper_module: HelperModule | None = None
     #: TensorRT's member names that the project's own classes have too.
     borrowed: frozenset[str] = frozenset()
+    #: Such as "torch in main.py", if the program also works in CUDA's primary context.
+    gpu_library: str = ""
+    #: Those of `api.LENDABLE` that a related file may take from another.
+    taken_names: frozenset[str] = frozenset()
     #: Each fact, with the cause or the place that its teller gave.
     heard: Mapping[Fact, str] = field(default_factory=dict)
     passed: Mapping[Parameter, Kinds] = field(default_factory=dict)

@@ -209,9 +209,14 @@ def base_class(use: Use, fix: Fix) -> None:
     if node.name != use.change.name or getattr(statement, "names", ()) != [node]:
         raise CannotRewriteError("Import it on a line of its own first.")
     bound = node.asname or node.name
-    fix.replace(
-        statement, f"from trtcompat.precision import {new}" + f" as {bound}" * (bound != new)
-    )
+    line = f"from trtcompat.precision import {new}" + f" as {bound}" * (bound != new)
+    tree = fix.module.tree
+    is_probe = tree.block(statement) is getattr(tree.parent(statement), "body", None)
+    is_probe = is_probe and isinstance(tree.parent(statement), ast.Try)
+    if is_probe and not fix.module.tensorrt_name(statement):
+        fix.replace_with_lines(statement, "import tensorrt  # noqa: F401", line)
+    else:
+        fix.replace(statement, line)
     fix.yields_to_shim = True
 
 

@@ -23,7 +23,8 @@ def executes(module: Module) -> Iterator[ast.Call]:
 def runs(module: Module) -> list[ast.Call]:
     """The calls with which a module runs engines as it did before TensorRT 10, first to last."""
     found = list(executes(module)) if module.addresses_by_position else []
-    if module.predates_10:
+    # Code with a branch for old versions has been run on both sides of 10.
+    if module.predates_10 or (module.predates_10 is None and not _has_old_branch(module)):
         by_name = module.flow.calls_named("execute_async_v3")
         found += [c for c in by_name if not module.is_guarded(c) and not _is_ported(module, c)]
     return sorted(found, key=start)
@@ -59,6 +60,10 @@ def unkept(rule: Rule, module: Module, reason: str) -> Iterator[Finding]:
     else:
         finding = rule.asks_version(module, node, reason)
     yield finding
+
+
+def _has_old_branch(module: Module) -> bool:
+    return any(module.is_guarded(use.node) for use in module.uses)
 
 
 def _is_ported(module: Module, call: ast.Call) -> bool:

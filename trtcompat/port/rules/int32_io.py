@@ -60,8 +60,8 @@ def buffers(module: Module) -> Iterator[Finding]:
 def _doubts(module: Module) -> Iterator[tuple[ast.AST, str, str]]:
     help = "Take the dtype from `engine.get_tensor_dtype`, or make the model's I/O int32."
     may_see = _INT32.search(module.text.code) or module.types.links.imports_project
-    calls = module.flow.calls_named(*_BUFFER_CALLS) if may_see else []
-    found = sorted(filter(None, {_int32_behind(module, call) for call in calls}), key=start)
+    fed = [*module.flow.calls_named(*_BUFFER_CALLS), *_host_buffers(module)] if may_see else []
+    found = sorted(filter(None, {_int32_behind(module, value) for value in fed}), key=start)
     found = found or _made_before_runs(module)
     for node in found:
         yield node, f"A buffer is int32, but {_WHY}", help
@@ -72,6 +72,15 @@ def _doubts(module: Module) -> Iterator[tuple[ast.AST, str, str]]:
         is_choice = isinstance(module.tree.parent(node), (ast.Dict, ast.Compare))
         if is_choice and _is_dtype(module, node, "int32") and not _names_int64(module):
             yield node, f"This choice of dtypes has no int64, and {_WHY}", "Add `trt.int64`."
+
+
+def _host_buffers(module: Module) -> Iterator[ast.expr]:
+    """What takes a buffer's place, as in `inputs[0].host = ids`, and is then copied as it is."""
+    for statement in module.tree.all(ast.Assign):
+        target = statement.targets[0]
+        key = literal(target.slice) if isinstance(target, ast.Subscript) else None
+        if "host" in (key, getattr(target, "attr", None)):
+            yield statement.value
 
 
 def _made_before_runs(module: Module) -> list[ast.expr]:
@@ -101,7 +110,7 @@ def _tell_feeds(module: Module) -> None:
         or _copies_or_runs(callee)
         for value in (*call.args, *(keyword.value for keyword in call.keywords))
     ]
-    if _int32_behind(module, *given):
+    if _int32_behind(module, *given, *_host_buffers(module)):
         module.facts.tell(Fact.FEEDS_INT32, module.file_name)
 
 

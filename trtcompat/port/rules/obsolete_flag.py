@@ -45,6 +45,8 @@ def drop(use: Use, fix: Fix) -> None:
         fix.replace_loosely(bit, fix.by_version(moot_from, "0", fix.quote(bit)))
     elif bit:
         fix.replace_with_atom(bit, "0")
+    elif _is_never_read(member, fix):
+        fix.remove(tree.statement(member))
     elif use.name == _EXPLICIT_BATCH and fix.module.must_run_before(moot_from):
         raise CannotRewriteError("The oldest version needs it.")
     elif isinstance(parent, ast.Call) and last_name(parent.func) in _SWITCHES:
@@ -55,6 +57,18 @@ def drop(use: Use, fix: Fix) -> None:
         fix.replace(parent, "[]")
     else:
         raise CannotRewriteError("`port` drops it only from a mask or a `set_flag` call.")
+
+
+def _is_never_read(member: ast.expr, fix: Fix) -> bool:
+    """Whether the member, or its number, only goes into a variable that nothing mentions."""
+    module, value = fix.module, fix.module.tree.parent(member)
+    is_number = last_name(getattr(value, "func", None)) == "int"
+    statement = module.tree.parent(value) if is_number else value
+    target, *others = statement.targets if isinstance(statement, ast.Assign) else [None]
+    if others or not isinstance(target, ast.Name):
+        return False
+    scope = module.tree.scope(target)
+    return module.tree.names(target.id) == [target] and not module.is_public(scope, target.id)
 
 
 def _is_tested(bit: ast.BinOp, fix: Fix) -> bool:

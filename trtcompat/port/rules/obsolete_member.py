@@ -39,6 +39,14 @@ def min_timing_iterations(use: Use, fix: Fix) -> None:
     syntax.drop_assignment(use, fix)
 
 
+@rule.rewrites("ICudaEngine.max_workspace_size")
+def workspace_in_use(use: Use, fix: Fix) -> None:
+    """10.0 has only the old spelling, and 11 only the new."""
+    name = "device_memory_size" + "_v2" * fix.module.lacks(api.ENGINE, "device_memory_size")
+    fix.rename(syntax.member(use, fix), name)
+    fix.caveat = "It also counts activation memory."
+
+
 @rule.rewrites("ICudaEngine.create_execution_context_without_device_memory")
 def context_without_memory(use: Use, fix: Fix) -> None:
     method, call = syntax.called(use, fix)

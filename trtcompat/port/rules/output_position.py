@@ -66,7 +66,10 @@ def _builds_from_onnx(module: Module) -> bool:
 def _several(module: Module) -> list[ast.expr]:
     """The places that pick among outputs by position."""
     found = (*_indices(module), *_lists(module), *_picks(module))
-    return sorted((node for node in found if not module.is_guarded(node)), key=start)
+    live = sorted((node for node in found if not module.is_guarded(node)), key=start)
+    # The first gets the marker, and `outputs` in another function may well be torch's.
+    runners = set(map(module.tree.scope, _running.runs(module))) if live[1:] else ()
+    return sorted(live, key=lambda node: module.tree.scope(node) not in runners)
 
 
 def _order_shows(module: Module) -> ast.expr | None:

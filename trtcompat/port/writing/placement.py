@@ -121,8 +121,12 @@ def _with_tensorrt(
         yield _above(module, attempt, lines[:1])
         if lines[1:]:
             yield (_above if needs_them else _below)(module, statement, lines[1:])
-    elif all(_ends_with_tensorrt(handler.body) for handler in attempt.handlers):
+    elif all(_ends_with_tensorrt(handler.body) for handler in attempt.handlers) or (
+        _tries_again(module, attempt) and not lines[1:]
+    ):
         yield _below(module, attempt, lines)
+    elif not _is_in_body(attempt, statement):
+        yield _below(module, statement, lines)
     elif attempt.orelse:
         yield _above(module, attempt.orelse[0], lines)
     else:
@@ -140,6 +144,16 @@ def _attempt_around(module: Module, statement: ast.stmt) -> ast.Try | None:
         if isinstance(parent, ast.Try) and parent.handlers:
             found = parent
     return found
+
+
+def _is_in_body(attempt: ast.Try, statement: ast.stmt) -> bool:
+    return start(statement) < end(attempt.body[-1])
+
+
+def _tries_again(module: Module, attempt: ast.Try) -> bool:
+    """Whether a handler may get TensorRT after all, and so come past an `else`."""
+    inside = (s for s in _tensorrt_imports(module) if start(s) < end(attempt.handlers[-1]))
+    return any(not _is_in_body(attempt, statement) for statement in inside)
 
 
 def _ends_with_tensorrt(block: list[ast.stmt]) -> bool:

@@ -19,7 +19,7 @@ from trtcompat.port.writing.helpers import MODULE_NAME
 Write = Callable[[Fix], None]
 
 _NEUTRAL = {ast.BitOr: 0, ast.Add: 0, ast.Sub: 0, ast.Mult: 1, ast.BitAnd: True}
-_TIGHT = (ast.Name, ast.Attribute, ast.Call, ast.Subscript, ast.Constant)
+_TIGHT = (ast.Name, ast.Attribute, ast.Call, ast.Subscript, ast.Constant, ast.List, ast.ListComp)
 #: Calls that a version test makes. They only ask, so a test of them can go.
 _QUESTIONS = frozenset(
     {"hasattr", "int", "float", "map", "split", "tuple", "parse", "Version", "LooseVersion"}
@@ -35,7 +35,7 @@ def fixes(module: Module, own: Callable[[], AbstractSet[str]]) -> Iterator[Fix]:
     """One round. What lies in a statement that changes as a whole waits for the next."""
     taken: set[ast.AST] = set()
     for key, node, write in _find(module):
-        if key in own() or any(parent in taken for _, parent in module.tree.ancestors(node)):
+        if key in own() or any(child in taken for child, _ in module.tree.ancestors(node)):
             continue
         fix = Fix(module, node)
         try:
@@ -47,7 +47,7 @@ def fixes(module: Module, own: Callable[[], AbstractSet[str]]) -> Iterator[Fix]:
 
 
 def _find(module: Module) -> Iterator[tuple[str, ast.AST, Write]]:
-    for finder in (_idle_code, _empty_masks, _unused_import):
+    for finder in (_idle_code, _empty_masks, _unused_imports):
         yield from finder(module)
 
 
@@ -76,14 +76,38 @@ def _idle_code(module: Module) -> Iterator[tuple[str, ast.AST, Write]]:
                 yield ast.dump(node), node, functools.partial(_keep_operands, node, parts)
 
 
-def _unused_import(module: Module) -> Iterator[tuple[str, ast.AST, Write]]:
+def _unused_imports(module: Module) -> Iterator[tuple[str, ast.AST, Write]]:
     tree = module.tree
     ours = [alias for alias in tree.all(ast.alias) if alias.name == MODULE_NAME]
-    for alias in (*ours, *imports.aliases_under(tree, "polygraphy")):
-        name, unused = bound_name(alias), tree.statement(alias)
-        is_alone = getattr(unused, "names", ()) == [alias]
-        if is_alone and not tree.names(name):
-            yield f"import {name}", unused, functools.partial(Fix.remove, statement=unused)
+    idle = [a for a in imports.aliases_under(tree, "tensorrt") if not _has_effect(module, a)]
+    for alias in (*ours, *imports.aliases_under(tree, "polygraphy"), *idle):
+        name, statement = bound_name(alias), tree.statement(alias)
+        if name != "*" and not tree.names(name):
+            yield f"import {name}", statement, functools.partial(_drop_alias, alias)
+
+
+def _has_effect(module: Module, alias: ast.alias) -> bool:
+    """Whether an import of TensorRT may test for it, load it for a plugin or serve other files."""
+    statement = module.tree.statement(alias)
+    return bool(
+        any(isinstance(parent, ast.Try) for _, parent in module.tree.ancestors(alias))
+        or module.text.rest_of_line(statement).strip()
+        or module.file_name.endswith(".ipynb")
+        or module.flow.calls_named("CDLL", "LoadLibrary", "install")
+        or module.is_public(module.tree.scope(alias), bound_name(alias))
+    )
+
+
+def _drop_alias(alias: ast.alias, fix: Fix) -> None:
+    statement = fix.module.tree.statement(alias)
+    assert isinstance(statement, (ast.Import, ast.ImportFrom))
+    at, spans = statement.names.index(alias), list(map(fix.module.span, statement.names))
+    if len(spans) == 1:
+        fix.remove(statement)
+    elif spans[at + 1 :]:
+        fix.replace_span(Span(spans[at].start, spans[at + 1].start), "")
+    else:
+        fix.replace_span(Span(spans[at - 1].end, spans[at].end), "")
 
 
 def _empty_masks(module: Module) -> Iterator[tuple[str, ast.AST, Write]]:
@@ -105,10 +129,8 @@ def _empty_masks(module: Module) -> Iterator[tuple[str, ast.AST, Write]]:
         statement, scope = tree.parent(target), tree.scope(target)
         if not _is_empty_mask(statement, target) or tree.defined_in(scope, target.id) != [target]:
             continue
-        is_public = isinstance(scope, ast.ClassDef) or (
-            scope is tree.root and module.situation.is_imported
-        )
-        if reads and given.issuperset(reads) and not is_public:
+        is_mask = reads or target.id == "EXPLICIT_BATCH"
+        if is_mask and given.issuperset(reads) and not module.is_public(scope, target.id):
             yield target.id, statement, functools.partial(_inline_zero, target, reads)
         elif target.id == "EXPLICIT_BATCH" and not module.text.rest_of_line(statement):
             yield target.id, statement, functools.partial(_explain_zero, statement)
