@@ -101,8 +101,8 @@ class Project:
         loaded, folder = set(sys.modules), str(Path(script).resolve().parent)
         with simulate(version), contextlib.ExitStack() as stack:
             stack.callback(trtcompat.uninstall)
+            stack.callback(sys.path.__setitem__, slice(None), sys.path[:])
             sys.path.insert(0, folder)
-            stack.callback(sys.path.remove, folder)
             sys.path_importer_cache.clear()
             was, sys.dont_write_bytecode = sys.dont_write_bytecode, True
             try:

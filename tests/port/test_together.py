@@ -90,20 +90,48 @@ def test_port_to_10_can_go_on_to_11(project):
     assert "trt_helpers" not in made["build.py"]
 
 
-def test_scripts_that_cannot_import_each_other_keep_their_own_helpers(project):
-    made = project({"one/a.py": LOOKS_UP, "two/b.py": LOOKS_UP})
-    made.port()
-    assert (list(made.code), made.count("def _tensor_index")) == (["one/a.py", "two/b.py"], 2)
+SCRIPT = (
+    "from tests.port.support import make_plan\nimport tensorrt as trt\n"
+    "engine = trt.Runtime(trt.Logger()).deserialize_cuda_engine(make_plan())\n"
+    "result = engine.get_binding_index('y')\nprint(result)\n"
+)
+PACKAGE = {"setup.py": "", "p/__init__.py": ""}
 
 
 @pytest.mark.parametrize(
-    ("ending", "is_shared"), [("", True), ("print(1)", False), ("__name__ == '__main__'", False)]
+    ("scripts", "others", "home"),
+    [
+        (["one/a.py", "two/deep/b.py"], {}, "trt_helpers.py"),
+        (["demos/1/a.py", "demos/2/b.py"], {}, "demos/trt_helpers.py"),
+        (["a.py", "it's \xe9/b.py", "it's \xe9/c.py"], {}, "it's \xe9/trt_helpers.py"),
+        (["p/a.py", "p/b.py"], PACKAGE, "p/trt_helpers.py"),
+        (["tools/a.py", "tools/b.py"], {**PACKAGE, "p/lib.py": LOOKS_UP}, "p/trt_helpers.py"),
+    ],
 )
-def test_file_of_a_package_that_may_be_run_needs_no_import(project, ending, is_shared):
-    made = project({"p/__init__.py": "", "p/a.py": LOOKS_UP + ending, "p/b.py": LOOKS_UP})
+def test_scripts_in_any_folders_share_one_module(project, scripts, others, home):
+    made = project({**dict.fromkeys(scripts, SCRIPT), **others})
+    assert made.port() == 0
+    assert [name for name, code in made.code.items() if "def " in code and "names" in code] == [
+        home
+    ]
+    assert [made.run("11.4", script) for script in scripts] == [1] * len(scripts)
+    project({"later/c.py": SCRIPT})
+    assert made.port("later/c.py") == 0
+    assert (made.count("tensor_index(engine, name)"), made.run("11.4", "later/c.py")) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    "others",
+    [
+        {"one/Dockerfile": ""},
+        {"one/trt_helpers.py": "mine = 1"},
+        {"setup.py": "", "one/__init__.py": "", "two/__init__.py": ""},
+    ],
+)
+def test_script_that_cannot_count_on_the_module_keeps_its_own_helpers(project, others):
+    made = project({"one/a.py": SCRIPT, "two/b.py": SCRIPT, **others})
     made.port()
-    assert ("from . import trt_helpers" in made["p/a.py"]) == is_shared
-    assert ("def _tensor_index" in made["p/a.py"]) != is_shared
+    assert (made.count("def _tensor_index"), made.count("sys.path")) == (2, 0)
 
 
 def test_importers_stay_if_their_helpers_cannot_be_saved(project, monkeypatch):

@@ -45,6 +45,8 @@ class Analysis:
         found = self._with_markers(self._under_shim(found) if self.uses_shim else found)
         self.findings = sorted(filter(self._is_shown, found), key=self.span)
         self.verdict = self._verdict(found)
+        called = {helper for finding in found if finding.fix for helper in finding.fix.helpers}
+        module.facts.helpers.update(h.public_name for h in called if not h.is_in(module))
 
     def span(self, finding: Finding) -> tuple[int, int]:
         return finding.span or self.module.name_span(finding.node)

@@ -14,7 +14,7 @@ from trtcompat.port.processing import Mode, Task, process
 from trtcompat.port.project.graph import Graph, Modules
 from trtcompat.port.project.outline import outline_of
 from trtcompat.port.project.project import Project
-from trtcompat.port.results import FileResult
+from trtcompat.port.results import FileResult, Survey
 
 _FILES_PER_WORKER = 50
 _MOST_WORKERS = 8
@@ -51,21 +51,26 @@ def _read(root: str, given: Mapping[str, Job], mode: Mode) -> list[FileResult]:
         project = Project(Graph(modules, outlines), given)
         unrelated = [path for path in given if path not in project.situations]
         pending = unrelated + project.first_to_read()
-        for _ in range(_MOST_ROUNDS):
+
+        def read(some: list[str]) -> dict[str, Survey]:
             tasks = [
                 Task(
                     given.get(path) or Job(os.path.relpath(path), settings, False),
                     project.situations.get(path),
                     mode if path in given else Mode.CHECK,
                 )
-                for path in pending
+                for path in some
             ]
-            results.update(zip(pending, workers.map(_process, tasks, chunk=10)))
-            pending = project.revise(
-                {path: results[path].survey for path in project.situations if path in results}
-            )
+            results.update(zip(some, workers.map(_process, tasks, chunk=10)))
+            return {path: results[path].survey for path in project.situations if path in results}
+
+        for _ in range(_MOST_ROUNDS):
+            surveys = read(pending)
+            pending = project.revise(surveys)
             if not pending:
                 break
+        if mode is not Mode.CHECK:
+            read(project.rehome(surveys))
     return [results[path] for path in given]
 
 

@@ -104,7 +104,7 @@ class _Reading:
         analysis, facts = self.analysis, self.analysis.module.facts
         result = FileResult(self.job.path, list(map(self.diagnostic, analysis.findings)))
         result.verdict, result.uses_shim = analysis.verdict, analysis.uses_shim
-        result.survey = Survey(facts.told, facts.asked)
+        result.survey = Survey(facts.told, facts.asked, facts.helpers)
         if analysis.module.uses_tensorrt:
             result.written_for = analysis.module.written_for
         return result

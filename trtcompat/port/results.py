@@ -64,6 +64,7 @@ class Survey:
 
     told: dict[Fact, str] = field(default_factory=dict)
     asked: set[Fact] = field(default_factory=set)
+    helpers: set[str] = field(default_factory=set)
     #: The keys of the modules that it imports only behind a version test.
     avoided: set[str] = field(default_factory=set)
     passed: list[Passed] = field(default_factory=list)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import os
-from collections import Counter, defaultdict
+from collections import defaultdict
 from operator import attrgetter
 from pathlib import Path
 from typing import Iterable, Iterator, Mapping, Sequence
@@ -14,7 +14,7 @@ from trtcompat.catalog.releases import FIRST_WITHOUT_BINDINGS
 from trtcompat.port.discovery import Job
 from trtcompat.port.project.gpu_users import gpu_libraries
 from trtcompat.port.project.graph import Graph, folders_above
-from trtcompat.port.project.homes import helper_modules
+from trtcompat.port.project.homes import Homes
 from trtcompat.port.project.models import ModelFiles
 from trtcompat.port.reading.inference import Parameter
 from trtcompat.port.reading.kinds import NOTHING, Kinds
@@ -44,7 +44,9 @@ class Project:
         self._model_files = ModelFiles(graph.modules.root, named)
         self._gpu_libraries = gpu_libraries(graph, self._groups)
         strong = [path for path in self._group_of if graph.outlines[path].shows_tensorrt]
-        self._homes = helper_modules(graph, strong)
+        self._homes = Homes(graph)
+        #: A right guess spares a file a second reading.
+        self._likely_homes = self._homes.by_plain_imports(strong)
         self._hearing = graph.importing(
             path for path in strong if graph.outlines[path].tests_version
         )
@@ -84,7 +86,6 @@ class Project:
             }
             for folder in set(self._source_of.values())
         }
-        alone = self._alone_at_home(surveys)
         covered = self._covered(path for path in surveys if Fact.INSTALLS in surveys[path].told)
         out_of_reach = self._out_of_reach(surveys)
         is_complete = len(surveys) == len(self.situations)
@@ -92,8 +93,6 @@ class Project:
             at = self._group_of[path]
             guessed = {} if is_complete else self._shared[at].heard
             heard = {**guessed, **carried.get(self._source_of.get(at, ""), {}), **told[at]}
-            if path in alone and is_complete:
-                heard[Fact.ALONE_NEEDS_HELPERS] = path
             if path in out_of_reach:
                 heard[Fact.OUT_OF_REACH] = path
             if path in covered:
@@ -128,16 +127,16 @@ class Project:
                 stale.add(path)
         return stale
 
-    def _alone_at_home(self, surveys: Mapping[str, Survey]) -> set[str]:
-        """The files for which a module of helpers would serve nobody else, now or later."""
-        asking = [
-            path for path, found in surveys.items() if Fact.ALONE_NEEDS_HELPERS in found.asked
-        ]
-        users = Counter(self._homes[path].path for path in asking)
-        if files.is_project(Path(self._graph.modules.root)):
-            users.update(home.path for path, home in self._homes.items() if path not in surveys)
-        homes = ((path, self._homes[path].path) for path in asking)
-        return {path for path, home in homes if users[home] == 1 and not os.path.exists(home)}
+    def rehome(self, surveys: Mapping[str, Survey]) -> list[str]:
+        """Settle where the helpers go, and return the files that were written for another place."""
+        needs = {path: survey.helpers for path, survey in surveys.items() if survey.helpers}
+        is_project = files.is_project(Path(self._graph.modules.root))
+        unread = [path for path in self._likely_homes if is_project and path not in surveys]
+        homes, before = self._homes.chosen(needs, unread), self.situations
+        moved = [p for p in needs if p in self._jobs and homes.get(p) != before[p].helper_module]
+        for path in moved:
+            before[path] = dataclasses.replace(before[path], helper_module=homes.get(path))
+        return moved
 
     def _out_of_reach(self, surveys: Mapping[str, Survey]) -> set[str]:
         """The modules that are imported only behind a version test, or only by such modules."""
@@ -180,7 +179,7 @@ class Project:
             is_given=path in self._jobs,
             is_imported=bool(self._graph.importers.get(path)),
             imports_version_test=path in self._hearing,
-            helper_module=self._homes.get(path),
+            helper_module=self._likely_homes.get(path),
         )
 
     def _find_suppliers(self) -> None:

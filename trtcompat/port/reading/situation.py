@@ -46,8 +46,6 @@ class Fact(Enum):
     OUT_OF_REACH = auto()
     #: It always imports a file that installs the shim.
     IMPORTS_SHIM = auto()
-    #: No other file needs a helper from the same module.
-    ALONE_NEEDS_HELPERS = auto()
 
 
 #: These also reach a program that only loads plans, from the programs nearby that write them.
@@ -81,6 +79,8 @@ class HelperModule(NamedTuple):
     #: The statement with which this file can import it.
     statement: str
     name: str
+    #: The way from this file's folder to the module's, if that has to be put on `sys.path` first.
+    way: str = ""
 
 
 @dataclass(frozen=True)
@@ -117,6 +117,8 @@ class Exchange:
         self.situation = situation
         self.told: dict[Fact, str] = {}
         self.asked: set[Fact] = set()
+        #: The names of the helpers that its fixes call.
+        self.helpers: set[str] = set()
 
     def tell(self, fact: Fact, cause: str) -> None:
         self.told.setdefault(fact, cause)

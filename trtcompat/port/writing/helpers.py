@@ -14,7 +14,6 @@ from dataclasses import dataclass
 from typing import Callable, Iterable, Sequence
 
 from trtcompat.port.reading.module import Module
-from trtcompat.port.reading.situation import Fact
 from trtcompat.port.reading.text import Text, parse
 from trtcompat.port.reading.tree import last_name
 
@@ -65,8 +64,13 @@ class Helper:
             return False
         definitions = module.tree.defined_in(module.tree.root, home.name)
         is_imported = any(isinstance(definition, ast.alias) for definition in definitions)
-        is_taken = home.name in module.identifiers and not is_imported
-        return not is_taken and not module.facts[Fact.ALONE_NEEDS_HELPERS]
+        if is_imported or not home.way:
+            return is_imported or home.name not in module.identifiers
+        hiding = (
+            d for name in ("os", "sys") for d in module.tree.defined_in(module.tree.root, name)
+        )
+        is_free = all(isinstance(d, ast.alias) and not d.asname for d in hiding)
+        return is_free and home.name not in module.identifiers
 
     def name_in(self, module: Module) -> str:
         home = module.situation.helper_module

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import ast
+import os
 from typing import Iterable, Iterator, NamedTuple, Sequence
 
 from trtcompat.port.reading.module import Module
 from trtcompat.port.reading.text import Span
+from trtcompat.port.reading.tree import bound_name
 from trtcompat.port.writing import edits, placement
 from trtcompat.port.writing.edits import Edit
 from trtcompat.port.writing.fix import Fix
@@ -70,7 +72,18 @@ def _import_edits(module: Module, users: Sequence[ast.AST]) -> Iterator[Edit]:
     home = module.situation.helper_module
     if home and home.name not in module.identifiers:
         offset = placement.end_of_imports(module, users, below_code=True)
-        yield placement.at_top(module, offset, home.statement)
+        lines = [*_path_lines(module, home.way, offset), home.statement]
+        yield placement.at_top(module, offset, module.text.newline.join(lines))
+
+
+def _path_lines(module: Module, way: str, offset: int) -> Iterator[str]:
+    if not way:
+        return
+    above = (s for s in module.tree.root.body if module.text.span(s).end <= offset)
+    present = {bound_name(alias) for s in above if isinstance(s, ast.Import) for alias in s.names}
+    yield from (f"import {name}" for name in ("os", "sys") if name not in present)
+    here = "os.path.dirname(os.path.realpath(__file__))"
+    yield f"sys.path.append({here if way == os.curdir else f'os.path.join({here}, {way!a})'})"
 
 
 def _helper_edits(
