@@ -32,11 +32,26 @@ def test_a_version_has_exactly_the_real_names_and_values(version):
     surface = surfaces.load(version)
     with simulate(version) as trt:
         assert trt.__version__ == surface.version
-        assert public(trt) == surface.module
+        assert [
+            name for name in public(trt) if name not in ("plugin", "tensorrt")
+        ] == surface.module
         assert {name: public(getattr(trt, name)) for name in surface.classes} == surface.classes
         for name, values in surface.enums.items():
             members = eval(name, vars(trt).copy()).__members__
             assert {member: int(value) for member, value in members.items()} == values
+
+
+@pytest.mark.parametrize("version", ["8.5", "8.6", "11.4"])
+def test_the_inner_modules_are_where_the_wheels_have_them(version):
+    with simulate(version) as trt:
+        assert trt.tensorrt.DataType is trt.DataType
+        assert importable("tensorrt.tensorrt") == (version == "8.5")
+        assert importable("tensorrt.plugin") == (version == "11.4")
+
+
+def test_a_plugin_in_python_is_not_simulated():
+    with simulate("11.4") as trt, pytest.raises(NotImplementedError, match="not simulated"):
+        trt.plugin.register("mine::add")
 
 
 def test_it_says_that_it_is_simulated(capsys):

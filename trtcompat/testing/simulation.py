@@ -50,19 +50,19 @@ def simulate(
     require("onnx", extra="onnx", purpose="The simulator")
     require_onnxruntime("The simulator")
     # Imported here, since pytest imports this module on every start.
-    from trtcompat.testing.trt.module import tensorrt_module
+    from trtcompat.testing.trt.module import tensorrt_modules
 
     check_choices("simulated TensorRT", [version], surfaces.VERSIONS)
     stand_ins = read_stand_ins(plans or {})
     with simulated_machine(cuda_python, pycuda, devices, device_memory) as machine:
-        tensorrt = tensorrt_module(surfaces.load(version), machine, stand_ins)
+        modules = tensorrt_modules(surfaces.load(version), machine, stand_ins)
         print(
             f"trtcompat: TensorRT {version} is simulated on the CPU; no GPU is used",
             file=sys.stderr,
         )
-        with swapped_in([tensorrt], TENSORRT_PACKAGES):
+        with swapped_in(modules, TENSORRT_PACKAGES):
             startup.take_steps()
-            yield tensorrt
+            yield modules[0]
 
 
 @contextlib.contextmanager

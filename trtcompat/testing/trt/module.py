@@ -33,6 +33,7 @@ from trtcompat.testing.trt.by_hand import (
     sampling,
     windows,
 )
+from trtcompat.testing.unsimulated import refuse
 
 SOURCES = (
     *(builder, config, context, engine, layers, network, parser, refitting, runtime, values),
@@ -67,9 +68,10 @@ DATA_TYPES = {
 }
 
 
-def tensorrt_module(
+def tensorrt_modules(
     surface: Surface, machine: Machine, stand_ins: Mapping[bytes, StandIn]
-) -> ModuleType:
+) -> list[ModuleType]:
+    """The package, and then what can be imported from it."""
     binder = Binder(surface, machine)
     binder.world.stand_ins = stand_ins
     for name in sorted(surface.classes, key=_depth):
@@ -81,7 +83,22 @@ def tensorrt_module(
     for alias, (member, _) in DATA_TYPES.items():
         known[alias] = getattr(binder.enums["DataType"], member, None)
     names = {name: known.get(name) or unsimulated_function(name) for name in surface.module}
-    return make_module("tensorrt", __path__=[], __version__=surface.version, **names)
+    package = make_module("tensorrt", __path__=[], __version__=surface.version, **names)
+    vars(package)["tensorrt"] = package  # the extension module, which has the same names
+    modules = [package]
+    if binder.world.release < (8, 6):  # since when the wheels keep it in another package
+        modules.append(
+            make_module("tensorrt.tensorrt", __getattr__=package.__getattribute__, **names)
+        )
+    if binder.world.release >= (10, 6):
+        modules.append(make_module("tensorrt.plugin", __getattr__=_no_python_plugins))
+    return modules
+
+
+def _no_python_plugins(name: str) -> Any:
+    if name in ("register", "op"):  # every use starts with one of these
+        raise refuse("Plugins that are written with tensorrt.plugin are not simulated.")
+    raise AttributeError(f"tensorrt.plugin.{name} is not simulated")
 
 
 def _base_of(name: str) -> str | None:
