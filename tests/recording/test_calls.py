@@ -12,6 +12,7 @@ import trtcompat
 from tests.builder.models import feeds_for, perceptron
 from tests.recording.programs import X, by_hand, by_list, by_name, model, with_library
 from tests.support import models
+from tests.support.models import T, node, onnx_model
 from trtcompat.backends.library import library_of
 from trtcompat.cuda import find_provider
 from trtcompat.recording import archive
@@ -133,6 +134,55 @@ def test_a_warm_up_with_other_inputs_can_be_skipped(rig):
     assert rig.cause(with_library, allow=["inputs"]) == "same"
     assert rig.cause(partial(with_library, X + 9, X, factor=3), allow=["inputs"]) == "precision"
     assert rig.cause(partial(with_library, X + 9), allow=["inputs"]) == "nothing-compared"
+
+
+@one_version
+def test_an_engine_that_no_longer_runs_is_missed_though_another_has_its_input(rig):
+    rig.record(lambda: (with_library(), with_library(factor=3)))
+    assert rig.cause(with_library) == "other-calls"
+
+
+@one_version
+def test_threads_may_give_one_input_to_two_engines(rig):
+    def program(*factors):
+        with_library(factor=factors[0])
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(with_library, factor=factors[1]).result()
+
+    rig.record(partial(program, 2, 3))
+    assert rig.cause(partial(program, 3, 2)) == "same"
+    assert rig.cause(partial(program, 2, 2)) == "other-calls"
+    assert rig.cause(partial(program, 2, 4)) == "precision"
+
+
+@one_version
+def test_a_shorter_warm_up_may_go_past_the_recordings_limit(rig):
+    rig.record(partial(with_library, X, X, X, X + 1, X + 2), calls=4)
+    assert rig.cause(partial(with_library, X, X + 1, X + 2)) == "same"
+
+
+@one_version
+@pytest.mark.parametrize(
+    ("a", "b", "cause", "words"),
+    [
+        (np.int64([1, 2]), np.int64([3, 4]), "same", ""),
+        (np.int32([1, 2, 0, 0]).view(np.int64), np.int64([3, 4]), "integer-width", "Convert"),
+        (np.int64([5, 6]), np.int64([3, 4]), "inputs", "Seed"),
+        (np.int64([3, 4]), np.int64([1, 2]), "inputs", "'a' holds what 'b' held"),
+        (np.int64([1]), np.int64([3]), "inputs", "the shape that the program sets"),
+    ],
+)
+def test_why_an_input_differs(rig, a, b, cause, words):
+    def add(**inputs):
+        kind, shape = (T.INT32 if inputs["a"].itemsize == 4 else T.INT64), inputs["a"].shape
+        declared = [(name, kind, shape) for name in inputs]
+        source = onnx_model([node("Add", ["a", "b"], ["y"])], declared, [("y", kind, shape)])
+        with trtcompat.build(source) as engine:
+            engine.run(inputs)
+
+    rig.record(partial(add, a=np.int32([1, 2]), b=np.int32([3, 4])))
+    assert rig.cause(partial(add, a=a, b=b)) == cause
+    assert words in str(rig.outcome)
 
 
 def test_outputs_bound_in_another_order(trt, rig):

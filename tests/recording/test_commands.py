@@ -121,6 +121,8 @@ def test_no_way_out_of_the_script_skips_the_verdict(python):
     replacing = "import os, sys; os.execv(sys.executable, [sys.executable, '-V'])"
     replaced = python(f"{run} --compare c.rec main.py", main=replacing)
     assert (replaced.returncode, "os.exec" in replaced.stderr) == (1, True)
+    closing = python(f"{run} --compare c.rec main.py", main="import os; os.closerange(3, 99)")
+    assert (closing.returncode, "closed all file descriptors" in closing.stderr) == (2, True)
 
 
 @pytest.mark.parametrize(
@@ -173,6 +175,34 @@ def test_pytest_holds_each_test_to_its_own_recording(python):
     assert "scorer.py:4: call 1 differs from the recording: the inputs already" in done.stdout
     idle = python(f"{compare} -k without")
     assert (idle.returncode, "nothing was compared" in idle.stdout) == (1, True)
+
+
+def test_a_test_that_the_simulator_cuts_short_is_no_evidence(python):
+    tests = """
+        import tensorrt
+        from scorer import score
+        def test_whole(): score()
+        def test_cut():
+            score(1)
+            if tensorrt.__version__ < "8": tensorrt.IPluginCreatorV3One()
+            score(2)
+    """
+    python("pytest --trtcompat=8.6 --trtcompat-record=whole", test_it=tests)
+    assert "1 skipped" in python("pytest --trtcompat=11.4 --trtcompat-record=cut").stdout
+    for version, folder in (("8.6", "cut"), ("11.4", "whole")):
+        done = python(f"pytest --trtcompat={version} --trtcompat-compare={folder}")
+        assert (done.returncode, "recorded: 1; tests that differ: 0" in done.stdout) == (0, True)
+
+
+def test_the_shim_can_be_told_a_checked_in_plans_order(python, tmp_path):
+    (tmp_path / "a.engine").write_bytes(b"ftrt" + bytes(60))
+    script = SCRIPT.format(flags=1).replace("engine(plan)", "engine(open('a.engine', 'rb').read())")
+    run = "pytest --trtcompat-plan=a.engine=model.onnx"
+    tests = {"old": script, "test_it": "def test_it(): import old"}
+    assert python(f"{run} --trtcompat=8.5 --trtcompat-record=calls", **tests).returncode == 0
+    options = "--trtcompat=11.4 --trtcompat-shim=8 --trtcompat-compare=calls"
+    done = python(f"{run} {options} --trtcompat-binding-order=model.onnx")
+    assert done.returncode == 0, done.stdout
 
 
 def test_the_matrix_shows_how_each_version_compares_with_its_baseline(python):

@@ -55,7 +55,8 @@ def test_a_real_plan_without_a_model_says_how_to_name_one():
     [
         ({"b.engine": "dynamic.onnx"}, "b.engine' is named"),
         ({"a.engine": "none.onnx"}, "none.onnx' is named"),
-        ({"a.engine": "a.engine"}, "Failed to parse"),
+        ({"a.engine": "a.engine"}, "plan first and its ONNX model second"),
+        ({"a.engine": __file__}, "Failed to parse"),
         ({"a.engine": "dynamic.onnx"}, "dynamic.onnx x=1x3:4x3:8x3"),
         ({"a.engine": "dynamic.onnx z=1x3"}, "no input 'z'"),
         ({"a.engine": "dynamic.onnx x=1x4"}, "profile 0 has dimensions"),

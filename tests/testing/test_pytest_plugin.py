@@ -109,6 +109,7 @@ def test_a_misspelt_capability_is_an_error_and_not_a_skip(run_pytest):
         ("--trtcompat-provider=pycuda", "needs a simulated version"),
         ("--trtcompat-plan=a=b", "needs a simulated version"),
         ("--trtcompat-package=old", "needs --trtcompat-shim"),
+        ("--trtcompat-binding-order=x,y", "needs --trtcompat-shim"),
         ("--trtcompat-shim=eight", "'eight'"),
         ("--trtcompat=real", "no GPU"),
     ],

@@ -58,18 +58,40 @@ class Judge:
     def inputs(self, new: Call, old: Call) -> Finding | None:
         if len(new.inputs) != len(old.inputs):
             return _other_tensors("inputs", new.inputs, old.inputs)
-        for now, then in _pairs(new.inputs, old.inputs):
-            problem = self._verdict(now, then).problem
-            # An input of another width with the same values was converted rightly.
-            if now.dtype != then.dtype and (problem or now.digest is None):
-                return _other_type("Input", now, then, "Convert the array before it is copied.")
-            if problem:
-                advice = (
-                    "Seed any random input, and check the code before the call. If it is a "
-                    "warm-up on uninitialised memory, allow 'inputs'."
-                )
-                return Finding(Cause.INPUTS, now.name, f"Input {now.name!r}: {problem}. {advice}")
-        return None
+        findings = (self._input(now, then, old) for now, then in _pairs(new.inputs, old.inputs))
+        return next(filter(None, findings), None)
+
+    def _input(self, now: Tensor, then: Tensor, old: Call) -> Finding | None:
+        verdict = self._verdict(now, then)
+        is_lost = now.digest is None and then.digest is not None
+        # An input of another width with the same values was converted rightly.
+        if not (verdict.fault or is_lost):
+            return None
+        subject = f"Input {now.name!r}"
+        if verdict.fault is Fault.SHAPE:
+            detail = f"{subject}: {verdict.problem}. Check the shape that the program sets."
+        elif now.dtype != then.dtype and (is_lost or self._starts_alike(now, then)):
+            return _other_type("Input", now, then, "Convert the array before it is copied.")
+        elif is_lost:
+            detail = _unreadable(subject, now)
+        elif other := self._holder(now, old.inputs):
+            detail = f"{subject} holds what {other.name!r} held. Bind the inputs by name."
+        else:
+            detail = (
+                f"{subject}: {verdict.problem}. Seed any random input, and check the code before "
+                "the call. If it is a warm-up on uninitialised memory, allow 'inputs'."
+            )
+        return Finding(Cause.INPUTS, now.name, detail)
+
+    def _starts_alike(self, now: Tensor, then: Tensor) -> bool:
+        """As when an array of the old type is copied into the new buffer."""
+        size = min(now.nbytes, then.nbytes)
+        return self._new.read(str(now.digest))[:size] == self._old.read(str(then.digest))[:size]
+
+    def _holder(self, now: Tensor, others: Sequence[Tensor]) -> Tensor | None:
+        """The recorded tensor that had its values."""
+        stored = (other for other in others if now.digest and other.digest)
+        return next((other for other in stored if not self._verdict(now, other).fault), None)
 
     def outputs(self, new: Call, old: Call) -> Finding | None:
         if new.succeeded != old.succeeded:
@@ -101,15 +123,11 @@ class Judge:
     def _values(self, now: Tensor, then: Tensor, old: Call) -> Finding | None:
         verdict, subject = self._verdict(now, then), f"Output {now.name!r}"
         if now.digest is None and then.digest is not None and not verdict.fault:
-            detail = f"{subject} could not be read. Check that its buffer has {now.nbytes} bytes."
-            return Finding(Cause.SHAPE, now.name, detail)
+            return Finding(Cause.SHAPE, now.name, _unreadable(subject, now))
         if verdict.fault is None:
             return None
-        for other in old.outputs:
-            if now.digest and other.digest and self._verdict(now, other).fault is None:
-                return Finding(
-                    Cause.SWAPPED, now.name, f"{subject} holds what {other.name!r} held."
-                )
+        if other := self._holder(now, old.outputs):
+            return Finding(Cause.SWAPPED, now.name, f"{subject} holds what {other.name!r} held.")
         cause = {Fault.SHAPE: Cause.SHAPE, Fault.NOT_FINITE: Cause.NOT_FINITE}.get(verdict.fault)
         detail = f"{subject}: {verdict.problem}."
         if cause is None:
@@ -136,6 +154,10 @@ def _pairs(new: Sequence[Tensor], old: Sequence[Tensor]) -> list[tuple[Tensor, T
 
 def _names(tensors: Sequence[Tensor]) -> list[str]:
     return [tensor.name for tensor in tensors]
+
+
+def _unreadable(subject: str, tensor: Tensor) -> str:
+    return f"{subject} could not be read. Check that its buffer has {tensor.nbytes} bytes."
 
 
 def _other_tensors(side: str, new: Sequence[Tensor], old: Sequence[Tensor]) -> Finding:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any, Collection, Iterable
+from typing import Any, Collection, Iterable, Iterator
 
 from trtcompat.recording.calls import Call, Recording
 from trtcompat.recording.causes import HEADLINES, Cause, Finding, Judge
@@ -86,18 +86,27 @@ def compare_runs(
     report, judge = Report(new, old, tolerance), Judge(new, old, tolerance, allowed)
     report.not_compared += [f"in the recording, {what}" for what in old.omissions()]
     report.not_compared += [f"in this run, {what}" for what in new.omissions()]
+    concurrent = new.concurrent or old.concurrent
     # With threads and a limit, each run may have kept other calls.
-    sampled = (new.concurrent or old.concurrent) and not (new.complete and old.complete)
+    sampled = concurrent and not (new.complete and old.complete)
     lenient = "inputs" in allowed
     waiting, unpaired = list(old.calls), 0
     met: list[Call] = []
+    among_old = Judge(old, old, tolerance, ())
+
+    def unmet() -> Iterator[Call]:
+        """Not those that only repeat a call that has been met, as a warm-up does."""
+        for call in waiting:
+            alike = (other for other in met if _inputs(other) == _inputs(call))
+            if all(among_old.outputs(call, other) for other in alike):
+                yield call
+
     for call in new.calls:
-        partner = _partner(judge, call, waiting + met)
-        if partner is None and (sampled or lenient or not (waiting or old.complete)):
+        partner = _partner(judge, call, waiting + met, concurrent)
+        if partner is None and (sampled or lenient or not (old.complete or any(unmet()))):
             unpaired += 1
             continue
-        if partner is None:
-            partner = _likeliest(call, waiting) if waiting else None
+        partner = partner or _likeliest(call, unmet())
         finding = (
             (judge.inputs(call, partner) or judge.outputs(call, partner)) if partner else _EXTRA
         )
@@ -108,19 +117,24 @@ def compare_runs(
         if partner in waiting:
             waiting.remove(partner)
             met.append(partner)
-    missed = [call for call in waiting if _inputs(call) not in map(_inputs, met)]
+    missed = list(unmet())
     if missed and new.calls and new.complete and not lenient:
-        detail = f"The run made {len(new.calls)} calls, and none with the inputs of this one."
+        detail = f"The run made {len(new.calls)} calls, and none like this one."
         report.finding, report.recorded_call = Finding(Cause.CALLS, None, detail), missed[0]
     elif missed or unpaired:
         report.not_compared.append(f"calls whose inputs only one run has: {len(missed) + unpaired}")
     return report
 
 
-def _partner(judge: Judge, call: Call, candidates: list[Call]) -> Call | None:
+def _partner(judge: Judge, call: Call, candidates: list[Call], concurrent: bool) -> Call | None:
     """The first with the very same inputs, or else with inputs within the tolerance."""
-    identical = (other for other in candidates if _inputs(other) == _inputs(call))
+    inputs = _inputs(call)
+    identical = (other for other in candidates if _inputs(other) == inputs)
     close = (other for other in candidates if judge.inputs(call, other) is None)
+    if concurrent:  # threads may give one input to several engines, in any order
+        for other in candidates:
+            if _inputs(other) == inputs and not judge.outputs(call, other):
+                return other
     return _likeliest(call, identical) or _likeliest(call, close)
 
 

@@ -59,11 +59,14 @@ class PerTest:
         if spool is not None:
             spool.bequeath()
 
-    @contextlib.contextmanager
-    def _watching(self, name: str) -> Iterator[None]:
+    def _path_for(self, name: str) -> Path:
         # Some file systems ignore case, and a test's name may hold anything.
         stem = re.sub(r"[^A-Za-z0-9_.]+", "-", name)[-100:]
-        path = self._folder / f"{stem}-{hashlib.sha256(name.encode()).hexdigest()[:8]}.rec"
+        return self._folder / f"{stem}-{hashlib.sha256(name.encode()).hexdigest()[:8]}.rec"
+
+    @contextlib.contextmanager
+    def _watching(self, name: str) -> Iterator[None]:
+        path = self._path_for(name)
         work: Recorder | Comparer | None = None
         if not self._compares:
             work = Recorder(path)
@@ -97,12 +100,15 @@ class PerTest:
         with contextlib.nullcontext() if fixturedef.scope == "function" else self._watching(name):
             yield
 
-    @pytest.hookimpl(hookwrapper=True)
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, None]:
+        """Outermost, to see which tests the simulator has skipped."""
         report = (yield).get_result()
         if report.when == "setup" and report.passed:
             return
         self._test.close()
+        if report.skipped and report.when == "call" and not self._compares:
+            self._path_for(item.nodeid).unlink(missing_ok=True)  # it has only the first calls
         outcomes, self._outcomes = self._outcomes, []
         for outcome in outcomes if report.when == "call" and not report.skipped else ():
             if outcome is None:

@@ -37,7 +37,8 @@ class SharedFile:
         return f"{descriptors}/{file.fileno()}" if unnamed else file.name, mark.hex()
 
     def close(self) -> None:
-        self._owned.close()
+        with contextlib.suppress(OSError):  # a script may have closed every descriptor
+            self._owned.close()
 
     def size(self) -> int:
         with self._open() as file:

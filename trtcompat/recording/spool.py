@@ -8,6 +8,7 @@ import os
 from typing import Any, Mapping, Sequence
 
 from trtcompat.dtypes import Array
+from trtcompat.errors import InputError
 from trtcompat.recording.calls import Call, Limits, Recording
 from trtcompat.recording.shared_file import Extent, Journal, SharedFile
 
@@ -62,7 +63,13 @@ class Spool:
 
     def collect(self) -> Recording:
         """What has come so far. It can be read until the spool is removed."""
-        self._catch_up()
+        try:
+            self._catch_up()
+        except FileNotFoundError:
+            raise InputError(
+                "The script has closed all file descriptors, as a daemon does, and with them the "
+                "files that held its engine calls. Run it in the foreground."
+            ) from None
         entries = sorted(self._entries.copy().values(), key=lambda entry: entry["started"])
         calls = [Call.from_json(entry["call"]) for entry in entries]
         left_out = collections.Counter(each["what"] for each in self._left_out.since(0)[0].values())

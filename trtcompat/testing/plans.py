@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Iterable, Mapping, NamedTuple, Sequence, Union
 
 from trtcompat.errors import InputError
+from trtcompat.files import kind_of
 
 PathLike = Union[str, "os.PathLike[str]"]
 Plans = Mapping[PathLike, PathLike]
@@ -46,6 +47,12 @@ def read_stand_ins(plans: Plans) -> dict[bytes, StandIn]:
             if not path.is_file():
                 raise InputError(
                     f"{str(path)!r} is named in the plans to stand in for, and is no file."
+                )
+        with stand_in.model.open("rb") as model:
+            if kind_of(model.read(256)) in ("plan", "Ultralytics plan"):
+                raise InputError(
+                    f"{str(stand_in.model)!r} is a plan, and cannot stand in for one. Name the "
+                    "plan first and its ONNX model second, as model.engine=model.onnx."
                 )
         other = found.setdefault(bytes(read_plan(plan).plan), stand_in)
         if other[1:] != stand_in[1:]:

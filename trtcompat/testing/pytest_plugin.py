@@ -61,6 +61,13 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         help="an installed package that the shim covers too; may be repeated",
     )
     group.addoption(
+        "--trtcompat-binding-order",
+        action="append",
+        default=[],
+        metavar="NAMES",
+        help="for the shim, a plan's tensor names as the project binds them, or its ONNX model",
+    )
+    group.addoption(
         "--trtcompat-record", metavar="FOLDER", type=Path, help="save each test's engine calls"
     )
     group.addoption(
@@ -144,8 +151,9 @@ def _watch_calls(config: pytest.Config, exits: contextlib.ExitStack) -> Iterator
 def _install_shim(config: pytest.Config, exits: contextlib.ExitStack) -> Iterator[startup.Step]:
     options = config.known_args_namespace
     if options.trtcompat_shim is None:
-        if options.trtcompat_package:
-            raise InputError("--trtcompat-package needs --trtcompat-shim, such as 8.")
+        for name in ("package", "binding-order"):
+            if getattr(options, f"trtcompat_{name.replace('-', '_')}"):
+                raise InputError(f"--trtcompat-{name} needs --trtcompat-shim, such as 8.")
         return
     from trtcompat import written_for
     from trtcompat.shim import installation, messages, scope
@@ -156,7 +164,11 @@ def _install_shim(config: pytest.Config, exits: contextlib.ExitStack) -> Iterato
         version = written_for.decide(config.rootpath)
         messages.say(f"taking the project as written for TensorRT {version}, {version.reason}.")
     project = scope.Code("conftest", str(config.rootpath / "conftest.py"))
-    request = installation.Request.parse(project, version, options.trtcompat_package, ())
+    orders = [
+        Path(text) if text.lower().endswith(".onnx") else text.split(",")
+        for text in options.trtcompat_binding_order
+    ]
+    request = installation.Request.parse(project, version, options.trtcompat_package, orders)
     installation.install(request)
     exits.callback(installation.uninstall)
     yield step_for(request)

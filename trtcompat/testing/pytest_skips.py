@@ -84,7 +84,7 @@ class Skips:
     def pytest_fixture_post_finalizer(self, fixturedef: Any) -> None:
         self._fixtures.pop(fixturedef, None)
 
-    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_makereport(self, item: Any, call: Any) -> _Wrapper:
         report = (yield).get_result()
         self._test.include(self._children.news())
