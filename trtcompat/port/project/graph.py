@@ -53,7 +53,7 @@ class Modules:
         return self._files.get(folder, "").endswith("__init__.py")
 
     def find(self, importer: str, spelling: str) -> str | None:
-        question = os.path.dirname(importer), spelling
+        question = importer[: importer.rfind(os.sep) or 1], spelling
         if question not in self._found:
             self._found[question] = self._search(*question)
         return self._found[question]
@@ -96,7 +96,7 @@ class Modules:
                 folder = os.path.dirname(folder)
             key = os.path.join(folder, *parts)
             return key if key in self._files else None
-        if parts[0] in _NEVER_OWN:
+        if parts[0] in _NEVER_OWN or parts[-1] not in self._by_last_name:
             return None
         for base in (folder, *folders_above(folder, os.path.dirname(self.root))):
             key = os.path.join(base, *parts)

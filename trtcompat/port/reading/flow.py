@@ -17,6 +17,7 @@ class Flow:
         self._calls: dict[str, list[ast.Call]] = defaultdict(list)
         for call in tree.all(ast.Call):
             self._calls[last_name(call.func)].append(call)
+        self._definitions: dict[ast.AST, list[ast.AST]] = {}
         self._stores: dict[Hashable, list[ast.AST]] = defaultdict(list)
         for node in tree.all(ast.Attribute):
             if isinstance(node.ctx, ast.Store):
@@ -58,6 +59,11 @@ class Flow:
 
     def definitions(self, node: ast.AST) -> list[ast.AST]:
         """What may have given a name or an attribute its value."""
+        if node not in self._definitions:
+            self._definitions[node] = self._find_definitions(node)
+        return self._definitions[node]
+
+    def _find_definitions(self, node: ast.AST) -> list[ast.AST]:
         if isinstance(node, ast.Name):
             return self.tree.definitions(node.id, node)
         if not isinstance(node, ast.Attribute):

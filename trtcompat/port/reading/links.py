@@ -56,6 +56,7 @@ class Links:
         self.path = path
         self._key = key_of(path)
         self._neighbours = neighbours
+        self._sources: dict[ast.alias, str | None] = {}
         self._views: dict[Hashable, Any] = {}
 
     def view(self, key: Hashable, make: Callable[[], View]) -> View:
@@ -79,9 +80,11 @@ class Links:
 
     def source_of(self, alias: ast.alias) -> str | None:
         """The innermost module of the project that an import reads."""
-        whole, holder = self._spellings(alias)
-        found = self._neighbours.find(self.path, whole)
-        return found or (self._neighbours.find(self.path, holder) if holder else None)
+        if alias not in self._sources:
+            spellings = filter(None, self._spellings(alias))
+            found = (self._neighbours.find(self.path, spelling) for spelling in spellings)
+            self._sources[alias] = next(filter(None, found), None)
+        return self._sources[alias]
 
     def imported(self, alias: ast.alias) -> list[Target]:
         """What an import binds, if that comes from the project."""

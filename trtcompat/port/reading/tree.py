@@ -58,6 +58,7 @@ class Tree:
         self._blocks: dict[ast.AST, list[ast.stmt]] = {}
         self._by_type: dict[type, list[Any]] = defaultdict(list)
         self._scopes: dict[ast.AST, ast.AST] = {}
+        self._homes: dict[tuple[ast.AST, str], ast.AST | None] = {}
         self._definitions: dict[tuple[ast.AST, str], list[ast.AST]] = defaultdict(list)
         self._timelines: dict[tuple[ast.AST, str], _Timeline] = {}
         self._index_nodes()
@@ -105,13 +106,20 @@ class Tree:
 
     def scope(self, node: ast.AST) -> ast.AST:
         """The module, class, function or comprehension in which a node is evaluated."""
-        if node not in self._scopes:
-            self._scopes[node] = self._find_scope(node)
-        return self._scopes[node]
+        found = self._scopes.get(node)
+        if found is None:
+            found = self._scopes[node] = self._find_scope(node)
+        return found
 
     def home(self, name: str, at: ast.AST) -> ast.AST | None:
         """The scope whose `name` is meant at a node, or None if none defines it."""
-        first = scope = self.scope(at)
+        key = self.scope(at), name
+        if key not in self._homes:
+            self._homes[key] = self._find_home(*key)
+        return self._homes[key]
+
+    def _find_home(self, first: ast.AST, name: str) -> ast.AST | None:
+        scope = first
         while True:
             visible = scope is first or not isinstance(scope, ast.ClassDef)
             if visible and (scope, name) in self._definitions:
@@ -203,7 +211,7 @@ class Tree:
                     continue
                 for field in _child_fields(node._fields):
                     value = getattr(node, field)
-                    if type(value).__name__ == "Index":  # Python 3.8 wraps each subscript.
+                    if field == "slice" and type(value).__name__ == "Index":  # as 3.8 wraps them
                         value = node.slice = value.value  # type: ignore[attr-defined]
                     for child in value if type(value) is list else (value,):
                         if isinstance(child, ast.AST):

@@ -59,7 +59,7 @@ def buffers(module: Module) -> Iterator[Finding]:
 
 def _doubts(module: Module) -> Iterator[tuple[ast.AST, str, str]]:
     help = "Take the dtype from `engine.get_tensor_dtype`, or make the model's I/O int32."
-    may_see = _INT32.search(module.text.code) or module.types.links.imports_project
+    may_see = _sees_int32(module)
     fed = [*module.flow.calls_named(*_BUFFER_CALLS), *_host_buffers(module)] if may_see else []
     found = sorted(filter(None, {_int32_behind(module, value) for value in fed}), key=start)
     found = found or _made_before_runs(module)
@@ -98,11 +98,13 @@ def _made_before_runs(module: Module) -> list[ast.expr]:
 
 def _tell_feeds(module: Module) -> None:
     """Whether int32 is passed to one of the project's functions that feeds an engine."""
-    calls = [*passing.far_calls(module.types)]
-    if _INT32.search(module.text.code):
-        calls += [
-            (c, found) for c in module.tree.all(ast.Call) for found in module.types.callees(c)
-        ]
+    if not _sees_int32(module):
+        return
+    types = module.types
+    calls = [*passing.far_calls(types)]
+    if _INT32.search(module.text.code) and _holders_of_runs(module.tree):
+        near = (call for call in module.tree.all(ast.Call) if _may_be_near(module, call))
+        calls += [(call, found) for call in near for found in types.callees(call)]
     given = [
         value
         for call, callee in calls
@@ -112,6 +114,25 @@ def _tell_feeds(module: Module) -> None:
     ]
     if _int32_behind(module, *given, *_host_buffers(module)):
         module.facts.tell(Fact.FEEDS_INT32, module.file_name)
+
+
+def _may_be_near(module: Module, call: ast.Call) -> bool:
+    """A quick test that calls without arguments, of builtins and of other libraries fail."""
+    is_own = bool(module.flow.definitions(call.func)) or passing.may_leave(module.types, call.func)
+    return is_own and bool(call.args or call.keywords)
+
+
+def _sees_int32(module: Module) -> bool:
+    """Whether a module spells int32, or gets it from another. Most do neither."""
+    if _INT32.search(module.text.code):
+        return True
+    if not module.types.links.imports_project:
+        return False
+    tree = module.tree
+    named = (
+        n for n in (*tree.all(ast.Name), *tree.all(ast.Attribute)) if "type" in last_name(n).lower()
+    )
+    return any(_is_int32(module, node) for node in (*named, *tree.all(ast.Call)))
 
 
 def _copies_or_runs(callee: Definition) -> bool:
