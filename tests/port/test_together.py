@@ -103,7 +103,12 @@ PACKAGE = {"setup.py": "", "p/__init__.py": ""}
     [
         (["one/a.py", "two/deep/b.py"], {}, "trt_helpers.py"),
         (["demos/1/a.py", "demos/2/b.py"], {}, "demos/trt_helpers.py"),
-        (["a.py", "it's \xe9/b.py", "it's \xe9/c.py"], {}, "it's \xe9/trt_helpers.py"),
+        (["a.py", "it's \xe9/b.py", "it's \xe9/c.py"], {}, "trt_helpers.py"),
+        (
+            ["a.py", "it's \xe9/b.py"],
+            {"it's \xe9/__init__.py": "", "setup.py": ""},
+            "it's \xe9/trt_helpers.py",
+        ),
         (["p/a.py", "p/b.py"], PACKAGE, "p/trt_helpers.py"),
         (["tools/a.py", "tools/b.py"], {**PACKAGE, "p/lib.py": LOOKS_UP}, "p/trt_helpers.py"),
     ],

@@ -42,3 +42,17 @@ def test_shape_layer_asks_for_a_version_that_nothing_shows():
     assert reports(code, IMPORTS) == [("int32-io", "review")]
     assert reports(code, IMPORTS, written_for="8") == [("int32-io", "port")]
     assert_left_alone(code, IMPORTS, written_for="10")
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        "def read(): return np.frombuffer(host, dtype=np.int32)",
+        "def read(): return cuda.from_device(y, (3,), np.uint32)",
+        "def pin(ids): return cuda.register_host_memory(ids.astype(np.int32))",
+        "y = gpuarray.empty(3, np.int32)",
+    ],
+)
+def test_int32_memory_away_from_the_run(other):
+    code = f"{other}\ndef run(): context.execute_async_v2([int(x), y.ptr], 0)\n"
+    assert ("int32-io", "review") in reports(code, LOADED)

@@ -42,3 +42,41 @@ def test_unpacking_what_the_scripts_own_runner_returns(returned, is_reported):
 def test_index_of_the_only_output_is_safe(index, is_reported):
     code = f"context.get_binding_shape({index})\ncontext.execute_async_v2([int(x), int(y)], s)"
     assert (("output-position", "review") in reports(code, LOADED)) == is_reported
+
+
+BY_NAME = """
+    table = {}
+    for name in engine:
+        table[name] = allocate(engine.get_binding_shape(name))
+    context.execute_v2(list(table.values()))
+"""
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        "x, boxes, scores = table.values()",
+        "result = list(table.values())[1:]",
+        "result = tuple(buffer.get() for buffer in table.values())",
+        "result = [buffer for name, buffer in table.items() if name != 'x']",
+        "other = {name: 1 for name in engine}; x, boxes, scores = other",
+        "x, boxes, scores = engine",
+        "names = list(engine); scores = table[names[2]]",
+        "for name in engine: results += [table[name]]",
+        "def results():\n    for name in engine: yield table[name]",
+    ],
+)
+def test_engines_order_shows_through(use):
+    assert ("output-position", "review") in reports(snippet(BY_NAME) + use, LOADED)
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        "result = table['y']",
+        "result = [table[name] for name in sorted(table)]",
+        "[copy(buffer) for buffer in table.values()]",
+    ],
+)
+def test_table_that_is_read_by_name(use):
+    assert ("output-position", "review") not in reports(snippet(BY_NAME) + use, LOADED)

@@ -65,12 +65,12 @@ class Homes:
         bounds = {path: self._bound_of(path) for path in paths}
         confined = Counter(bounds.values())
 
-        def merit(folder: str) -> tuple[bool, int, int, bool, int]:
+        def merit(folder: str) -> tuple[bool, int, bool, bool, int, int]:
             able = sum(n for bound, n in confined.items() if _is_in(folder, bound))
-            spared = plain[folder] if plain[folder] > 1 else 0
-            return folder in existing, able, spared, folder == common, len(folder)
+            is_plain = plain[folder] == len(paths)
+            return folder in existing, able, is_plain, folder == common, plain[folder], len(folder)
 
-        best = max(sorted({common, *existing, *plain}), key=merit)
+        best = max(sorted({common, *existing, *plain, *confined}), key=merit)
         name = os.path.basename(self._home(best))
         able = [
             path

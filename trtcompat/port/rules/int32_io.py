@@ -29,8 +29,10 @@ _BUFFER_CALLS = (
     *("memcpy_htod", "memcpy_htod_async", "memcpy_dtoh", "memcpy_dtoh_async"),
     *("cudaMalloc", "cudaMemcpy", "cudaMemcpyAsync", "cuMemAlloc", "cuMemcpyHtoD", "cuMemcpyDtoH"),
     *("cuMemcpyHtoDAsync", "cuMemcpyDtoHAsync", "data_ptr"),
+    *("from_device", "frombuffer", "register_host_memory", "managed_empty", "managed_zeros"),
+    *("pagelocked_empty_like", "pagelocked_zeros_like", "mem_alloc_like", "set_tensor_address"),
 )
-_SPELLINGS = frozenset({"int32", "intc", "i4", "<i4", "inttensor"})
+_SPELLINGS = frozenset({"int32", "uint32", "intc", "i4", "<i4", "inttensor"})
 _INT32 = re.compile(r"[iI][nN][tT]32|intc|i4|IntTensor|\.int\b")
 _RUNS = re.compile(r"execute|do_inference")
 _MOST_STEPS = 200
@@ -62,7 +64,8 @@ def _doubts(module: Module) -> Iterator[tuple[ast.AST, str, str]]:
     may_see = _sees_int32(module)
     fed = [*module.flow.calls_named(*_BUFFER_CALLS), *_host_buffers(module)] if may_see else []
     found = sorted(filter(None, {_int32_behind(module, value) for value in fed}), key=start)
-    found = found or _made_before_runs(module)
+    bound = (_int32_behind(module, *_arguments(call)) for call in _running.runs(module) if may_see)
+    found = found or _made_before_runs(module) or list(filter(None, bound))[:1]
     for node in found:
         yield node, f"A buffer is int32, but {_WHY}", help
     for call in _running.runs(module)[: not found]:
@@ -72,6 +75,10 @@ def _doubts(module: Module) -> Iterator[tuple[ast.AST, str, str]]:
         is_choice = isinstance(module.tree.parent(node), (ast.Dict, ast.Compare))
         if is_choice and _is_dtype(module, node, "int32") and not _names_int64(module):
             yield node, f"This choice of dtypes has no int64, and {_WHY}", "Add `trt.int64`."
+
+
+def _arguments(call: ast.Call) -> list[ast.expr]:
+    return [*call.args, *(keyword.value for keyword in call.keywords)]
 
 
 def _host_buffers(module: Module) -> Iterator[ast.expr]:
@@ -110,7 +117,7 @@ def _tell_feeds(module: Module) -> None:
         for call, callee in calls
         if (callee.links is not module.types.links and callee.links.imports_project)
         or _copies_or_runs(callee)
-        for value in (*call.args, *(keyword.value for keyword in call.keywords))
+        for value in _arguments(call)
     ]
     if _int32_behind(module, *given, *_host_buffers(module)):
         module.facts.tell(Fact.FEEDS_INT32, module.file_name)

@@ -84,6 +84,10 @@ def _order_shows(module: Module) -> ast.expr | None:
     for loop in loops:
         if _goes_over_tensors(module, loop.iter) and _keeps_positions(module, loop, lists):
             return loop.iter
+    within = {node for origin in origins for node in ast.walk(origin)}
+    listing = next((node for node in _listed_tables(module, loops) if node not in within), None)
+    if listing:
+        return listing
     # A list that is not made here, tensor by tensor, has the order that its maker assumed.
     if not module.situation.is_imported:
         origins = [o for o in origins if not isinstance(o, (ast.Name, ast.Attribute))]
@@ -130,12 +134,49 @@ def _keeps_positions(module: Module, loop: ast.AST, addresses: set[Hashable]) ->
             is_addresses or any(map(_asks_for_input, loop.ifs))
         )
     return any(
-        isinstance(node, ast.Attribute)
-        and node.attr in ("append", "extend", "insert")
-        and module.flow.place(node.value) not in addresses
-        and not any(taken and _asks_for_input(t) for t, taken in conditions(module.tree, node))
-        for node in ast.walk(loop)
+        module.flow.place(grown) not in addresses
+        and not any(taken and _asks_for_input(t) for t, taken in conditions(module.tree, grown))
+        for grown in filter(None, map(_grown, ast.walk(loop)))
     )
+
+
+def _grown(node: ast.AST) -> ast.expr | None:
+    """The sequence that a node adds to, if any."""
+    if isinstance(node, ast.Attribute) and node.attr in ("append", "extend", "insert"):
+        return node.value
+    if isinstance(node, ast.AugAssign) and isinstance(node.value, (ast.List, ast.Tuple)):
+        return node.target
+    return node if isinstance(node, ast.Yield) else None
+
+
+def _listed_tables(module: Module, loops: list[ast.For | ast.comprehension]) -> Iterator[ast.expr]:
+    """Where a dict that was filled in the engine's order becomes a sequence."""
+    tree, flow = module.tree, module.flow
+    tables: list[ast.AST] = []
+    for loop in (loop for loop in loops if _goes_over_tensors(module, loop.iter)):
+        items = (node for node in ast.walk(loop) if isinstance(node, ast.Subscript))
+        filled = [item.value for item in items if isinstance(item.ctx, ast.Store)]
+        tables += [*filled, *(origin for table in filled for origin in flow.origins(table))]
+        tables += [tree.parent(loop)] if isinstance(tree.parent(loop), ast.DictComp) else []
+    places = set(map(flow.place, tables))
+    for source in _sequenced(module) if places else ():
+        method = getattr(source, "func", None)
+        is_view = isinstance(method, ast.Attribute) and method.attr in ("values", "items", "keys")
+        table = getattr(method, "value", source) if is_view else source
+        if places.intersection(map(flow.place, (table, *flow.origins(table)))):
+            yield source
+
+
+def _sequenced(module: Module) -> Iterator[ast.expr]:
+    """What is unpacked, or made into a list or a tuple that is kept."""
+    tree = module.tree
+    for call in module.flow.calls_named("list", "tuple"):
+        yield from (
+            a.generators[0].iter if isinstance(a, ast.GeneratorExp) else a for a in call.args
+        )
+    for made in tree.all(ast.ListComp):
+        yield from [] if isinstance(tree.parent(made), ast.Expr) else [made.generators[0].iter]
+    yield from (s.value for s in tree.all(ast.Assign) if isinstance(s.targets[0], ast.Tuple))
 
 
 def _asks_for_input(test: ast.expr) -> bool:
@@ -246,7 +287,7 @@ def _picks(module: Module) -> Iterator[ast.expr]:
             listed = not isinstance(node.value, ast.Subscript) and _OUTPUTS.search(
                 last_name(node.value)
             )
-            if listed or node in module.engine_subscripts:
+            if listed or node in module.engine_subscripts or _lists_names(module, node.value):
                 yield node
     for statement in module.tree.all(ast.Assign):
         target, value = statement.targets[0], statement.value
@@ -254,8 +295,14 @@ def _picks(module: Module) -> Iterator[ast.expr]:
             if isinstance(value, ast.ListComp):
                 value = value.generators[0].iter
             runs = isinstance(value, ast.Call) and _lists_outputs(module, value)
+            runs = runs or (len(target.elts) > 2 and _goes_over_tensors(module, value))
             if runs or (not isinstance(value, ast.Subscript) and _OUTPUTS.search(last_name(value))):
                 yield target
+
+
+def _lists_names(module: Module, sequence: ast.expr) -> bool:
+    calls = (origin for origin in module.flow.origins(sequence) if isinstance(origin, ast.Call))
+    return any(last_name(c.func) == "list" and _goes_over_tensors(module, c) for c in calls)
 
 
 def _lists_outputs(module: Module, call: ast.Call) -> bool:
