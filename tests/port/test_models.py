@@ -227,3 +227,18 @@ def test_marker_goes_to_the_function_that_runs_the_engine(project):
     made = project({"main.py": main})
     assert made.port() == 1
     assert made["main.py"].index(MARKER) > made["main.py"].index("def infer")
+
+
+@pytest.mark.parametrize("user", ["README.md", "tools/build.sh", "tools/export.py"])
+@pytest.mark.parametrize("change", CHANGED)
+def test_own_build_is_not_counted_on_beside_trtexec(project, change, user):
+    model, dtype, expected = CHANGED[change]
+    files = {**files_for(model, dtype, f"import build\n{LOADS}"), "build.py": BUILDER}
+    made = project({**files, user: "'trtexec --onnx=model.onnx --saveEngine=model.plan'"})
+    assert made.keeps_result() == expected
+
+
+def test_unknown_model_is_marked_beside_trtexec(project):
+    made = project({**files_for(b"", "np.float32"), "build.sh": "trtexec --saveEngine=x"})
+    assert made.port() == 1
+    assert made.findings() == [("runner.py", "TRT203", "review")]

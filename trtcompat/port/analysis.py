@@ -179,7 +179,7 @@ class Analysis:
         module = self.module
         for finding in findings:
             # The shim keeps the old order only in the plans that it builds.
-            is_kept = finding.is_kept_by_shim and (self.installs or module.facts[Fact.BUILDS])
+            is_kept = finding.is_kept_by_shim and (self.installs or _builds_all_plans(module))
             if is_kept or (finding.remedy is Remedy.SHIM and self.has_shim):
                 finding.remedy = Remedy.HANDLED
         cause = next((finding for finding in findings if finding.remedy is Remedy.SHIM), None)
@@ -229,6 +229,10 @@ class Analysis:
 
     def _is_wanted(self, finding: Finding) -> bool:
         return not self.module.is_ignored(finding.node, finding.rule.labels)
+
+
+def _builds_all_plans(module: Module) -> bool:
+    return bool(module.facts[Fact.BUILDS]) and not module.situation.trtexec_user
 
 
 def _is_old(use: Use) -> bool:

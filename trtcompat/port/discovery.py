@@ -103,7 +103,7 @@ def files_of_project(root: str) -> list[str]:
         return []
 
 
-def models_of_project(root: str) -> Iterator[str]:
+def any_files(root: str, suffixes: tuple[str, ...]) -> Iterator[str]:
     """Models are seldom committed, so this looks in the folders that git ignores too."""
     folders, room = [root], files.MAX_ENTRIES
     is_deep = not files.is_shared(Path(root))
@@ -113,7 +113,7 @@ def models_of_project(root: str) -> Iterator[str]:
                 room -= 1
                 if entry.is_dir(follow_symlinks=False):
                     folders += [entry.path] if is_deep and not _is_foreign(entry) else []
-                elif entry.name.endswith(".onnx"):
+                elif entry.name.endswith(suffixes):
                     yield entry.path
 
 

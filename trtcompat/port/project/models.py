@@ -12,10 +12,11 @@ from pathlib import Path
 from typing import Iterable, Iterator, Sequence
 
 from trtcompat.errors import BuildError
-from trtcompat.port import discovery
+from trtcompat.port import discovery, loading
 from trtcompat.port.reading.situation import Models
 
 _FOR_TESTS = frozenset({"test", "tests", "testdata", "test_data", "third_party"})
+_MAY_HOLD_COMMANDS = (".sh", ".bat", ".ps1", ".md", ".rst", "Makefile", "Dockerfile")
 
 
 class ModelFiles:
@@ -47,9 +48,24 @@ class ModelFiles:
     @functools.cached_property
     def _by_name(self) -> dict[str, list[str]]:
         found = defaultdict(list)
-        for path in discovery.models_of_project(self._root):
-            found[os.path.basename(path)].append(path)
+        for path in self._files:
+            if path.endswith(".onnx"):
+                found[os.path.basename(path)].append(path)
         return found
+
+    @functools.cached_property
+    def trtexec_user(self) -> str:
+        """A script or a page by which plans are built with `trtexec`, if there is one."""
+        for path in self._files:
+            if path.endswith(_MAY_HOLD_COMMANDS) and os.path.isfile(path):
+                with contextlib.suppress(OSError):
+                    if b"--saveEngine" in loading.read_bytes(path):
+                        return path
+        return ""
+
+    @functools.cached_property
+    def _files(self) -> list[str]:
+        return list(discovery.any_files(self._root, (".onnx", *_MAY_HOLD_COMMANDS)))
 
     @functools.cached_property
     def _spare(self) -> Models:

@@ -68,6 +68,7 @@ class Outline(NamedTuple):
     #: What it is likely to tell. A right guess spares the other files a second reading.
     hints: frozenset[Fact] = frozenset()
     writes_files: bool = False
+    runs_trtexec: bool = False
     #: The format, if it is a module that `port` made for its helpers.
     holds_helpers: int = 0
     borrowed: frozenset[str] = frozenset()
@@ -105,6 +106,7 @@ def outline_of(path: str) -> Outline:
         imports_by_name=bool(words & {b"import_module", b"__import__"}),
         hints=frozenset(_HINTS[word] for word in words.intersection(_HINTS)),
         writes_files=bool(words & {b"write", b"write_bytes"}),
+        runs_trtexec=b"saveEngine" in words,
         holds_helpers=format_of(code[:200].decode("latin-1")),
         borrowed=frozenset(name.decode() for name in borrowable.intersection(members)),
         file_names=tuple(dict.fromkeys(name.decode() for name in file_names)),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import os
 from collections import defaultdict
 from operator import attrgetter
@@ -214,11 +215,17 @@ class Project:
             path="",
             written_for=version,
             models=Models() if is_modern else self._model_files.named(names),
+            trtexec_user="" if is_modern else self._trtexec_user,
             gpu_library=self._gpu_libraries.get(at, ""),
             taken_names=frozenset().union(*(outline.takes for outline in outlines.values())),
             heard={fact: fact.name for outline in outlines.values() for fact in outline.hints},
             borrowed=frozenset().union(*(outline.borrowed for outline in outlines.values())),
         )
+
+    @functools.cached_property
+    def _trtexec_user(self) -> str:
+        scripts = (path for path, outline in self._graph.outlines.items() if outline.runs_trtexec)
+        return os.path.basename(next(scripts, "") or self._model_files.trtexec_user)
 
     def _decisions(self, group: Sequence[str]) -> Iterator[Decision]:
         """They differ only in a project that contradicts itself."""

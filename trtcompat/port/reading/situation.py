@@ -94,6 +94,8 @@ class Situation:
     #: Its imports lead to a module that asks which TensorRT it has.
     imports_version_test: bool = False
     models: Models = field(default_factory=Models)
+    #: A file by which plans are built with `trtexec`, where no build of the project's has a say.
+    trtexec_user: str = ""
     #: None if the file has to hold its helpers itself.
     helper_module: HelperModule | None = None
     #: TensorRT's member names that the project's own classes have too.

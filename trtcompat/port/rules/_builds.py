@@ -134,6 +134,8 @@ def write(fix: Fix, build: Build, config: str = "") -> None:
             code = f"{fix.helper(BUILD_ENGINE)}({fix.quote(build.builder)}, {network}, {config})"
         else:
             code = f"{fix.quote(build.builder)}.{last_name(build.function)}({network}, {config})"
+    if needs.int32_io or needs.old_output_order:
+        fix.caveat = "This build keeps TensorRT 8's outputs as they were. `trtexec` would not."
     if isinstance(build.node, ast.Attribute):
         fix.replace_loosely(build.node, f"lambda network, config: {code}")
     else:

@@ -50,11 +50,13 @@ def doubt(rule: Rule, module: Module, node: ast.AST, message: str, help: str) ->
 def unkept(rule: Rule, module: Module, reason: str) -> Iterator[Finding]:
     """A model does change, and no build of the project can see to it."""
     places = [*runs(module), *(use.node for use in module.live_uses)]
-    if not reason or not places or module.facts[Fact.KEEPS_MODELS]:
+    trtexec = module.situation.trtexec_user
+    if not reason or not places or (not trtexec and module.facts[Fact.KEEPS_MODELS]):
         return
     node = getattr(places[0], "func", places[0])
     if module.predates_10:
-        help = "The plan is built elsewhere, so only the shim can keep that."
+        where = f"with trtexec in {trtexec}" if trtexec else "elsewhere"
+        help = f"The plan is built {where}, so only the shim can keep that."
         finding = rule.found(node, reason, help, Remedy.SHIM, holds_file=True)
         finding.binding_orders = module.situation.models.old_orders
     else:

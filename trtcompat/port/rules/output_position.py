@@ -60,7 +60,8 @@ def inspect(module: Module) -> Iterator[Finding]:
 
 
 def _builds_from_onnx(module: Module) -> bool:
-    return bool(module.facts[Fact.BUILDS] and module.facts[Fact.PARSES_ONNX])
+    builds = module.facts[Fact.BUILDS] and module.facts[Fact.PARSES_ONNX]
+    return bool(builds) and not module.situation.trtexec_user
 
 
 def _several(module: Module) -> list[ast.expr]:
