@@ -131,6 +131,8 @@ def test_no_way_out_of_the_script_skips_the_verdict(python):
         ("--tolerance 0.1", "--tolerance goes with --compare"),
         ("--compare c.rec --max-calls 3", "--max-calls goes with --record"),
         ("--compare c.rec --json c.rec", "would replace the recording"),
+        ("--compare c.rec --json main.py", "is not JSON"),
+        ("--compare c.rec --json missing/out.json", "a folder that exists"),
         ("--record missing/c.rec", "a folder that exists"),
         ("--record main.py", "is not a recording"),
     ],

@@ -60,6 +60,8 @@ class Session:
         self._json = args.json and args.json.absolute()
         if self._json and self._json.resolve() == args.compare.resolve():
             raise InputError("--json would replace the recording. Name another file.")
+        if self._json:
+            _check_report_target(self._json)
         self._work: Recorder | Comparer
         if args.record is not None:
             self._work = Recorder(args.record, args.max_calls, args.max_size)
@@ -128,6 +130,17 @@ class Session:
             except OSError as error:
                 raise InputError(f"Cannot write {str(self._json)!r}: {error.strerror}.") from error
         return outcome.passed
+
+
+def _check_report_target(path: Path) -> None:
+    """With its FILE forgotten, --json takes the script's name."""
+    if path.is_dir() or not path.parent.is_dir():
+        raise InputError(f"Cannot write {str(path)!r}. Name a file in a folder that exists.")
+    if path.is_file() and path.read_bytes()[:1] not in (b"", b"{"):
+        raise InputError(
+            f"{str(path)!r} exists and is not JSON, so it will not be replaced. Name another "
+            "file, as in: --json result.json script.py"
+        )
 
 
 def _to_the_end(script: Callable[[], int]) -> int:
