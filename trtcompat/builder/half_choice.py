@@ -136,13 +136,7 @@ class HalfChoice:
             return layer.kind in _MOVING and variables == sources
         if layer.kind == "UNARY":
             return self._roles.operation(layer) in _BOUNDED_UNARIES
-        return layer.kind in _FOLLOWING and not self._is_power(layer)
-
-    def _is_power(self, layer: Layer) -> bool:
-        if layer.kind == "SCALE":
-            return bool(np.any(as_array(self._editor.properties(layer).power) != 1))
-        operation = self._roles.operation(layer)
-        return operation == "POW" or (operation == "PROD" and len(set(layer.inputs)) == 1)
+        return layer.kind in _FOLLOWING and not is_power(self._editor, layer)
 
     def _constants_survive(self, layer: Layer, sources: list[Any]) -> bool:
         constants = [("input", a) for t in sources for a in self._roles.constants.get(t, ())]
@@ -161,6 +155,13 @@ class HalfChoice:
         is_learned = len(np.unique(array.flat[:64])) > 1
         joins = is_learned and self._roles.operation(layer) in ("CONCATENATION", "SUM")
         return self._half.in_range(array, may_vanish=joins or name == "bias")
+
+
+def is_power(editor: NetworkEditor, layer: Layer) -> bool:
+    if layer.kind == "SCALE":
+        return bool(np.any(as_array(editor.properties(layer).power) != 1))
+    operation = editor.properties(layer).op.name if layer.kind == "ELEMENTWISE" else None
+    return operation == "POW" or (operation == "PROD" and len(set(layer.inputs)) == 1)
 
 
 def loop_layers(layers: list[Layer]) -> list[Layer]:

@@ -89,6 +89,12 @@ def convert_to_int8(
             f"There is no usable INT8 scale for {names[:_MOST_NAMED]}{more}, so the layers that "
             "read them are not INT8. If a cache is older than the model, calibrate again."
         )
+    if sites.spared:
+        notify(
+            f"{len(sites.spared)} layer(s), from {sites.spared[0].name!r} on, are not INT8, which "
+            "spoils the answers of transformer layers, positions and coordinates. Ask for FP16 to "
+            "speed a transformer up, or export it with Q/DQ nodes."
+        )
     shortcuts = [read for read in sites.shortcuts(products) if read.layer.name not in pinned]
     reads = [*(product.data for product in products), *shortcuts]
     _rewire(editor, sites, products, {read: scale for read in reads if (scale := scale_of(read))})

@@ -35,7 +35,7 @@ def find_scales(
     cache = None if options.calibration_cache is None else Path(options.calibration_cache)
     check_method(method)
     sites = Sites(NetworkEditor(library, network))
-    if not sites.products:
+    if not sites.products and not sites.spared:
         raise BuildError(
             f"INT8 does not apply to {model}: outside loops and branches it has no convolution or "
             "matrix product with constant weights. Build it in FP16 or FP32."

@@ -9,6 +9,8 @@ from typing import Any, Collection, NamedTuple
 from trtcompat.builder.convolutions import as_array, held_kernel
 from trtcompat.builder.editor import Layer, NetworkEditor
 from trtcompat.builder.flow import inner_tensors, live_layers, varying_tensors
+from trtcompat.builder.half_roles import Roles
+from trtcompat.builder.int8.transformers import transformer_layers
 from trtcompat.dtypes import Array
 
 _CHANNEL_AXES = {"CONVOLUTION": 0, "DECONVOLUTION": 1}
@@ -55,7 +57,12 @@ class Sites:
             for slot, tensor in enumerate(layer.inputs):
                 self.readers[tensor].append(Read(layer, slot))
         self._data = varying_tensors(editor.inputs(), self.layers) - inner_tensors(self.layers)
-        self.products = list(filter(None, map(self._product, self.layers)))
+        products = {p.data.layer: p for p in filter(None, map(self._product, self.layers))}
+        spared = transformer_layers(editor, self.layers, set(products))
+        spared |= Roles(editor, self.layers).delicate
+        self.spared = [layer for layer in products if layer in spared]
+        """The products that INT8 would spoil."""
+        self.products = [products[layer] for layer in products if layer not in spared]
 
     def names(self, tensor: Any) -> list[str]:
         """The names that its scale may have, since a cache leaves out what is only reshaped."""
