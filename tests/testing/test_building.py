@@ -28,6 +28,21 @@ def test_an_unknown_operator_is_a_missing_plugin(trt):
     assert error.node() == 0
 
 
+@pytest.mark.simulated
+@pytest.mark.parametrize(
+    ("operator", "types", "opset", "reason"),
+    [
+        ("Relu", T.FLOAT, 99, "Opset 99 is not simulated"),
+        ("Erf", T.INT32, 9, "onnxruntime cannot simulate"),
+    ],
+)
+def test_what_onnx_lacks_is_not_the_models_fault(trt, operator, types, opset, reason):
+    ends = ([(name, types, [2])] for name in "xy")
+    model = models.onnx_model([node(operator, ["x"], ["y"])], *ends, opset)
+    with pytest.raises(NotImplementedError, match=reason):
+        trtcompat.build(model)
+
+
 def test_junk_does_not_parse(trt):
     _builder, _network, parser = parse(trt, b"junk")
     assert parser.get_error(0).code() == trt.ErrorCode.MODEL_DESERIALIZE_FAILED

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 
 from onnx import NodeProto, ValueInfoProto, helper
 
@@ -14,8 +15,11 @@ from trtcompat.testing.trt.network import INetworkDefinition
 from trtcompat.testing.trt.operators import DATA_DEPENDENT, ELEMENT_TYPES
 from trtcompat.testing.trt.plan import SCRATCH_BYTES, ModelError, Plan, Refittable, Tensor
 from trtcompat.testing.trt.world import Shape
+from trtcompat.testing.unsimulated import refuse
 
 INPUT_LENGTH = "length of "
+# It lacks a kernel, the opset or a layout. That says nothing of TensorRT.
+_BEYOND_ONNXRUNTIME = re.compile(r"NOT_IMPLEMENTED|ValidateOpsetForDomain|\(layout == 1\)")
 
 
 def compile_plan(network: INetworkDefinition, config: IBuilderConfig, batch: int) -> Plan:
@@ -60,6 +64,8 @@ def compile_plan(network: INetworkDefinition, config: IBuilderConfig, batch: int
         for profile in range(plan.profiles):
             _find_output_shapes(plan, network, nodes, profile, dependent)
     except Exception as error:  # onnxruntime's exceptions share no base
+        if _BEYOND_ONNXRUNTIME.search(str(error)):
+            raise refuse(f"onnxruntime cannot simulate this model: {error}") from None
         raise BuildFailure(str(error)) from None
     for tensor in outputs:
         tensor.shape = _common_shape(tensor.profile_shapes)

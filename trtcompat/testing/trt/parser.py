@@ -137,6 +137,11 @@ class OnnxParser:
         graph, errors = model.graph, []
         known = {"", *(value.name for value in graph.input), *(t.name for t in graph.initializer)}
         functions = {function.name for function in model.functions}
+        opset = max((each.version for each in model.opset_import if not each.domain), default=0)
+        if opset > onnx.defs.onnx_opset_version():
+            raise refuse(
+                f"Opset {opset} is not simulated with onnx {onnx.__version__}. Upgrade it."
+            )
         for index, node in enumerate(graph.node):
             if not (self.supports_operator(node.op_type) or node.op_type in functions):
                 code = "UNSUPPORTED_NODE" if self.world.major < 10 else "INVALID_NODE"

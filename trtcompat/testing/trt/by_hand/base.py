@@ -21,7 +21,9 @@ from trtcompat.testing.trt.layers import (
     forget,
     item_at,
 )
+from trtcompat.testing.trt.parsed import ParsedLayer
 from trtcompat.testing.trt.world import Shape, settings_of
+from trtcompat.testing.unsimulated import refuse
 
 Checks = Mapping[str, Callable[[Any, Any], object]]
 NO_WEIGHTS = np.empty(0, np.float32)
@@ -84,6 +86,9 @@ class HandLayer(ILayer):
             for tensor, value in results.items()
         }
         if any(info.dims is None for info in infos.values()):
+            for tensor in self.known_inputs():
+                if isinstance(tensor.producer, ParsedLayer) and tensor.inferred.shape is None:
+                    raise refuse(f"Adding to {tensor.name!r} is not simulated: onnx finds no rank.")
             found = self.infer(nodes, self.inputs)
             infos = {k: found.get(k, v) if v.dims is None else v for k, v in infos.items()}
         require(all(info.dims is not None for info in infos.values()), "Its inputs do not fit.")
