@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import importlib
 import os
-import threading
 from types import ModuleType
 from typing import Any, Callable, NamedTuple, TypeVar, cast
 
@@ -12,6 +11,7 @@ from trtcompat.backends.log import Log
 from trtcompat.backends.unpatched import Snapshot, UnpatchedView
 from trtcompat.errors import InputError, SetupError
 from trtcompat.extras import install_command
+from trtcompat.locks import Lock
 
 MODULE_NAMES = ("tensorrt", "tensorrt_rtx", "tensorrt_lean")
 CHOICE_VARIABLE = "TRTCOMPAT_TENSORRT"
@@ -108,7 +108,7 @@ class Library:
 
 
 _libraries: dict[ModuleType, Library] = {}
-_lock = threading.Lock()
+_lock = Lock()
 
 
 def find_tensorrt(name: str = "auto") -> Library:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import math
-import threading
 import weakref
 from typing import Any, Callable, Sequence
 
@@ -15,6 +14,7 @@ from trtcompat.cuda.host import array_at
 from trtcompat.cuda.provider import Provider
 from trtcompat.dtypes import Array
 from trtcompat.errors import InputError, TrtCompatError
+from trtcompat.locks import Lock
 
 _SPARE_BLOCKS = 32
 _SPARE_BYTES = 1 << 30
@@ -66,7 +66,7 @@ class BlockCache:
 
     def __init__(self, provider: Provider) -> None:
         self._provider = provider
-        self._lock = threading.Lock()
+        self._lock = Lock()
         self._returned: list[tuple[Block, bool]] = []
         self._spare: list[Block] = []
         self._maybe_in_use: list[Block] = []

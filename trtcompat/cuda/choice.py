@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import numbers
-import threading
 
 from trtcompat.cuda import cuda_python, pycuda
 from trtcompat.cuda.provider import Provider
 from trtcompat.errors import InputError, SetupError
 from trtcompat.extras import install_command
+from trtcompat.locks import Lock
 
 PROVIDERS = {
     "cuda-python": (cuda_python.import_driver, cuda_python.CudaPythonProvider),
@@ -20,7 +20,7 @@ _CURES = {
 }
 
 _providers: dict[tuple[object, int], Provider] = {}
-_lock = threading.Lock()
+_lock = Lock()
 
 
 def find_provider(name: str = "auto", device: int = 0) -> Provider:

@@ -5,13 +5,13 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
-import threading
 from typing import Callable, Iterator, NamedTuple
 
 from trtcompat.cuda.driver import Driver
 from trtcompat.cuda.failures import cuda_failed
 from trtcompat.cuda.green import create_green_stream
 from trtcompat.errors import ExecutionError
+from trtcompat.locks import Lock
 
 FORKED = (
     "CUDA was started before this process was forked, and does not work in the child. Use "
@@ -82,7 +82,7 @@ class PrimaryContext:
         self._driver = driver
         self._device = device
         self._process = os.getpid()
-        self.lock = threading.RLock()
+        self.lock = Lock()
         """Held during a capture. Others share it, so that no two locks can deadlock."""
         self._active: set[Activation] = set()
 

@@ -10,7 +10,6 @@ from __future__ import annotations
 import contextlib
 import os
 import queue
-import threading
 import time
 import weakref
 from threading import get_ident
@@ -24,6 +23,7 @@ from trtcompat.cuda.provider import Provider
 from trtcompat.errors import ExecutionError, OutOfMemoryError
 from trtcompat.execution.graphs import GraphPolicy
 from trtcompat.execution.runner import PooledRunner
+from trtcompat.locks import Lock
 
 Ticket = List[int]
 """The claiming thread's id, in a list so that each call's ticket is a distinct object."""
@@ -66,12 +66,12 @@ class RunnerPool:
         self._runners: tuple[PooledRunner, ...] = ()
         self._owners: dict[PooledRunner, Ticket] = {}
         self._visitors: dict[int, Ticket] = {}
-        self._turnstile = threading.Lock()
+        self._turnstile = Lock()
         self._overdue: Ticket | None = None
         """The thread in the turnstile, once no other may overtake it any more."""
         # Not an Event, whose inner lock stays held if Ctrl-C comes at the wrong moment.
         self._released: queue.SimpleQueue[None] = queue.SimpleQueue()
-        self._changing_runners = threading.RLock()
+        self._changing_runners = Lock()
 
     def replay(self, feeds: Any, out: Any, holder: Holder) -> dict[str, Any] | None:
         """The outputs, if the first free runner just made such a call. Written out for speed."""

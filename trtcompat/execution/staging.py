@@ -16,6 +16,7 @@ import numpy as np
 
 from trtcompat.cuda.provider import Stream
 from trtcompat.dtypes import Array
+from trtcompat.locks import Lock
 
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 _HELPERS = min(5, _CORES - 1)
@@ -30,7 +31,7 @@ class _Copy:
 
     def __init__(self, target: Array, source: Array) -> None:
         self._arrays: tuple[Array, ...] = target, source
-        self._busy: dict[int, threading.Lock] = {}
+        self._busy: dict[int, Lock] = {}
         self.starts = iter(range(0, len(source), _PART))
         self.copied: SimpleQueue[int] = SimpleQueue()
 
@@ -39,7 +40,7 @@ class _Copy:
             arrays[0][start : start + _PART] = arrays[1][start : start + _PART]
 
     def help(self) -> None:
-        with self._busy.setdefault(threading.get_ident(), threading.Lock()):
+        with self._busy.setdefault(threading.get_ident(), Lock()):
             for start in self.starts:
                 self.copy_part(start)
                 self.copied.put(start)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import sys
-import threading
 from pathlib import Path
 from types import ModuleType
 from typing import Callable, Iterable, NamedTuple
@@ -12,6 +11,7 @@ from typing import Callable, Iterable, NamedTuple
 from trtcompat.backends.library import CHOICE_VARIABLE, MODULE_NAMES, Library, library_of
 from trtcompat.backends.native import Engine
 from trtcompat.errors import InputError
+from trtcompat.locks import Lock
 from trtcompat.shim import eras, messages, metadata, scope, state
 from trtcompat.shim.core import Shim
 from trtcompat.shim.cuda import cuda_python, real_pycuda
@@ -149,7 +149,7 @@ class _Installation:
                 covered.written_for_of(code)
 
 
-_lock = threading.RLock()
+_lock = Lock()
 _current: _Installation | None = None
 
 
