@@ -10,7 +10,7 @@ from benchmarks.models import resnet18, transformer
 from tests.builder import models
 from tests.builder.models import after_product, normal
 from tests.builder.workbench import Workbench
-from tests.support.models import node, relu
+from tests.support.models import node, onnx_model, relu
 from trtcompat.builder import build_plan
 from trtcompat.errors import BuildError
 
@@ -186,3 +186,23 @@ def test_a_network_with_nothing_to_convert_says_so(rtx):
     bench = Workbench(rtx, relu((1, 3)))
     assert bench.build(half=True) is not None
     assert "no layer runs in FP16" in bench.notes[0]
+
+
+@pytest.mark.parametrize("precision", ["half", "bfloat16"])
+@pytest.mark.parametrize("last", [node("Identity", ["g"], ["a"]), node("Cast", ["g"], ["a"], to=1)])
+def test_torchs_masked_attention_builds(rtx, precision, last):
+    shape = [1, 2, 16, 16]
+    nodes = [
+        node("MatMul", ["q", "k"], ["scores"]),
+        node("Add", ["scores", "mask"], ["masked"]),
+        node("Softmax", ["masked"], ["p"]),
+        node("IsNaN", ["p"], ["empty"]),
+        node("Where", ["empty", "zero", "p"], ["g"]),
+        last,
+        node("MatMul", ["a", "v"], ["y"], name="product"),
+    ]
+    mask = np.triu(np.full(shape, np.finfo(np.float32).min, np.float32), 1)
+    ends = [(name, 1, shape) for name in "qkv"], [("y", 1, shape)]
+    bench = Workbench(rtx, onnx_model(nodes, *ends, mask=mask, zero=np.float32(0)))
+    assert bench.build(**{precision: True}) is not None
+    assert bench.built_types["product"] != "FLOAT"

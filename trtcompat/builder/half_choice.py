@@ -73,8 +73,12 @@ class HalfChoice:
         for layer in layers:
             if layer.kind == "ITERATOR" and self.data_inputs(layer):
                 # A cast between an iterator and its product breaks TensorRT's fused RNNs.
-                for step in self._path_to_half_products(layer, layers) or ():
+                for step in self._path_to_half_products(layer, layers, REARRANGING) or ():
                     self._choose(step)
+        for layer in filter(self._clears_nan, layers):
+            # TensorRT-RTX 1.7 fails to fuse an attention with a cast after this, not before.
+            if self._path_to_half_products(layer, layers, REARRANGING | {"CAST"}):
+                self._choose(layer)
         self.wide_results: set[Any] = set()
         """Of the convolutions and products that stay FP32, and of what may be fused with them."""
         for layer in layers:
@@ -91,14 +95,26 @@ class HalfChoice:
         self.layers.add(layer)
         self.tensors.update(t for t in layer.outputs if self._roles.types[t] == "FLOAT")
 
-    def _path_to_half_products(self, start: Layer, layers: list[Layer]) -> list[Layer] | None:
+    def _clears_nan(self, layer: Layer) -> bool:
+        """From a softmax's result, as torch's export of scaled_dot_product_attention does."""
+        if layer.kind != "SELECT" or layer.name in self._pins or layer not in self._roles.body:
+            return False
+        steps, source = [], self._roles.producers.get(layer.inputs[0])
+        while source is not None and source.kind in REARRANGING | {"CAST", "UNARY"}:
+            steps.append(self._roles.operation(source))
+            source = self._roles.producers.get(source.inputs[0])
+        return "ISNAN" in steps and source is not None and source.kind == "SOFTMAX"
+
+    def _path_to_half_products(
+        self, start: Layer, layers: list[Layer], carrying: frozenset[str]
+    ) -> list[Layer] | None:
         """The layers that carry `start`'s output to narrow products; None if it goes elsewhere."""
         path = [start]
         for reader, _ in readers(layers, start.outputs[0]):
             if reader.kind == "SHAPE" or (reader.kind in HEAVY and reader in self.layers):
                 continue
-            carries = reader.kind in REARRANGING
-            onward = self._path_to_half_products(reader, layers) if carries else None
+            carries = reader.kind in carrying
+            onward = self._path_to_half_products(reader, layers, carrying) if carries else None
             if onward is None:
                 return None
             path += onward

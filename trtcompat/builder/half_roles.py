@@ -35,8 +35,8 @@ class Roles:
 
     def __init__(self, editor: NetworkEditor, layers: list[Layer]) -> None:
         self._editor = editor
-        self._producers = {tensor: layer for layer in layers for tensor in layer.outputs}
-        tensors = [*editor.inputs(), *self._producers]
+        self.producers = {tensor: layer for layer in layers for tensor in layer.outputs}
+        tensors = [*editor.inputs(), *self.producers]
         self.types: dict[Any, str] = {
             tensor: editor.unpatched(tensor).dtype.name for tensor in tensors
         }
@@ -126,7 +126,7 @@ class Roles:
         pending = [tensor for tensors in starts for tensor in tensors]
         while pending:
             tensor = pending.pop()
-            layer = self._producers.get(tensor)
+            layer = self.producers.get(tensor)
             if layer is not None and layer not in found and self.types[tensor] == "FLOAT":
                 found.add(layer)
                 if crosses(layer):

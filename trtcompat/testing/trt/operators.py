@@ -77,7 +77,7 @@ _LAYER_OPERATORS = {
     "MATRIX_MULTIPLY": "Gemm MatMul",
     "NMS": "NonMaxSuppression",
     "NON_ZERO": "NonZero",
-    "NORMALIZATION": "GroupNormalization InstanceNormalization LayerNormalization",
+    "NORMALIZATION": "GroupNormalization InstanceNormalization LayerNormalization RMSNormalization",
     "POOLING": "AveragePool MaxPool",
     "QUANTIZE": "QuantizeLinear",
     "REDUCE": " ".join([*REDUCE.values(), "GlobalAveragePool GlobalMaxPool ReduceL2"]),
