@@ -41,9 +41,8 @@ def min_timing_iterations(use: Use, fix: Fix) -> None:
 
 @rule.rewrites("ICudaEngine.max_workspace_size")
 def workspace_in_use(use: Use, fix: Fix) -> None:
-    """10.0 has only the old spelling, and 11 only the new."""
-    name = "device_memory_size" + "_v2" * fix.module.lacks(api.ENGINE, "device_memory_size")
-    fix.rename(syntax.member(use, fix), name)
+    """For 11, the next pass renames this in turn."""
+    fix.rename(syntax.member(use, fix), "device_memory_size")
     fix.caveat = "It also counts activation memory."
 
 
