@@ -87,6 +87,10 @@ def test_a_module_on_the_device_can_be_exported(trt):
     assert torch.export.export(module, (x,)).module()(x).tolist() == module(x).tolist()
 
 
+def test_a_number_names_a_gpu(trt):
+    assert torch.ones(2).to(torch.device(0)).device == torch.device("cuda", 0)
+
+
 def test_a_cuda_tensor_is_no_numpy_array(trt):
     with pytest.raises(TypeError, match=r"Tensor.cpu\(\)"):
         torch.ones(2).cuda().numpy()

@@ -63,7 +63,8 @@ class Tensors:
     def call(self, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         name = self._name_of(func)
         if not self._active or name in _DESCRIBING or func is self._torch.device:
-            return func(*args, **kwargs)
+            is_number = self._active and name == "device" and args and isinstance(args[0], int)
+            return func("cuda", *args) if is_number else func(*args, **kwargs)
         if name in self._on_device and args and self._device_of(args[0]) != CPU:
             # A fake tensor that is said to be on a GPU aborts a torch that has none.
             if caller_outside("trtcompat.testing").startswith("torch._subclasses"):
