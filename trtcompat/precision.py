@@ -85,17 +85,20 @@ def build_serialized_network(
     *,
     int32_io: bool = False,
     old_output_order: bool = False,
+    fp32_batches: bool = False,
 ) -> Any:
     """The plan, or None if TensorRT refuses and tells its logger why.
 
     int32_io: make int64 inputs and outputs int32, as TensorRT 8 did.
     old_output_order: list the outputs in the order of their layers, as TensorRT 8 did.
+    fp32_batches: the calibrator gives FP32 for FP16, BF16 and UINT8 inputs, as for TensorRT 10.
 
     Raises BuildError if calibration fails, or if a request cannot be honoured.
     """
     library = _library_of(builder)
     precision, requests = of(config), _claim(library, network)
     requests.int32_io, requests.old_output_order = int32_io, old_output_order
+    requests.fp32_batches = fp32_batches
     edits_io = (int32_io or old_output_order) and not library.can.bindings
     if is_strongly_typed(library, network) and (edits_io or not _is_shimmed(library, config)):
         with contextlib.ExitStack() as undo:
@@ -118,10 +121,16 @@ def build_engine(
     *,
     int32_io: bool = False,
     old_output_order: bool = False,
+    fp32_batches: bool = False,
 ) -> Any:
     """As `build_serialized_network`, but gives the `trt.ICudaEngine`, or None."""
     plan = build_serialized_network(
-        builder, network, config, int32_io=int32_io, old_output_order=old_output_order
+        builder,
+        network,
+        config,
+        int32_io=int32_io,
+        old_output_order=old_output_order,
+        fp32_batches=fp32_batches,
     )
     if plan is None:
         return None

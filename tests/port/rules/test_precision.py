@@ -3,6 +3,7 @@ import pytest
 from tests.port.projects import command
 from tests.port.support import IMPORTS, PARSED, port, reports, run_on, same_results, snippet
 from tests.support import models
+from trtcompat.builder.int8.cache import read_cache
 
 CONFIG = PARSED + "config = builder.create_builder_config()\n"
 LAYERS = """
@@ -78,7 +79,29 @@ def test_calibrator_is_used():
     """
     ported = port(code, CONFIG, target=11)
     assert "install" not in ported
+    assert "fp32_batches" not in ported
     assert run_on("11.4", ported) == (2, -1)
+
+
+def test_a_calibrator_for_10_still_gives_fp32_for_a_half_input():
+    code = """
+        class Calibrator(trt.IInt8MinMaxCalibrator):
+            batches = [cuda.to_device(np.float32([[1, 1, 1], [1, 1, 31]]))]
+            given = iter([[int(batches[0])], None])
+            def get_batch(self, names): return next(self.given)
+            def write_calibration_cache(self, cache): self.cache = bytes(cache)
+
+        builder = trt.Builder(logger)
+        network, config = builder.create_network(0), builder.create_builder_config()
+        x = network.add_input("x", trt.float16, (2, 3))
+        network.mark_output(network.add_cast(x, trt.float32).get_output(0))
+        config.set_flag(trt.BuilderFlag.INT8)
+        config.int8_calibrator = calibrator = Calibrator()
+        builder.build_serialized_network(network, config)
+        result = calibrator.cache
+    """
+    ported = port(code, IMPORTS, target=11, written_for="10")
+    assert read_cache(run_on("11.4", ported))["x"] == pytest.approx(31 / 127)
 
 
 @pytest.mark.parametrize(

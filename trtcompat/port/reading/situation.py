@@ -23,6 +23,7 @@ class Fact(Enum):
     LEAVES_PYCUDA = auto()
     STAYS_ON_PYCUDA = auto()
     ASKS_FOR_PRECISION = auto()
+    CALIBRATES = auto()
     BUILDS = auto()
     #: A build keeps the old output order and types of the models that it is given.
     KEEPS_MODELS = auto()

@@ -50,6 +50,7 @@ class Needs(NamedTuple):
     precision: str = ""
     int32_io: str = ""
     old_output_order: str = ""
+    fp32_batches: str = ""
 
 
 class Build(NamedTuple):
@@ -101,6 +102,10 @@ def needs_of(module: Module) -> Needs:
     if module.lacks("BuilderFlag", "FP16") and facts[Fact.ASKS_FOR_PRECISION]:
         reason = f"A plain build does not heed {facts[Fact.ASKS_FOR_PRECISION]}"
         needs = needs._replace(precision=reason)
+        if facts[Fact.CALIBRATES] and module.predates_10 is False:
+            needs = needs._replace(
+                fp32_batches="TensorRT 10 calibrated on FP32 for any float input"
+            )
     return needs
 
 

@@ -29,6 +29,8 @@ def tell(module: Module) -> None:
         facts.tell(Fact.BUILDS, "a build")
         if any(_builds.model_changes(module)):
             facts.tell(Fact.KEEPS_MODELS, "a build")
+    if module.uses_of("IBuilderConfig.int8_calibrator"):
+        facts.tell(Fact.CALIBRATES, "int8_calibrator")
     request = _precision.request_in(module)
     if request:
         facts.tell(Fact.ASKS_FOR_PRECISION, f"`{request}`")
