@@ -9,18 +9,10 @@ import weakref
 import pytest
 
 
-def recording_logger(trt, heard):
-    class Logger(trt.ILogger):
-        def log(self, severity, message):
-            heard.append(message)
-
-    return Logger()
-
-
 @pytest.mark.versions("11.4")
 @pytest.mark.parametrize("kind", ["Builder", "Runtime"])
 def test_the_first_logger_lives_until_the_last_object_is_gone(without_bindings, trt8, kind):
-    make, logger = getattr(trt8, kind), recording_logger(trt8, [])
+    make, logger = getattr(trt8, kind), trt8.Logger()
     objects, first_logger = [make(logger=logger)], weakref.ref(logger)
     del logger
     for _ in range(3):

@@ -15,6 +15,12 @@ def fed_inputs(graph: onnx.GraphProto) -> list[onnx.ValueInfoProto]:
     return [value for value in graph.input if value.name not in weights]
 
 
+def opset_of(model: onnx.ModelProto) -> int:
+    """The version of its standard operators; 0 if it names none."""
+    versions = (each.version for each in model.opset_import if each.domain in ("", "ai.onnx"))
+    return max(versions, default=0)
+
+
 def subgraphs(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
     """The bodies of the graph's own If, Loop and Scan nodes."""
     for node in graph.node:

@@ -58,10 +58,8 @@ class Session:
         from trtcompat.recording.tap import tap_process
 
         self._json = args.json and args.json.absolute()
-        if self._json and self._json.resolve() == args.compare.resolve():
-            raise InputError("--json would replace the recording. Name another file.")
         if self._json:
-            _check_report_target(self._json)
+            _check_report_target(self._json, args.compare)
         self._work: Recorder | Comparer
         if args.record is not None:
             self._work = Recorder(args.record, args.max_calls, args.max_size)
@@ -132,8 +130,10 @@ class Session:
         return outcome.passed
 
 
-def _check_report_target(path: Path) -> None:
+def _check_report_target(path: Path, recording: Path) -> None:
     """With its FILE forgotten, --json takes the script's name."""
+    if path.resolve() == recording.resolve():
+        raise InputError("--json would replace the recording. Name another file.")
     if path.is_dir() or not path.parent.is_dir():
         raise InputError(f"Cannot write {str(path)!r}. Name a file in a folder that exists.")
     if path.is_file() and path.read_bytes()[:1] not in (b"", b"{"):

@@ -57,6 +57,10 @@ class Shim:
         return max(version.major for version in self.state.written_for)
 
     @property
+    def serves_other_versions(self) -> bool:
+        return not self.oldest == self.newest == self.installed
+
+    @property
     def builds_for_older_code(self) -> bool:
         return self.library.can.builder and self.oldest < self.installed
 

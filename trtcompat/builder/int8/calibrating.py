@@ -43,7 +43,7 @@ def ask_calibrator(
         if cache is not None:
             scales = read_cache(cache)
         else:
-            names = tensors_to_measure(editor, _int8_ends(editor, sites, translation))
+            names = tensors_to_measure(editor, sites, _int8_ends(editor, sites, translation))
             with probing(library, builder, network, make_config(), names) as probe:
                 batches = _batches(calibrator, probe, translation, fp32_batches)
                 feeds = read_batches(batches, probe.inputs, probe.profiles)

@@ -25,9 +25,10 @@ def check_method(method: str) -> None:
         raise InputError(f"Unknown calibration method {method!r}. Choose {' or '.join(METHODS)}.")
 
 
-def tensors_to_measure(editor: NetworkEditor, more: Iterable[Any] = ()) -> dict[Any, list[str]]:
+def tensors_to_measure(
+    editor: NetworkEditor, sites: Sites, more: Iterable[Any] = ()
+) -> dict[Any, list[str]]:
     """The inputs, these tensors and all that may be quantized, each with the names of its scale."""
-    sites = Sites(editor)
     reads = [product.data for product in sites.products] + sites.shortcuts(sites.products)
     tensors = [*editor.inputs(), *(read.tensor for read in reads), *more]
     return {tensor: sites.names(tensor) for tensor in tensors}

@@ -49,7 +49,7 @@ def find_scales(
     elif stamp == (method, digest):
         _log.warning("Using the scales in %r; delete it to calibrate again.", str(cache))
     else:
-        scales = _calibrate(library, builder, network, model, options)
+        scales = _calibrate(library, builder, network, sites, model, options)
         require_a_scale(sites, scales)
         if data and stamp is None:
             _log.warning(
@@ -80,10 +80,15 @@ def _check_cache(model: OnnxModel, cache: Path | None, exists: bool, stale: bool
 
 
 def _calibrate(
-    library: Library, builder: Any, network: Any, model: OnnxModel, options: BuildOptions
+    library: Library,
+    builder: Any,
+    network: Any,
+    sites: Sites,
+    model: OnnxModel,
+    options: BuildOptions,
 ) -> dict[str, float]:
     editor = NetworkEditor(library, network)
-    names, method = tensors_to_measure(editor), options.calibration_method
+    names, method = tensors_to_measure(editor, sites), options.calibration_method
     batches = cast(Batches, options.calibration)
     config = quick_config(library, builder)
     ranges = add_profiles(library, builder, network, config, options.profiles)

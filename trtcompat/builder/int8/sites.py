@@ -51,15 +51,15 @@ class Sites:
     def __init__(self, editor: NetworkEditor) -> None:
         self._editor = editor
         self.layers = live_layers(editor)
-        self._producers = {tensor: layer for layer in self.layers for tensor in layer.outputs}
+        roles = Roles(editor, self.layers)
+        self._producers = roles.producers
         self.readers: dict[Any, list[Read]] = collections.defaultdict(list)
         for layer in self.layers:
             for slot, tensor in enumerate(layer.inputs):
                 self.readers[tensor].append(Read(layer, slot))
         self._data = varying_tensors(editor.inputs(), self.layers) - inner_tensors(self.layers)
         products = {p.data.layer: p for p in filter(None, map(self._product, self.layers))}
-        spared = transformer_layers(editor, self.layers, set(products))
-        spared |= Roles(editor, self.layers).delicate
+        spared = transformer_layers(editor, self.layers, set(products)) | roles.delicate
         self.spared = [layer for layer in products if layer in spared]
         """The products that INT8 would spoil."""
         self.products = [products[layer] for layer in products if layer not in spared]

@@ -7,7 +7,7 @@ from typing import Any, Callable
 import onnx
 from onnx import helper, numpy_helper
 
-from trtcompat.builder.onnx_graph import FreshNames, subgraphs
+from trtcompat.builder.onnx_graph import FreshNames, opset_of, subgraphs
 from trtcompat.builder.stock_plugins.onnx_ops import OLDEST_OPSET, OnnxOps
 from trtcompat.builder.stock_plugins.ops import FLOAT, Value
 from trtcompat.builder.stock_plugins.table import ROI_ALIGN, StockPlugin, find_stock_plugin
@@ -16,8 +16,6 @@ from trtcompat.errors import BuildError
 
 Lacks = Callable[[str, str], bool]
 """Whether the plugin of this name and version is missing."""
-
-_STANDARD_DOMAINS = ("", "ai.onnx")
 
 
 def replace_nodes(model: onnx.ModelProto, lacks: Lacks) -> bool:
@@ -31,8 +29,7 @@ class _Replacement:
         self._lacks = lacks
         self._names = FreshNames(model.graph)
         self._functions = {function.name for function in model.functions}
-        versions = (o.version for o in model.opset_import if o.domain in _STANDARD_DOMAINS)
-        self._opset = max(versions, default=0)
+        self._opset = opset_of(model)
         self._dtypes: dict[str, DType] = {}
 
     def within(self, graph: onnx.GraphProto) -> bool:

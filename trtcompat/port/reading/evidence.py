@@ -8,7 +8,7 @@ from typing import AbstractSet, Hashable, Iterator
 
 from trtcompat.port.reading import api
 from trtcompat.port.reading.flow import Flow
-from trtcompat.port.reading.tree import last_name, literal
+from trtcompat.port.reading.tree import arguments_of, last_name, literal
 
 
 class Borrowed:
@@ -80,7 +80,7 @@ def _from_arguments(flow: Flow) -> Iterator[tuple[ast.expr, str]]:
         if isinstance(call.func, ast.Attribute) and _passes_bindings(call, call.func.value):
             yield call.func.value, api.CONTEXT
     for call in flow.calls_named("build_engine", "build_serialized_network"):
-        arguments = [*call.args, *(keyword.value for keyword in call.keywords)]
+        arguments = arguments_of(call)
         suggested = [api.class_suggested_by(last_name(argument)) for argument in arguments]
         if isinstance(call.func, ast.Attribute) and suggested == [api.NETWORK, api.CONFIG]:
             builder = call.func.value

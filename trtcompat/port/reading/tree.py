@@ -30,6 +30,10 @@ def end(node: Any) -> Position:
     return node.end_lineno, node.end_col_offset
 
 
+def arguments_of(call: ast.Call) -> list[ast.expr]:
+    return [*call.args, *(keyword.value for keyword in call.keywords)]
+
+
 def last_name(node: ast.AST | None) -> str:
     """`b` for `b`, `a.b` and `a.b[i]`; otherwise empty."""
     if isinstance(node, ast.Subscript):

@@ -9,7 +9,7 @@ from trtcompat import catalog
 from trtcompat.port.reading import api
 from trtcompat.port.reading.module import Module
 from trtcompat.port.reading.situation import Fact
-from trtcompat.port.reading.tree import last_name, start
+from trtcompat.port.reading.tree import arguments_of, last_name, start
 from trtcompat.port.reading.uses import Use
 from trtcompat.port.rules.removed_name import rule
 from trtcompat.port.writing import syntax
@@ -81,7 +81,7 @@ def _module(fix: Fix) -> str:
 
 def _other_builder(module: Module) -> str:
     for call in module.tree.all(ast.Call):
-        given = (*call.args, *(keyword.value for keyword in call.keywords))
+        given = arguments_of(call)
         named = (value for value in given if "config" in last_name(value).lower())
         if any(api.CONFIG in module.types.classes(value) for value in named):
             package = module.types.path(call.func).partition(".")[0]

@@ -14,7 +14,7 @@ from trtcompat.port.reading.flow import Flow
 from trtcompat.port.reading.links import Definition
 from trtcompat.port.reading.module import Module
 from trtcompat.port.reading.situation import Fact
-from trtcompat.port.reading.tree import Tree, last_name, literal, start
+from trtcompat.port.reading.tree import Tree, arguments_of, last_name, literal, start
 from trtcompat.port.reading.uses import Use
 from trtcompat.port.rules import _builds, _running
 from trtcompat.port.writing import syntax
@@ -64,7 +64,9 @@ def _doubts(module: Module) -> Iterator[tuple[ast.AST, str, str]]:
     may_see = _sees_int32(module)
     fed = [*module.flow.calls_named(*_BUFFER_CALLS), *_host_buffers(module)] if may_see else []
     found = sorted(filter(None, {_int32_behind(module, value) for value in fed}), key=start)
-    bound = (_int32_behind(module, *_arguments(call)) for call in _running.runs(module) if may_see)
+    bound = (
+        _int32_behind(module, *arguments_of(call)) for call in _running.runs(module) if may_see
+    )
     found = found or _made_before_runs(module) or list(filter(None, bound))[:1]
     for node in found:
         yield node, f"A buffer is int32, but {_WHY}", help
@@ -75,10 +77,6 @@ def _doubts(module: Module) -> Iterator[tuple[ast.AST, str, str]]:
         is_choice = isinstance(module.tree.parent(node), (ast.Dict, ast.Compare))
         if is_choice and _is_dtype(module, node, "int32") and not _names_int64(module):
             yield node, f"This choice of dtypes has no int64, and {_WHY}", "Add `trt.int64`."
-
-
-def _arguments(call: ast.Call) -> list[ast.expr]:
-    return [*call.args, *(keyword.value for keyword in call.keywords)]
 
 
 def _host_buffers(module: Module) -> Iterator[ast.expr]:
@@ -117,7 +115,7 @@ def _tell_feeds(module: Module) -> None:
         for call, callee in calls
         if (callee.links is not module.types.links and callee.links.imports_project)
         or _copies_or_runs(callee)
-        for value in _arguments(call)
+        for value in arguments_of(call)
     ]
     if _int32_behind(module, *given, *_host_buffers(module)):
         module.facts.tell(Fact.FEEDS_INT32, module.file_name)

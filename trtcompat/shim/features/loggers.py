@@ -13,7 +13,7 @@ from trtcompat.shim.core import Shim
 
 
 def applies(shim: Shim) -> bool:
-    return not shim.oldest == shim.newest == shim.installed
+    return shim.serves_other_versions
 
 
 def apply(shim: Shim) -> None:

@@ -28,7 +28,7 @@ def apply(shim: Shim) -> None:
     is_older = shim.oldest < shim.installed and shim.installed >= FIRST_WITHOUT_BINDINGS
     if is_older or library.name != "tensorrt":
         _expose_extension_module(shim)
-    if not shim.oldest == shim.newest == shim.installed:
+    if shim.serves_other_versions:
         _explain_dynamic_volumes(shim)
     _mend_nptype(shim)
 

@@ -8,6 +8,7 @@ import onnx
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped, unused-ignore]
 from onnx import TensorProto, external_data_helper, helper
 
+from trtcompat.builder.onnx_graph import opset_of
 from trtcompat.testing.trt import graphs, operators, stock
 from trtcompat.testing.trt.layers import ITensor
 from trtcompat.testing.trt.network import INetworkDefinition
@@ -137,7 +138,7 @@ class OnnxParser:
         graph, errors = model.graph, []
         known = {"", *(value.name for value in graph.input), *(t.name for t in graph.initializer)}
         functions = {function.name for function in model.functions}
-        opset = max((each.version for each in model.opset_import if not each.domain), default=0)
+        opset = opset_of(model)
         if opset > onnx.defs.onnx_opset_version():
             raise refuse(
                 f"Opset {opset} is not simulated with onnx {onnx.__version__}. Upgrade it."

@@ -10,7 +10,7 @@ from trtcompat.shim.features.loading import engine_memory, runtime, tensors
 
 def applies(shim: Shim) -> bool:
     is_in_doubt = any(v.is_inferred or open_version.is_open(v) for v in shim.state.written_for)
-    return is_in_doubt or not shim.oldest == shim.newest == shim.installed
+    return is_in_doubt or shim.serves_other_versions
 
 
 def apply(shim: Shim) -> None:
