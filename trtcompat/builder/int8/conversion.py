@@ -91,9 +91,9 @@ def convert_to_int8(
         )
     if sites.spared:
         notify(
-            f"{len(sites.spared)} layer(s), from {sites.spared[0].name!r} on, are not INT8, which "
-            "spoils the answers of transformer layers, positions and coordinates. Ask for FP16 to "
-            "speed a transformer up, or export it with Q/DQ nodes."
+            f"{len(sites.spared)} layer(s), from {sites.spared[0].name!r} on, are not INT8, since "
+            "INT8 spoils the answers of transformer layers, positions and coordinates. Ask for "
+            "FP16 to speed a transformer up, or export it with Q/DQ nodes."
         )
     shortcuts = [read for read in sites.shortcuts(products) if read.layer.name not in pinned]
     reads = [*(product.data for product in products), *shortcuts]
