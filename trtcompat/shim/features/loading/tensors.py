@@ -145,20 +145,25 @@ def _wrap_allocators(shim: Shim) -> None:
 
 
 def _wrap_execution(shim: Shim) -> None:
+    known = shim.records.contexts.by_id.get
     enqueue = shim.to_wrap(CONTEXT, "execute_async_v3")
 
     def execute_async_v3(self: Context, stream_handle: Address) -> object:
-        buffers = int32_buffers_of(shim, self)
-        open_version.check_call(shim, buffers.facts, takes_list=False)
+        record = known(id(self))  # so that a plan with nothing to convert costs no further call
+        buffers = (record and record.int32) or int32_buffers_of(shim, self)
+        if not buffers.facts.is_checked:
+            open_version.check_call(shim, buffers.facts, takes_list=False)
         if not buffers.addresses:
             return enqueue(self, stream_handle)
+        return convert_and_enqueue(self, buffers, stream_handle)
 
+    def convert_and_enqueue(context: Context, buffers: Int32Buffers, stream: Address) -> bool:
         def execute(wide: dict[str, int]) -> bool:
-            is_bound = all(map(shim.unpatched(self).set_tensor_address, wide, wide.values()))
-            return is_bound and bool(enqueue(self, stream_handle))
+            is_bound = all(map(shim.unpatched(context).set_tensor_address, wide, wide.values()))
+            return is_bound and bool(enqueue(context, stream))
 
-        buffers.widen_host_values(self)
-        succeeded = buffers.run(self, buffers.addresses, int(stream_handle), execute)
+        buffers.widen_host_values(context)
+        succeeded = buffers.run(context, buffers.addresses, int(stream), execute)
         buffers.narrow_host_values()
         return succeeded
 
