@@ -11,6 +11,7 @@ from tests.shim.building import old_style
 from tests.shim.conftest import written_for  # noqa: F401
 from tests.support.models import node, onnx_model, reference
 from trtcompat.builder import build_plan
+from trtcompat.builder.int8.conversion import is_early_rtx
 
 pytestmark = pytest.mark.versions("8.6", "11.4")
 
@@ -110,4 +111,5 @@ def test_positions_and_coordinates_stay_exact(trt, nodes, matrix, x):
 def test_the_real_parsers_layers_are_recognized(rtx, norm):
     model = block(norm)
     assert [layer.name for layer in sites_of(rtx, model).spared] == ["patch", "expand", "project"]
-    assert build_plan(rtx, model, precision="int8", calibration=[feeds_for(model)]).nbytes
+    if not is_early_rtx(rtx):  # which has no INT8 convolution for the stem
+        assert build_plan(rtx, model, precision="int8", calibration=[feeds_for(model)]).nbytes
