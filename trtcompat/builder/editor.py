@@ -20,6 +20,7 @@ _LAYER_CLASSES = {
     "CONSTANT": "IConstantLayer",
     "CONVOLUTION": "IConvolutionLayer",
     "DECONVOLUTION": "IDeconvolutionLayer",
+    "EINSUM": "IEinsumLayer",
     "ELEMENTWISE": "IElementWiseLayer",
     "GRID_SAMPLE": "IGridSampleLayer",
     "LOOP_OUTPUT": "ILoopOutputLayer",

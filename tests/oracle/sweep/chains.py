@@ -165,6 +165,39 @@ def chain_twice(n, step):
     return x
 
 
+def _fused(n, layer, between):
+    """What `between` adds is computed by the kernel of the layer before or after it."""
+    x = STEPS[layer](n, n.image(CHANNELS, 16, 16)).get_output(0)
+    return STEPS[layer](n, _activation(n, between(x).get_output(0), "TANH").get_output(0))
+
+
+FUSING = ["conv", "product"]
+ARITHMETIC = ["SUB", "PROD", "MIN", "MAX", "DIV", "FLOOR_DIV"]
+#: Those that are defined for any number.
+FUNCTIONS = "ABS ASINH ATAN CEIL COS COSH ERF EXP FLOOR NEG ROUND SIGN SIN SINH"
+
+
+@cases(layer=FUSING, op=FUNCTIONS.split())
+def fused_unary(n, layer, op):
+    return _fused(n, layer, lambda x: n.add_unary(x, getattr(n.trt.UnaryOperation, op)))
+
+
+@cases(layer=FUSING, op=ARITHMETIC, other=[[-0.5], [2, -4]], given=[False])
+@cases(
+    layer=[*FUSING, "pointwise", "deconv"],
+    op=["POW"],
+    other=[[0], [1], [2], [3], [4], [-1], [-2], [2, 3]],
+    given=[False],
+)
+@cases(layer=FUSING, op=["POW"], other=[[2], [1, 4]], given=[True])
+def fused_elementwise(n, layer, op, other, given):
+    """The second operand is one number, or repeats along the channels. It may be an input."""
+    values = np.resize(other, (1, CHANNELS if other[1:] else 1, 1, 1))
+    operand = n.given(values) if given else n.constant(values, "float32")
+    operation = getattr(n.trt.ElementWiseOperation, op)
+    return _fused(n, layer, lambda x: n.add_elementwise(x, operand, operation))
+
+
 @cases(pool=["MAX", "AVERAGE"], excludes=[False, True], pre=[(1, 1), (0, 0)])
 def padding_then_pooling(n, pool, excludes, pre):
     """Zeros that a padding layer adds are values, unlike a pooling layer's own padding."""

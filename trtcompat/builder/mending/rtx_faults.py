@@ -7,12 +7,12 @@ from __future__ import annotations
 
 import numpy as np
 
+from trtcompat.backends import native
 from trtcompat.builder.convolutions import as_array, held_kernel
 from trtcompat.builder.editor import Layer, NetworkEditor
 from trtcompat.builder.flow import live_layers
 from trtcompat.builder.mending.mender import Mender
 from trtcompat.builder.stock_plugins.ops import Value
-from trtcompat.dtypes import Array
 from trtcompat.errors import BuildError
 
 #: Its builder has no kernel for a layer whose output's size depends on the data.
@@ -31,7 +31,7 @@ def avoid_faults(editor: NetworkEditor) -> None:
     if "RECURRENCE" in kinds:
         mender.apply({"SCALE": _infer_type})
     if kinds & {"CONVOLUTION", "DECONVOLUTION"}:
-        mender.apply({"SCALE": _scale_power})
+        mender.apply({"SCALE": _scale_power, "ELEMENTWISE": _power})
 
 
 def explain_failure(editor: NetworkEditor) -> list[str]:
@@ -64,20 +64,32 @@ def _scale_power(mender: Mender, layer: Layer) -> None:
     if (power != 1).any():
         last = {"UNIFORM": first, "CHANNEL": first + 1}.get(settings.mode.name, len(shape))
         lengths = [n if first <= axis < last else 1 for axis, n in enumerate(shape)]
-        result = _raised(
-            mender, result, power.reshape([power.size if n < 0 else n for n in lengths])
-        )
+        powers = power.reshape([power.size if n < 0 else n for n in lengths])
+        _, result = _raised(mender, result, mender.ops.operand(powers, result.dtype))
     mender.replace(layer, twin, result)
 
 
-def _raised(mender: Mender, base: Value, power: Array) -> Value:
-    """The power of the base's magnitude, times what a negative base makes of that."""
+def _power(mender: Mender, layer: Layer) -> None:
+    """The same, unless the builder makes products of it. See "fused_elementwise ... POW"."""
+    if mender.settings(layer).op.name != "POW":
+        return
+    known, source = mender.constant_values(layer.inputs[1]), mender.producers.get(layer.inputs[0])
+    if known is not None and ((known % 1).all() or known.ravel().tolist() in ([2], [3])):
+        return
+    is_mended = source and source.kind == "UNARY" and mender.settings(source).op.name == "ABS"
+    base, power = mender.input(layer), mender.input(layer, 1)
+    if not is_mended and base.dtype.kind not in "iu":
+        mender.replace(layer, *_raised(mender, base, power))
+
+
+def _raised(mender: Mender, base: Value, power: Value) -> tuple[native.Layer, Value]:
+    """A layer for the power of the base's magnitude, and that times what a negative base adds."""
     network, trt, ops = mender.editor.network, mender.trt, mender.ops
     magnitude = mender.result(network.add_unary(base.handle, trt.UnaryOperation.ABS))
-    operands = magnitude.handle, ops.operand(power, base.dtype).handle
-    size = mender.result(network.add_elementwise(*operands, trt.ElementWiseOperation.POW))
-    factor = np.where(power % 1, np.nan, np.where(power % 2, -1, 1))
-    return size * ops.where(base < 0, ops.operand(factor, base.dtype), 1)
+    size = network.add_elementwise(magnitude.handle, power.handle, trt.ElementWiseOperation.POW)
+    parity = power - (power / 2).apply("Floor") * 2
+    factor = ops.where(parity.equals(parity.apply("Floor")), parity * -2 + 1, np.nan)
+    return size, mender.result(size) * ops.where(base < 0, factor, 1)
 
 
 def _infer_type(mender: Mender, layer: Layer) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Callable
 
 import numpy as np
@@ -30,7 +31,15 @@ def restore_old_meaning(editor: NetworkEditor, notify: Callable[[str], None]) ->
                 "the values of ONNX's GridSample, and not the old ones."
             )
 
-    edits = {"QUANTIZE": quantize, "DEQUANTIZE": _dequantize, "GRID_SAMPLE": grid_sample}
+    def einsum(mender: Mender, layer: Layer) -> None:
+        if re.search(r"(\w)[\w ]*\1", mender.settings(layer).equation.partition("->")[0]):
+            notify(
+                f"{layer.name!r} takes a diagonal, which TensorRT 8.5.3 computed wrongly. Expect "
+                "the values of NumPy's einsum, and not the old ones."
+            )
+
+    edits = {"QUANTIZE": quantize, "DEQUANTIZE": _dequantize}
+    edits.update(GRID_SAMPLE=grid_sample, EINSUM=einsum)
     Mender(editor).apply({**edits, "IDENTITY": _to_bytes} if editor.strongly_typed else edits)
 
 
