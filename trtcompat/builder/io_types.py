@@ -105,6 +105,18 @@ def _converted(editor: NetworkEditor, tensor: Any, dtype: Any, scales: Mapping[s
     return quantize(editor, editor.cast(tensor, float32), float32, scales[name])
 
 
+def bypass_copies_of_bytes(editor: NetworkEditor) -> None:
+    """Only an input or an output may be uint8, so an identity layer's cannot be an inner tensor."""
+    inputs = {x for x in editor.inputs() if editor.unpatched(x).dtype.name == "UINT8"}
+    layers = editor.layers() if inputs and editor.strongly_typed else []
+    for layer in layers:
+        is_copy = layer.kind == "IDENTITY" and layer.inputs[0] in inputs
+        if is_copy and layer.outputs[0] not in editor.outputs():
+            for reader, index in readers(layers, layer.outputs[0]):
+                editor.set_input(reader, index, layer.inputs[0])
+            editor.set_input(layer, 0, editor.cast(layer.inputs[0], editor.types.FLOAT))
+
+
 def replace_outputs(editor: NetworkEditor, replacements: Mapping[Any, Any]) -> None:
     """Each replacement that stands for an output takes over its place, type and formats."""
     outputs = editor.outputs()

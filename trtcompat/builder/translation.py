@@ -17,6 +17,7 @@ from trtcompat.builder.half_formats import BF16, FP16, HalfFormat
 from trtcompat.builder.half_refit import expose_weights
 from trtcompat.builder.int8.conversion import convert_to_int8, explain_int8_failure, find_scale
 from trtcompat.builder.io_types import (
+    bypass_copies_of_bytes,
     dequantize_inputs,
     reorder_outputs,
     retype_inputs,
@@ -174,6 +175,7 @@ def _edit(
             if half:
                 pins = _pins(editor, translation, half_in_loops)
                 has_half = narrow_layers(editor, outputs, config, pins, half)
+    bypass_copies_of_bytes(editor)
     return has_half, has_int8
 
 
