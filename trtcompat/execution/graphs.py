@@ -48,11 +48,13 @@ class GraphCache:
         self._plain_runs: dict[Hashable, int] = {}
         self._patience = _FIRST_PATIENCE
         self.kernel: CopyKernel | None = None
-        """Loaded with the first graph."""
+        """Loaded with the first graph that asks for it, since loading waits for the whole GPU."""
         self._tried_kernel = False
         self.get = self._graphs.get
 
-    def consider(self, key: Hashable, enqueue: Callable[[Recorder], object]) -> None:
+    def consider(
+        self, key: Hashable, enqueue: Callable[[Recorder], object], *, with_kernel: bool = False
+    ) -> None:
         """Call this just after a plain run, which does the set-up that cannot be captured."""
         if self._driver is None:
             return
@@ -63,7 +65,7 @@ class GraphCache:
             return
         try:
             with self._log.capture() as errors, self._context.lock:
-                graph = self._capture(self._driver, enqueue)
+                graph = self._capture(self._driver, enqueue, with_kernel)
         except TrtCompatError as error:
             _logger.info("Going on without CUDA graphs. %s%s", error, quote(*errors))
             self._driver = None
@@ -82,11 +84,13 @@ class GraphCache:
             return self._stream.handle
         return self._context.green_stream if self._keeps_to_one_stream else None
 
-    def _capture(self, driver: Driver, enqueue: Callable[[Recorder], object]) -> CudaGraph | None:
+    def _capture(
+        self, driver: Driver, enqueue: Callable[[Recorder], object], with_kernel: bool
+    ) -> CudaGraph | None:
         stream = self._safe_stream()
         if stream is None:
             return None
-        if not self._tried_kernel:
+        if with_kernel and not self._tried_kernel:
             self._tried_kernel = True
             try:
                 self.kernel = CopyKernel(driver)

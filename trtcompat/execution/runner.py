@@ -256,7 +256,7 @@ class PooledRunner:
 
         self.prepare(signature, frame, routes)
         enqueue()
-        self.graphs.consider((signature, routes), enqueue)
+        self.graphs.consider((signature, routes), enqueue, with_kernel=True)
 
     def _make_replay(
         self, graph: CudaGraph, frame: Frame, routes: tuple[Route, ...]
