@@ -151,7 +151,7 @@ def nms_cases():
         "batched, thresholds": batched(on_the_thresholds(), isNormalized=1, keepTopK=6),
         "batched, chain": batched(chain(), topK=300, keepTopK=200),
         "batched, equal scores": batched([crowd()[0], crowd()[1].round(1)], keepTopK=100),
-        "batched, detector": batched(detector(), topK=1000, keepTopK=100, scoreThreshold=0.01),
+        "batched, detector": batched(detector(), topK=400, keepTopK=100, scoreThreshold=0.01),
         "batched, many classes": batched(
             crowd(1, 300, 20), topK=40, keepTopK=40, iouThreshold=0.01
         ),

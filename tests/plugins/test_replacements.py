@@ -18,14 +18,11 @@ BY_HAND = [
     *("resize, by a fraction", "scatter", "anchors, oblong", "disentangled", "roi, adaptive"),
 ]
 #: A real build takes seconds.
-ALSO_ON_A_GPU = ["efficient, detector for mAP", "batched, static", "crop, any batch"]
+ALSO_ON_A_GPU = [*BY_HAND, "efficient, detector for mAP", "batched, detector"]
 
 
 def assert_same(name, outputs):
-    pairs = list(zip(outputs, recorded(name)))
-    if name == "batched, detector":  # topK exceeds the boxes, so the plugin overwrote all but these
-        pairs = [[scores[0] for scores in pairs[2]]]
-    for ours, theirs in pairs:
+    for ours, theirs in zip(outputs, recorded(name)):
         if name.startswith("ssd") and ours.dtype == np.int32:  # the plugin calls it FP32
             theirs = theirs.view(np.int32)
         assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype)
