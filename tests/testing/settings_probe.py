@@ -80,7 +80,7 @@ def answer(trt, cuda, name):
         "refittable": engine.refittable,
         "max_batch_size": engine.max_batch_size,
         "verbosity": engine.profiling_verbosity.name,
-        "lists layers": any(json.loads(text).get("Layers", ())),
+        "lists layers": text.startswith("{") and any(json.loads(text).get("Layers", ())),
         "debug_sync": engine.create_execution_context().debug_sync,
     }
 

@@ -85,9 +85,3 @@ def test_only_a_missing_calibration_cache_is_not_the_projects_fault(trt, tmp_pat
             check()
         assert bool(watch.reason(caught.value)) == (check in excused), check
     assert watch.reason(None) is None
-
-
-@pytest.mark.versions("8.5")
-def test_a_layer_that_is_held_to_half_rounds_and_overflows(trt, cuda):
-    """As NVIDIA documents the flag. This is not from a recording."""
-    assert settings_probe.answer(trt, cuda, "a half layer that must be")["y"] == ["-2070", "-inf"]

@@ -266,7 +266,7 @@ def zero_point_on_one_side(n, side, axis):
     *EXPLICIT, settings=each("bounding_box_format", members("BoundingBoxFormat")), limits=[0, 1, 2]
 )
 def nms(n, settings, limits):
-    """The number of rows depends on the data, so they are summed."""
+    """The number of rows depends on the data, and is at least four."""
     boxes = [[[0, 0, 4, 4], [1, 1, 4, 4], [3, 3, 6, 6], [9, 9, 8, 8]]]
     scores = [[[0.9, 0.1], [0.8, 0.7], [0.3, 0.6], [0.5, 0.2]]]
     inputs = (n.given(values, dynamic=(0,)) for values in (boxes, scores))
@@ -274,7 +274,7 @@ def nms(n, settings, limits):
     for slot, threshold in list(enumerate([0.5, 0.4], 3))[:limits]:
         layer.set_input(slot, n.constant(threshold))
     return [
-        n.add_reduce(layer.get_output(0), n.trt.ReduceOperation.SUM, 1, False),
+        n.add_gather(layer.get_output(0), n.constant(range(4), "int32"), 0),
         layer.get_output(1),
     ]
 

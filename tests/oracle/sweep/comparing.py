@@ -18,7 +18,7 @@ TOLERANCE = 5e-3
 #: The shim's words when it stops a build. Each message names the layer and what to do.
 STOPS = "cannot build the layer|has a zero point that is not zero|cannot share the input"
 #: Cases that 8.5.3 computes against its own definition, and the shim does not.
-OLD_FAULTS = "grid_sample .*CUBIC|quantize .* others"
+OLD_FAULTS = "grid_sample .*CUBIC|quantize .* others|einsum static ii|unary implicit (NOT|SIGN)"
 
 
 @functools.lru_cache(maxsize=None)

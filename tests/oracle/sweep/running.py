@@ -7,6 +7,7 @@ import re
 import numpy as np
 
 from tests.oracle.sweep.sketch import BATCH, CASES, IMPLICIT, Sketch
+from trtcompat.shim import state
 
 #: A larger output is recorded at a few places only.
 MOST_VALUES, SAMPLED_VALUES = 150, 40
@@ -64,6 +65,7 @@ class Bench:
         """Start to collect the errors that TensorRT and the shim report."""
         self._said.seek(0)
         self._said.truncate()
+        state.current.said.clear()  # the shim says each thing once, and cases share layer names
         return contextlib.redirect_stderr(self._said)
 
     def _can_be_drawn(self, name):

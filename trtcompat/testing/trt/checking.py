@@ -107,15 +107,16 @@ def is_constrained(config: IBuilderConfig) -> bool:
 
 def _calibrate(network: INetworkDefinition, calibrator: IInt8Calibrator | None) -> None:
     """The calibrator's code is exercised, but the model keeps its own precision."""
-    if calibrator is None:
-        if any(tensor.range for layer in network.layers for tensor in layer.outputs):
+    has_scales = any(tensor.range for layer in network.layers for tensor in layer.outputs)
+    if calibrator is not None:
+        if calibrator.read_calibration_cache():
             return
-        raise BuildFailure("Calibration failure occurred with no scaling factors detected.")
-    if not calibrator.read_calibration_cache():
         # Made-up scales would be saved, and a real builder would later trust them.
         excuse("Writing a calibration cache is not simulated.", _missing_cache(calibrator))
         while calibrator.get_batch([tensor.name for tensor in network.inputs]):
-            pass
+            has_scales = True
+    if not has_scales:
+        raise BuildFailure("Calibration failure occurred with no scaling factors detected.")
 
 
 def _missing_cache(calibrator: IInt8Calibrator) -> str:
