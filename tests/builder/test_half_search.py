@@ -82,7 +82,7 @@ def test_layers_that_overflow_are_found_and_named(converting, caplog):
     assert problem(model, keep_fp32=kept(caplog)) == ""
 
 
-def test_the_fewest_layers_that_lose_the_answer_are_found(converting, caplog):
+def test_the_fewest_layers_that_lose_the_answer_are_found(library, converting, caplog):
     """In BF16, which is coarser than the TF32 that TensorRT-RTX uses for any FP32 product."""
     model = between_products(
         node("Add", ["a", "offset"], ["raised"], name="raise"),
@@ -93,7 +93,8 @@ def test_the_fewest_layers_that_lose_the_answer_are_found(converting, caplog):
     )
     assert "over the tolerance" in problem(model, precision="bf16")
     assert problem(model, precision="bf16", calibration=iter([feeds_for(model)["x"]])) == ""
-    assert kept(caplog) == ["raise", "carry"]
+    # TensorRT-RTX does not round between a narrow layer and the cast that widens its result.
+    assert kept(caplog) == (["carry"] if library.name == "tensorrt_rtx" else ["raise", "carry"])
 
 
 @pytest.mark.simulated

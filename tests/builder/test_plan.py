@@ -67,7 +67,8 @@ def test_other_files_are_recognised(library):
 
 
 def test_a_missing_plugin_is_named(library):
-    with pytest.raises(BuildError, match=r"plugin named MadeUp.*--plugin"):
+    cure = "Use standard operators" if library.name == "tensorrt_rtx" else "--plugin"
+    with pytest.raises(BuildError, match=f"plugin named MadeUp.*{cure}"):
         build_plan(library, UNKNOWN_OPERATORS)
 
 
@@ -88,9 +89,10 @@ def test_a_refusal_quotes_tensorrt_and_names_the_workspace(rtx):
 
 @pytest.mark.real_builder
 @pytest.mark.parametrize("precision", ["fp32", "fp16"])
-def test_only_int8_needs_the_onnx_package(rtx, monkeypatch, precision):
+def test_without_a_gpu_only_int8_needs_the_onnx_package(rtx, monkeypatch, precision):
     model = models.perceptron()
     monkeypatch.setitem(sys.modules, "onnx", None)
+    monkeypatch.setattr("trtcompat.builder.int8.scales._has_gpu", lambda: False)
     assert build_plan(rtx, model, precision=precision).nbytes > 0
     with pytest.raises(SetupError, match=r"trtcompat\[onnx\]"):
         build_plan(rtx, model, precision="int8", calibration=[np.ones((16, 64))])

@@ -59,9 +59,9 @@ def test_another_threads_wait_for_the_device_never_fails(stack):
     driver, statuses, stop = stack.provider.driver, set(), threading.Event()
 
     def wait():
-        stack.provider.context.activation().enter()
-        while not stop.wait(0.0001):
-            statuses.add(int(driver.api.cuCtxSynchronize()[0]))
+        with stack.provider.context.active():
+            while not stop.wait(0.0001):
+                statuses.add(int(driver.api.cuCtxSynchronize()[0]))
 
     with ThreadPoolExecutor(1) as thread:
         thread.submit(wait)
