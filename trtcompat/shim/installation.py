@@ -12,7 +12,7 @@ from trtcompat.backends.library import CHOICE_VARIABLE, MODULE_NAMES, Library, l
 from trtcompat.backends.native import Engine
 from trtcompat.errors import InputError
 from trtcompat.locks import Lock
-from trtcompat.shim import eras, messages, metadata, scope, state
+from trtcompat.shim import eras, messages, metadata, numpy_names, scope, state
 from trtcompat.shim.core import Shim
 from trtcompat.shim.cuda import cuda_python, real_pycuda
 from trtcompat.shim.features.bindings import order
@@ -71,6 +71,7 @@ class _Installation:
         cuda_python.install(self.hook, self.patcher)
         real_pycuda.install(self.hook, self.patcher)
         metadata.install(self.hook, self.patcher, self.state.scope)
+        numpy_names.install(self.patcher, self.state.scope)
 
     def add(self, request: Request) -> None:
         self._program = request.written_for

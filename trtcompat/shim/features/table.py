@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from trtcompat.shim.core import Feature
 from trtcompat.shim.cuda import contexts
-from trtcompat.shim.features import callbacks, loggers, module, numpy_names, renames
+from trtcompat.shim.features import callbacks, loggers, module, renames
 from trtcompat.shim.features.bindings import feature as bindings
 from trtcompat.shim.features.building import feature as building
 from trtcompat.shim.features.implicit_batch import feature as implicit_batch
@@ -18,7 +18,6 @@ from trtcompat.shim.features.weak_typing import feature as weak_typing
 #: By the names that the catalog's entries give.
 FEATURES: dict[str, Feature] = {
     "module": module,
-    "numpy_names": numpy_names,
     "bindings": bindings,
     "loading": loading,
     "callbacks": callbacks,

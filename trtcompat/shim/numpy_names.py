@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from trtcompat.catalog import numpy_aliases
-from trtcompat.shim.core import Shim
+from trtcompat.shim.patching import Patcher
+from trtcompat.shim.scope import Scope
 
 
 class _ItemSizes:
@@ -16,11 +17,8 @@ class _ItemSizes:
         return np.dtype(dtype).itemsize
 
 
-def applies(shim: Shim) -> bool:
-    return shim.oldest < shim.installed
-
-
-def apply(shim: Shim) -> None:
+def install(patcher: Patcher, scope: Scope) -> None:
+    """At once, since a script may use them before it imports TensorRT, or never import it."""
     find = vars(np)["__getattr__"]
     removed = {
         "nbytes": _ItemSizes(),
@@ -29,8 +27,8 @@ def apply(shim: Shim) -> None:
     }
 
     def __getattr__(name: str) -> object:
-        if name in removed and shim.state.scope.caller_era() is not None:
+        if name in removed and scope.caller_era() is not None:
             return removed[name]
         return find(name)
 
-    shim.patcher.set_item(vars(np), "__getattr__", __getattr__)
+    patcher.set_item(vars(np), "__getattr__", __getattr__)
