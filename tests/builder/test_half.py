@@ -84,6 +84,20 @@ def test_only_what_cannot_overflow_follows_a_product(rtx, operator, inputs, cons
     assert (bench.built_types["product"], bench.built_types["next"]) == ("HALF", expected)
 
 
+@pytest.mark.parametrize(("radius", "expected"), [(1, "HALF"), (1000, "FLOAT")])
+def test_a_rotary_embedding_is_narrow_and_its_angles_are_not(rtx, radius, expected):
+    model = after_product(
+        node("Cos", ["x"], ["cos"], name="cos"),
+        node("Mul", ["cos", "radius"], ["scaled"]),
+        node("Mul", ["product", "scaled"], ["turned"], name="turn"),
+        node("MatMul", ["turned", "w"], ["y"]),
+        radius=np.float32(radius),
+    )
+    bench = Workbench(rtx, model)
+    assert bench.build(half=True) is not None
+    assert (bench.built_types["cos"], bench.built_types["turn"]) == ("FLOAT", expected)
+
+
 @pytest.mark.parametrize("precision", ["fp32", "fp16", "bf16"])
 @pytest.mark.parametrize("inputs", ["qkv", "qqq"])
 def test_attention_builds(rtx, inputs, precision):

@@ -146,6 +146,8 @@ class HalfChoice:
 
     def _follows_half(self, layer: Layer, sources: list[Any]) -> bool:
         variables = [t for t in sources if t in self.tensors or t not in self._roles.constants]
+        if layer in self._roles.body and self._roles.operation(layer) == "PROD":
+            variables = [t for t in variables if t not in self._roles.waves]  # a rotary embedding
         if not variables or not self.tensors.issuperset(variables):
             return False
         if layer not in self._roles.body:  # such as the arithmetic that makes boxes of logits

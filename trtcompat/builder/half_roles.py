@@ -43,6 +43,8 @@ class Roles:
         self.constants: dict[Any, list[Array]] = {}
         """The arrays that each constant tensor is made of, or each look-up chooses from."""
         self.dequantized: set[Any] = set()
+        self.waves: set[Any] = set()
+        """Sines and cosines, which bear rounding although their angles do not."""
         self._counts: set[Any] = set()
         self._factors: set[Any] = set()
         self._pixels: set[Any] = set()
@@ -75,6 +77,8 @@ class Roles:
         sources = list(self.data_inputs(layer).values())
         variables = [tensor for tensor in sources if tensor not in self.constants]
         arrays = [array for tensor in sources for array in self.constants.get(tensor, ())]
+        if self._makes_wave(layer, variables, arrays):
+            self.waves.update(results)
         if layer.kind == "CONSTANT":
             self.constants[results[0]] = [as_array(self._editor.properties(layer).weights)]
         elif layer.kind == "DEQUANTIZE":
@@ -96,6 +100,12 @@ class Roles:
             scales = layer.kind == "ELEMENTWISE" and any(finite_peak(a) >= _PIXELS for a in arrays)
             if scales or self._pixels.intersection(variables):
                 self._pixels.update(results)
+
+    def _makes_wave(self, layer: Layer, variables: list[Any], constants: list[Array]) -> bool:
+        operation = self.operation(layer)
+        if operation in _COPYING | {"PROD"} and variables and self.waves.issuperset(variables):
+            return all(0.5 <= finite_peak(array) <= 2 for array in constants)
+        return operation in ("COS", "SIN")
 
     def _makes_factor(self, layer: Layer, sources: list[Any]) -> bool:
         """A number such as attention's 1 / sqrt(width), which is as good as a small constant."""
