@@ -89,7 +89,8 @@ def _raised(mender: Mender, base: Value, power: Value) -> tuple[native.Layer, Va
     size = network.add_elementwise(magnitude.handle, power.handle, trt.ElementWiseOperation.POW)
     parity = power - (power / 2).apply("Floor") * 2
     factor = ops.where(parity.equals(parity.apply("Floor")), parity * -2 + 1, np.nan)
-    return size, mender.result(size) * ops.where(base < 0, factor, 1)
+    result = mender.result(size) * ops.where(base < 0, factor, 1)
+    return size, ops.where(power.equals(0), 1, result)  # 0 ** 0 is NaN there too
 
 
 def _infer_type(mender: Mender, layer: Layer) -> None:
