@@ -77,6 +77,12 @@ class GraphCache:
         self._graphs[key] = graph
         del self._plain_runs[key]
 
+    def prepare(self) -> None:
+        """Making a stream to capture on waits for the whole GPU, which only a first call may do."""
+        if self._driver is not None:
+            with self._context.lock:
+                self._safe_stream()
+
     def _safe_stream(self) -> int | None:
         """A device-wide wait fails during a capture on our own, and any thread may start one."""
         others = len(sys._current_frames().keys() - staging.worker_threads) - 1

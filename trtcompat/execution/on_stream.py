@@ -152,6 +152,7 @@ def _enqueue(
     runner.activation.enter()
     finished = runner.finished
     if finished is None:
+        runner.graphs.prepare()
         finished = runner.finished = Event(driver)
     if runner.last_stream != stream or stream == PER_THREAD_STREAM:
         finished.hold_back(stream)
