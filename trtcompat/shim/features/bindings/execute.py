@@ -175,6 +175,15 @@ def _cause(shim: Shim, context: Context, state: ContextState, bindings: Addresse
     for tensor, index in state.slots:
         if not int(bindings[index]):
             return f"binding {index} ({tensor!r}) is null. Even an unused one now needs an address."
+    engine = shim.unpatched(shim.unpatched(context).engine)
+    for tensor, index in state.slots:
+        axis = engine.get_tensor_vectorized_dim(tensor)
+        width = engine.get_tensor_components_per_element(tensor) if axis >= 0 else 1
+        if width > 1 and shim.unpatched(context).get_tensor_shape(tensor)[axis] % width:
+            return (
+                f"TensorRT refused. Check that the buffer of binding {index} ({tensor!r}) has room "
+                f"for its format, which pads axis {axis} to a multiple of {width}."
+            )
     return (
         "TensorRT refused, and gave the reason to its logger. The usual ones are an address that "
         "is not aligned, and a thread in which the engine's CUDA context is not current."
