@@ -34,7 +34,7 @@ def compile_plan(network: INetworkDefinition, config: IBuilderConfig, batch: int
     ]
     model = graphs.assemble(network.header, nodes, declared, [tensor.key for tensor in outputs])
     if is_constrained(config):
-        graphs.round_to(model.graph, _held_to_halves(layers))
+        graphs.round_to(model.graph, _held_to_halves(layers, config.get_flag("STRICT_TYPES")))
     graphs.round_halves(model.graph, graphs.infer(network.header, nodes, declared))
     graphs.widen_floats(model.graph)
     dependent = graphs.data_dependent_tensors(nodes)
@@ -77,11 +77,15 @@ def compile_plan(network: INetworkDefinition, config: IBuilderConfig, batch: int
     return plan
 
 
-def _held_to_halves(layers: list[ILayer]) -> dict[str, int]:
-    """The float32 results of layers that ask for a 16-bit type, and that type."""
+def _held_to_halves(layers: list[ILayer], strict_types: bool) -> dict[str, int]:
+    """The float32 results of layers that ask for a 16-bit type, and that type.
+
+    With STRICT_TYPES, 8.5.3 did not round a result for which only the output type was set.
+    """
     return {
         tensor.key: ELEMENT_TYPES[dtype]
         for layer in layers
+        if layer.precision_is_set or not strict_types
         for dtype in layer.requested_types & {"HALF", "BF16"}
         for tensor in layer.outputs
         if tensor.inferred.element_type == ELEMENT_TYPES["FLOAT"]

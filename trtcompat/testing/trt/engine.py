@@ -24,6 +24,8 @@ class EngineInspector:
         return json.dumps(name) if format == "JSON" else f"{name}\n"
 
     def get_engine_information(self, format: LayerInformationFormat) -> str:
+        if self.plan.verbosity == "NONE":
+            return ""
         if format != "JSON":
             return "".join(f"{name}\n" for name in self.plan.layers)
         return json.dumps(
