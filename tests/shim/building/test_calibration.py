@@ -231,6 +231,7 @@ def test_implicit_batch_by_hand_with_the_names_of_tensorrt_8(strongly_typed):
     }
 
 
+@pytest.mark.versions("8.5", "11.4")
 def test_fully_connected_layers_are_quantized_as_matrix_products(trt8):
     builder, network, config = start(trt8, 0)
     builder.max_batch_size, bias = 8, noise(64)

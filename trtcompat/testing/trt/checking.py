@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 
@@ -113,8 +114,9 @@ def _calibrate(network: INetworkDefinition, calibrator: IInt8Calibrator | None) 
             return
         # Made-up scales would be saved, and a real builder would later trust them.
         excuse("Writing a calibration cache is not simulated.", _missing_cache(calibrator))
-        while calibrator.get_batch([tensor.name for tensor in network.inputs]):
-            has_scales = True
+        with contextlib.suppress(StopIteration):  # as common an end of the data as None
+            while calibrator.get_batch([tensor.name for tensor in network.inputs]):
+                has_scales = True
     if not has_scales:
         raise BuildFailure("Calibration failure occurred with no scaling factors detected.")
 
