@@ -39,6 +39,17 @@ def test_every_opset_gives_the_same(opset):
         np.testing.assert_array_equal(ours, usual)
 
 
+def test_a_plugin_inside_a_local_function_is_replaced():
+    model = calling.as_onnx(SMALL)
+    node = model.graph.node.pop()
+    ends = list(node.input), list(node.output)
+    model.functions.append(helper.make_function("own", "Head", *ends, [node], model.opset_import))
+    model.opset_import.append(helper.make_opsetid("own", 1))
+    model.graph.node.append(helper.make_node("Head", *ends, domain="own"))
+    for ours, usual in zip(run(model, SMALL), calling.through_onnx(SMALL)):
+        np.testing.assert_array_equal(ours, usual)
+
+
 def test_areas_do_not_overflow_in_fp16():
     boxes = np.float32([[[0, 0, 600, 600], [8, 8, 600, 600], [0, 0, 300, 100]]])
     case = efficient([boxes, np.float32([[[0.9], [0.8], [0.7]]])], max_output_boxes=3)

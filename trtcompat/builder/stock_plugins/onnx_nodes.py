@@ -5,12 +5,17 @@ from __future__ import annotations
 from typing import Any, Callable
 
 import onnx
-from onnx import helper, numpy_helper
+from onnx import helper, inliner, numpy_helper
 
 from trtcompat.builder.onnx_graph import FreshNames, opset_of, subgraphs
 from trtcompat.builder.stock_plugins.onnx_ops import OLDEST_OPSET, OnnxOps
 from trtcompat.builder.stock_plugins.ops import FLOAT, Value
-from trtcompat.builder.stock_plugins.table import ROI_ALIGN, StockPlugin, find_stock_plugin
+from trtcompat.builder.stock_plugins.table import (
+    ROI_ALIGN,
+    STOCK_PLUGINS,
+    StockPlugin,
+    find_stock_plugin,
+)
 from trtcompat.dtypes import DType, is_floating
 from trtcompat.errors import BuildError
 
@@ -20,6 +25,10 @@ Lacks = Callable[[str, str], bool]
 
 def replace_nodes(model: onnx.ModelProto, lacks: Lacks) -> bool:
     """Edit the model in place, and say whether any node was replaced."""
+    inner = {node.op_type for function in model.functions for node in function.node}
+    inner -= {function.name for function in model.functions}
+    if any((name == ROI_ALIGN or name in STOCK_PLUGINS) and lacks(name, "1") for name in inner):
+        model.CopyFrom(inliner.inline_local_functions(model))  # types and fields vary by call
     return _Replacement(model, lacks).within(model.graph)
 
 
