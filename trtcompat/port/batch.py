@@ -102,7 +102,7 @@ def _start(modules: Modules) -> None:
     global _modules
     _modules = modules
     # A syntax tree is thousands of objects, which the collector would go over again and again.
-    gc.set_threshold(200_000, 1, 4)
+    gc.set_threshold(50_000, 4, 4)
 
 
 def _process(task: Task) -> FileResult:

@@ -17,6 +17,11 @@ COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _OWNERS = (*FUNCTIONS, ast.ClassDef, ast.Lambda)
 _LOOPS = (ast.For, ast.AsyncFor, ast.While)
 _NOT_NODES = frozenset({"ctx", "op", "ops", "id", "attr", "kind", "type_comment"})
+_CHILD_FIELDS = {
+    kind: () if kind is ast.Constant else tuple(f for f in kind._fields if f not in _NOT_NODES)
+    for kind in vars(ast).values()
+    if isinstance(kind, type) and issubclass(kind, ast.AST)
+}
 
 Node = TypeVar("Node", bound=ast.AST)
 Position = Tuple[int, int]
@@ -48,11 +53,6 @@ def literal(node: ast.AST | None) -> Any:
 
 def bound_name(alias: ast.alias) -> str:
     return alias.asname or alias.name.partition(".")[0]
-
-
-@functools.lru_cache(maxsize=None)
-def _child_fields(fields: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(field for field in fields if field not in _NOT_NODES)
 
 
 class Tree:
@@ -206,17 +206,16 @@ class Tree:
 
     def _index_nodes(self) -> None:
         parents, by_type = self._parents, self._by_type
-        level: list[ast.AST] = [self.root]
+        level: list[Any] = [self.root]
         for _ in range(MAX_NESTING):
             below: list[ast.AST] = []
             for node in level:
-                by_type[type(node)].append(node)
-                if type(node) is ast.Name or type(node) is ast.Constant:
-                    continue
-                for field in _child_fields(node._fields):
+                kind = type(node)
+                by_type[kind].append(node)
+                if kind is ast.Subscript and type(node.slice).__name__ == "Index":
+                    node.slice = node.slice.value  # as Python 3.8 wraps them
+                for field in _CHILD_FIELDS[kind]:
                     value = getattr(node, field)
-                    if field == "slice" and type(value).__name__ == "Index":  # as 3.8 wraps them
-                        value = node.slice = value.value  # type: ignore[attr-defined]
                     for child in value if type(value) is list else (value,):
                         if isinstance(child, ast.AST):
                             parents[child] = node

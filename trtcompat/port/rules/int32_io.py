@@ -94,7 +94,7 @@ def _made_before_runs(module: Module) -> list[ast.expr]:
     last_runs = {tree.scope(run): start(run) for run in _running.runs(module)}
     made: list[ast.expr] = [
         node
-        for node in (tree.all(ast.Attribute) if _INT32.search(module.text.code) else ())
+        for node in (tree.all(ast.Attribute) if _spells_int32(module.text.code) else ())
         if start(node) < last_runs.get(tree.scope(node), (0, 0))
         if not isinstance(tree.parent(node), (ast.Dict, ast.Compare)) and _is_int32(module, node)
     ]
@@ -107,7 +107,7 @@ def _tell_feeds(module: Module) -> None:
         return
     types = module.types
     calls = [*passing.far_calls(types)]
-    if _INT32.search(module.text.code) and _holders_of_runs(module.tree):
+    if _spells_int32(module.text.code) and _holders_of_runs(module.tree):
         near = (call for call in module.tree.all(ast.Call) if _may_be_near(module, call))
         calls += [(call, found) for call in near for found in types.callees(call)]
     given = [
@@ -127,9 +127,14 @@ def _may_be_near(module: Module, call: ast.Call) -> bool:
     return is_own and bool(call.args or call.keywords)
 
 
+@functools.lru_cache(maxsize=1)
+def _spells_int32(code: str) -> bool:
+    return _INT32.search(code) is not None
+
+
 def _sees_int32(module: Module) -> bool:
     """Whether a module spells int32, or gets it from another. Most do neither."""
-    if _INT32.search(module.text.code):
+    if _spells_int32(module.text.code):
         return True
     if not module.types.links.imports_project:
         return False

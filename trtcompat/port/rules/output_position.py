@@ -284,7 +284,7 @@ def _lists(module: Module) -> Iterator[ast.expr]:
 def _picks(module: Module) -> Iterator[ast.expr]:
     """`engine[2]`, `outputs[1]` and `boxes, scores = outputs`."""
     for node in module.tree.all(ast.Subscript):
-        if isinstance(literal(node.slice), int) and _is_past_first(module, node.slice):
+        if isinstance(index := literal(node.slice), int) and index > 0:
             listed = not isinstance(node.value, ast.Subscript) and _OUTPUTS.search(
                 last_name(node.value)
             )
