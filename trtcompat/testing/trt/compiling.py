@@ -38,7 +38,7 @@ def compile_plan(network: INetworkDefinition, config: IBuilderConfig, batch: int
     graphs.round_halves(model.graph, graphs.infer(network.header, nodes, declared))
     graphs.widen_floats(model.graph)
     dependent = graphs.data_dependent_tensors(nodes)
-    sized_by_data = any(tensor.key in dependent and -1 in tensor.shape for tensor in outputs)
+    sized_by_data = any(t.key in dependent and -1 in (t.shape or ()) for t in network.outputs)
     if sized_by_data and world.release == (8, 5) and not config.profiles:
         raise BuildFailure("Profile kOPT values are not self-consistent.")
     indices = {key for node in nodes if node.op_type in DATA_DEPENDENT for key in node.output}
