@@ -218,7 +218,14 @@ class IEinsumLayer(HandLayer):
     equation: str
 
     def emit(self, *operands: Value) -> Value:
-        return self.g.op("Einsum", *operands, equation=self.equation)
+        result = self.g.op("Einsum", *operands, equation=self.equation)
+        terms, arrow, kept = self.equation.replace(" ", "").partition("->")
+        if "." in terms:
+            return result
+        axes = terms.replace(",", "")
+        lengths = dict(zip(axes, (length for x in operands for length in x.shape)))
+        kept = kept if arrow else "".join(sorted(axis for axis in axes if axes.count(axis) == 1))
+        return result.shaped([lengths.get(axis, -1) for axis in kept])
 
 
 class IReduceLayer(HandLayer):
