@@ -1,4 +1,7 @@
-"""An engine among torch's modules, streams and graphs."""
+"""An engine among torch's modules, streams and graphs.
+
+Random numbers come from the CPU: a capture that fails leaves torch's CUDA generator unusable.
+"""
 
 import copy
 import threading
@@ -31,7 +34,7 @@ def module_of(stack, model, *profiles):
 
 def test_inputs_and_outputs_go_by_position_or_by_name(stack, torch):
     module = module_of(stack, models.subtract())
-    a, b = torch.randn(2, 2, 3, device="cuda")  # b is not aligned
+    a, b = torch.randn(2, 2, 3).cuda()  # b is not aligned
     expected = {"difference": a - b, "positive": (a - b).relu()}
     names = [spec.name for spec in module.engine.outputs]
     for _ in range(4):
@@ -42,7 +45,7 @@ def test_inputs_and_outputs_go_by_position_or_by_name(stack, torch):
 
 def test_tensors_as_models_make_them(stack, torch):
     module = module_of(stack, models.relu(), batches(0, 4, 8))
-    x = torch.randn(3, 3, device="cuda")
+    x = torch.randn(3, 3).cuda()
     for given in [x, x.T, x.half(), torch.nn.Parameter(x), x[:0], x[1:]] * 3:
         assert torch.equal(module(given), given.float().relu())
     for bad, message in [((x.cpu(),), "Move it"), ((x.double(),), "float64"), ((x, x), "once")]:
@@ -51,7 +54,7 @@ def test_tensors_as_models_make_them(stack, torch):
 
 
 def test_bfloat16_and_shape_tensors(stack, torch):
-    x = torch.randn(4, device="cuda").bfloat16()
+    x = torch.randn(4).cuda().bfloat16()
     assert torch.equal(module_of(stack, models.cast(T.BFLOAT16, T.FLOAT))(x), x.float())
     assert torch.equal(module_of(stack, models.cast(T.FLOAT, T.BFLOAT16))(x), x)
     module = module_of(stack, models.expand(), {"to": ((1, 2), (2, 3), (4, 5))})
@@ -109,7 +112,7 @@ def test_inside_a_torch_graph(stack, torch, warm, request):
 def test_under_torch_compile(stack, torch):
     module = module_of(stack, models.relu((2, 3)))
     compiled = torch.compile(lambda x: module(x * 2) + 1, backend="eager")
-    for x in torch.randn(4, 2, 3, device="cuda"):
+    for x in torch.randn(4, 2, 3).cuda():
         assert torch.equal(compiled(x), (x * 2).relu() + 1)
 
 

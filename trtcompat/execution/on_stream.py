@@ -196,8 +196,9 @@ def _record(
         if not driver.is_capture_spoilt(stream):
             raise
         raise ExecutionError(
-            "CUDA has given up the graph that is being captured. TensorRT-RTX causes that when an "
-            "engine first runs, so call it a few times with these shapes before the capture."
+            "CUDA has given up the graph that is being captured. TensorRT-RTX causes that when a "
+            "dynamic engine is new to a shape, so build it for this one shape and call it once "
+            "before the capture."
         ) from error
     runner.activation.leave()
 
