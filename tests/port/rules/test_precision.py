@@ -1,7 +1,7 @@
 import pytest
 
 from tests.port.projects import command
-from tests.port.support import IMPORTS, PARSED, port, reports, run_on, same_results, snippet
+from tests.port.support import IMPORTS, PARSED, check, port, reports, run_on, same_results, snippet
 from tests.support import models
 from trtcompat.builder.int8.cache import read_cache
 
@@ -130,3 +130,9 @@ def test_request_and_build_in_different_files(project):
     assert made.port("main.py") == made.port() == 0
     assert "trtcompat.precision.build_serialized_network" in made["main.py"]
     assert made.run("11.4") == ["FLOAT", "FLOAT"]
+
+
+def test_a_precision_that_polygraphy_would_set_is_reported():
+    code = "from polygraphy.backend.trt import CreateConfig\nCreateConfig(fp16=half, int8=False)\n"
+    assert [found.code for found in check(code, IMPORTS, target=11)] == ["TRT207"]
+    assert not check(code, IMPORTS, target=10)

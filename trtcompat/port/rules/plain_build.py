@@ -16,6 +16,8 @@ rule = Rule("TRT207", "plain-build", "A build that has to keep a precision, a ty
 _OLD_BUILDS = ("Builder.build_engine", "Builder.build_cuda_engine")
 _HELP = f"Build with `{LIBRARY_BUILD}`."
 _ORDER_HELP = "Mark them in that order before the build."
+_PRECISIONS = ("fp16", "bf16", "int8")
+_POLYGRAPHY_HELP = f"Ask `trtcompat.precision.of(config)` for it, and build with `{LIBRARY_BUILD}`."
 
 
 @rule.tells
@@ -65,6 +67,18 @@ def waiting_requests(module: Module) -> Iterator[Finding]:
     if requests and module.facts[Fact.BUILD_IS_LEFT_OUT]:
         message = f"The build in {module.facts[Fact.BUILD_IS_LEFT_OUT]} does not heed this yet"
         yield rule.found(requests[0], message, "Port that file too.", Remedy.REVIEW)
+
+
+@rule.inspects
+def polygraphy_requests(module: Module) -> Iterator[Finding]:
+    """It sets the flags on the program's behalf."""
+    for call in module.flow.calls_named("CreateConfig", "create_config"):
+        is_polygraphy = module.types.path(call.func).startswith("polygraphy.")
+        if is_polygraphy and module.lacks("BuilderFlag", "FP16") and not module.is_guarded(call):
+            for keyword in call.keywords:
+                if keyword.arg in _PRECISIONS and module.constants.get(keyword.value) is not False:
+                    message = f"Polygraphy's `{keyword.arg}` sets a flag that TensorRT 11 removed"
+                    yield rule.found(keyword.value, message, _POLYGRAPHY_HELP, Remedy.PERSON)
 
 
 def _unmet(module: Module, build: Build, needs: _builds.Needs) -> Iterator[str]:
