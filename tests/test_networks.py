@@ -2,8 +2,10 @@ import numpy as np
 import pytest
 
 import trtcompat
+from tests.support.models import T, node, onnx_model
 from trtcompat import networks
 from trtcompat.backends.library import find_tensorrt, library_of
+from trtcompat.builder import build_plan
 from trtcompat.builder.editor import NetworkEditor
 from trtcompat.builder.flow import live_layers
 from trtcompat.errors import BuildError, InputError
@@ -59,6 +61,21 @@ def test_a_power_after_a_convolution_is_computed(trt):
     for name in ("first", "second"):
         expected = (expected * 0.5 - 1) ** power[:, None, None]
         np.testing.assert_allclose(found[name], expected, rtol=2e-2, atol=2e-2)
+
+
+@pytest.mark.real_builder
+@pytest.mark.parametrize("to", [T.FLOAT, T.FLOAT16, T.BFLOAT16])
+def test_a_models_power_between_convolutions_builds_in_any_type(to):
+    nodes = [
+        node("Conv", ["x", "w"], ["a"]),
+        *(node("Cast", [name], [f"typed {name}"], to=to) for name in ("a", "four")),
+        node("Pow", ["typed a", "typed four"], ["raised"]),
+        node("Cast", ["raised"], ["b"], to=T.FLOAT),
+        node("Conv", ["b", "w"], ["y"]),
+    ]
+    ends = [("x", T.FLOAT, X.shape)], [("y", T.FLOAT, X.shape)]
+    model = onnx_model(nodes, *ends, 17, w=KERNEL[..., None, None], four=np.float32(4))
+    assert build_plan(find_tensorrt("tensorrt_rtx"), model).nbytes
 
 
 @pytest.mark.real_builder

@@ -76,10 +76,17 @@ def _power(mender: Mender, layer: Layer) -> None:
     known, source = mender.constant_values(layer.inputs[1]), mender.producers.get(layer.inputs[0])
     if known is not None and ((known % 1).all() or known.ravel().tolist() in ([2], [3])):
         return
-    is_mended = source and source.kind == "UNARY" and mender.settings(source).op.name == "ABS"
-    base, power = mender.input(layer), mender.input(layer, 1)
-    if not is_mended and base.dtype.kind not in "iu":
-        mender.replace(layer, *_raised(mender, base, power))
+    if source and source.kind == "UNARY" and mender.settings(source).op.name == "ABS":
+        return  # never negative, as after this edit
+    editor = mender.editor
+    dtype = editor.unpatched(layer.inputs[0]).dtype
+    if dtype.name in ("FLOAT", "HALF"):
+        mender.replace(layer, *_raised(mender, mender.input(layer), mender.input(layer, 1)))
+    elif dtype.name == "BF16":  # in FP32, since NumPy cannot hold its constants
+        operands = (mender.ops.value(editor.cast(x, editor.types.FLOAT)) for x in layer.inputs)
+        twin, result = _raised(mender, *operands)
+        narrowed = Value(mender.ops, editor.cast(result.handle, dtype), result.dtype)
+        mender.replace(layer, twin, narrowed)
 
 
 def _raised(mender: Mender, base: Value, power: Value) -> tuple[native.Layer, Value]:
