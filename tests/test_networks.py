@@ -63,19 +63,33 @@ def test_a_power_after_a_convolution_is_computed(trt):
         np.testing.assert_allclose(found[name], expected, rtol=2e-2, atol=2e-2)
 
 
-@pytest.mark.real_builder
-@pytest.mark.parametrize("to", [T.FLOAT, T.FLOAT16, T.BFLOAT16])
-def test_a_models_power_between_convolutions_builds_in_any_type(to):
+def power_between_convolutions(to, exponent):
     nodes = [
         node("Conv", ["x", "w"], ["a"]),
-        *(node("Cast", [name], [f"typed {name}"], to=to) for name in ("a", "four")),
-        node("Pow", ["typed a", "typed four"], ["raised"]),
+        *(node("Cast", [name], [f"typed {name}"], to=to) for name in ("a", "exponent")),
+        node("Pow", ["typed a", "typed exponent"], ["raised"]),
         node("Cast", ["raised"], ["b"], to=T.FLOAT),
         node("Conv", ["b", "w"], ["y"]),
     ]
     ends = [("x", T.FLOAT, X.shape)], [("y", T.FLOAT, X.shape)]
-    model = onnx_model(nodes, *ends, 17, w=KERNEL[..., None, None], four=np.float32(4))
-    assert build_plan(find_tensorrt("tensorrt_rtx"), model).nbytes
+    return onnx_model(nodes, *ends, 17, w=KERNEL[..., None, None], exponent=np.float32(exponent))
+
+
+@pytest.mark.real_builder
+@pytest.mark.parametrize("to", [T.FLOAT, T.FLOAT16, T.BFLOAT16])
+def test_a_models_power_between_convolutions_builds_in_any_type(to):
+    assert build_plan(find_tensorrt("tensorrt_rtx"), power_between_convolutions(to, 4)).nbytes
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("exponent", [0, 4, 5])
+@pytest.mark.parametrize("to", [T.FLOAT, T.FLOAT16, T.BFLOAT16])
+def test_a_models_power_between_convolutions_is_computed_in_any_type(trt, to, exponent):
+    if not library_of(trt).can.strongly_typed:
+        pytest.skip("the model chooses its own types")
+    x = np.round(X * 4) / 4  # exact in every type, and often zero
+    with trtcompat.build(power_between_convolutions(to, exponent)) as engine:
+        np.testing.assert_allclose(engine(x), x**exponent, rtol=2e-2, atol=1e-3)
 
 
 @pytest.mark.real_builder

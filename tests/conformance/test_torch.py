@@ -109,6 +109,19 @@ def test_inside_a_torch_graph(stack, torch, warm, request):
 
 
 @pytest.mark.gpu
+def test_a_static_engine_inside_a_torch_graph(stack, torch):
+    module = trtcompat.torch.EngineModule(stack.engine(models.relu((2, 3)), kernel_cache=False))
+    x, graph = torch.ones(2, 3, device="cuda"), torch.cuda.CUDAGraph()
+    module(x)
+    with torch.cuda.graph(graph):
+        y = module(x * 2) + module(-x)
+    for n in range(-2, 2):
+        x.fill_(n)
+        graph.replay()
+        assert y.unique().tolist() == [max(2 * n, -n)]
+
+
+@pytest.mark.gpu
 def test_under_torch_compile(stack, torch):
     module = module_of(stack, models.relu((2, 3)))
     compiled = torch.compile(lambda x: module(x * 2) + 1, backend="eager")
