@@ -137,7 +137,7 @@ def test_a_callers_graph_outlasts_calls_of_other_shapes(stack, streams):
     engine = stack.engine(models.relu(), batches(1, 4, 8), batches(1, 4, 8))
     fill = stack.engine(models.cast(T.FLOAT, T.FLOAT, (2, 3)))
     x, y = (on_device(stack, noise(2, 3)) for _ in range(2))
-    for _ in range(5 * stack.library.can.compiles_at_run_time):
+    if stack.library.can.compiles_at_run_time:
         engine(x)
     with capture(stack, streams[0]) as replay:
         with pytest.raises(trtcompat.InputError, match="array for every output"):
@@ -150,9 +150,31 @@ def test_a_callers_graph_outlasts_calls_of_other_shapes(stack, streams):
         assert_array_equal(y.numpy(), np.maximum(noise(2, 3, seed=seed), 0))
 
 
-@pytest.mark.simulated
+@pytest.mark.usefixtures("with_graphs")
+@pytest.mark.parametrize("own_runner", [False, True])
+def test_a_capture_takes_the_context_that_was_warmed_up(stack, streams, own_runner):
+    if stack.library.can.bindings:
+        pytest.skip("here the profile decides which context a call gets")
+    engine = stack.engine(models.relu(), batches(1, 4, 8))
+    other, x, y = (on_device(stack, noise(n, 3, seed=n)) for n in (5, 2, 2))
+    caller = engine.runner() if own_runner else engine
+    engine(other, stream=streams[0])
+    caller.run({"x": x}, stream=streams[1])
+    first, second = engine._pool._runners
+    with capture(stack, streams[0]) as replay:
+        caller.run({"x": x}, out={"y": y}, stream=streams[0])
+    assert runner_count(engine) == 2
+    assert (first.is_captured, second.is_captured) == (own_runner, not own_runner)
+    assert_array_equal(caller.run({"x": noise(7, 3)})["y"], np.maximum(noise(7, 3), 0))
+    engine.run({"x": -np.ones((2, 3), np.float32)}, out={"y": y})
+    replay[0]()
+    assert_array_equal(y.numpy(), np.maximum(noise(2, 3, seed=2), 0))
+
+
 @pytest.mark.usefixtures("with_graphs")
 def test_a_capture_that_tensorrt_spoils_is_explained(stack, streams, monkeypatch):
+    if not (stack.simulated or stack.library.can.compiles_at_run_time):
+        pytest.skip("this TensorRT spoils no capture")
     engine = stack.engine(models.relu((2, 3)))
     x, y = (on_device(stack, noise(2, 3)) for _ in range(2))
     loaded = engine._pool._loaded
@@ -162,7 +184,8 @@ def test_a_capture_that_tensorrt_spoils_is_explained(stack, streams, monkeypatch
         stack.provider.driver.api.cuCtxSynchronize()
         return create(lock)
 
-    monkeypatch.setattr(loaded, "create_context", spoil)
+    if stack.simulated:
+        monkeypatch.setattr(loaded, "create_context", spoil)
     ended = pytest.raises(trtcompat.ExecutionError, match="INVALIDATED")
     explained = pytest.raises(trtcompat.ExecutionError, match="before the capture")
     with ended, capture(stack, streams[0]), explained:

@@ -5,11 +5,13 @@ Random numbers come from the CPU: a capture that fails leaves torch's CUDA gener
 
 import copy
 import threading
+import time
 
 import numpy as np
 import pytest
 
 import trtcompat
+from benchmarks.models import resnet18
 from tests.support import models
 from tests.support.models import T, batches
 
@@ -21,11 +23,10 @@ def torch(stack):
     return pytest.importorskip("torch")
 
 
-def starts_during_a_capture(stack, request):
-    reason = "TensorRT-RTX 1.4 spoils a capture during which an engine first runs"
-    request.applymarker(
-        pytest.mark.xfail(stack.library.can.compiles_at_run_time, reason=reason, strict=False)
-    )
+def cold_capture(stack, torch, graph):
+    """A capture during which an engine starts. TensorRT-RTX would spoil it in the default mode."""
+    mode = "thread_local" if stack.library.can.compiles_at_run_time else "global"
+    return torch.cuda.graph(graph, capture_error_mode=mode)
 
 
 def module_of(stack, model, *profiles):
@@ -92,14 +93,12 @@ def test_it_follows_the_current_stream_and_does_not_wait(stack, torch, side):
 
 @pytest.mark.parametrize("warm", [False, True])
 @pytest.mark.gpu
-def test_inside_a_torch_graph(stack, torch, warm, request):
-    if not warm:
-        starts_during_a_capture(stack, request)
+def test_inside_a_torch_graph(stack, torch, warm):
     module = module_of(stack, models.linear(), batches(1, 4, 8))
     x, graph = torch.ones(2, 3, device="cuda"), torch.cuda.CUDAGraph()
-    for _ in range(5 * warm):
+    if warm:
         module(x)
-    with torch.cuda.graph(graph):
+    with torch.cuda.graph(graph) if warm else cold_capture(stack, torch, graph):
         y = module(x * 2) + module(x)
     for n in range(4):
         assert module(torch.ones(7, 3, device="cuda")).tolist() == [[2, 0]] * 7
@@ -108,17 +107,25 @@ def test_inside_a_torch_graph(stack, torch, warm, request):
         assert y.tolist() == [[6 * n, 0]] * 2
 
 
+@pytest.mark.parametrize("sizes", [[2], [1, 3, 2]], ids=["static", "dynamic"])
 @pytest.mark.gpu
-def test_a_static_engine_inside_a_torch_graph(stack, torch):
-    module = trtcompat.torch.EngineModule(stack.engine(models.relu((2, 3)), kernel_cache=False))
-    x, graph = torch.ones(2, 3, device="cuda"), torch.cuda.CUDAGraph()
-    module(x)
-    with torch.cuda.graph(graph):
-        y = module(x * 2) + module(-x)
-    for n in range(-2, 2):
-        x.fill_(n)
+def test_a_graph_for_each_batch_size_of_a_model_that_is_yet_to_be_compiled(stack, torch, sizes):
+    images = [(n, 3, 224, 224) for n in (1, 2, 4)]
+    model, profiles = (resnet18(2), []) if sizes == [2] else (resnet18(), [{"x": images}])
+    module = trtcompat.torch.EngineModule(stack.engine(model, *profiles, kernel_cache=False))
+    graphs = []
+    for n in sizes:
+        x, graph = torch.zeros(n, 3, 224, 224, device="cuda"), torch.cuda.CUDAGraph()
+        module(x)
+        with torch.cuda.graph(graph):
+            graphs.append((graph, x, module(x)))
+            time.sleep(0.3)  # for any work that the warm-up left to other threads
+    for graph, x, y in graphs:
+        given = models.noise(*x.shape)
+        x.copy_(torch.from_numpy(given))
         graph.replay()
-        assert y.unique().tolist() == [max(2 * n, -n)]
+        expected = models.reference(model, {"x": given})["y"]
+        assert np.linalg.norm(y.cpu().numpy() - expected) < 5e-3 * np.linalg.norm(expected)
 
 
 @pytest.mark.gpu
@@ -129,22 +136,29 @@ def test_under_torch_compile(stack, torch):
         assert torch.equal(compiled(x), (x * 2).relu() + 1)
 
 
+@pytest.mark.parametrize("warm", [False, True])
 @pytest.mark.gpu
-def test_our_calls_leave_another_threads_capture_whole(stack, torch, request):
-    starts_during_a_capture(stack, request)
+def test_our_calls_leave_another_threads_capture_whole(stack, torch, warm):
     plan, answers = stack.plan(models.relu(), batches(1, 4, 8)), []
     x, graph = torch.ones(3, device="cuda"), torch.cuda.CUDAGraph()
 
-    def work():
-        with trtcompat.load(plan, **stack.options) as engine:
-            for n in range(8):
-                y = engine(np.full((n + 1, 3), n, np.float32), on_device=True)
-                assert y.__cuda_array_interface__  # as if it were shared
-                answers.append(engine(y).max() + y.numpy().max())
+    def work(engine):
+        for n in range(8):
+            y = engine(np.full((n + 1, 3), n, np.float32), on_device=True)
+            assert y.__cuda_array_interface__  # as if it were shared
+            answers.append(engine(y).max() + y.numpy().max())
 
-    with torch.cuda.graph(graph):
+    def work_and_close():
+        with warmed or trtcompat.load(plan, **stack.options) as engine:
+            answers.clear()
+            work(engine)
+
+    warmed = trtcompat.load(plan, **stack.options) if warm else None
+    if warm:
+        work(warmed)
+    with torch.cuda.graph(graph) if warm else cold_capture(stack, torch, graph):
         y = x * 2
-        thread = threading.Thread(target=work)
+        thread = threading.Thread(target=work_and_close)
         thread.start()
         thread.join()
         y = y + 1

@@ -50,6 +50,9 @@ class KernelCache:
                 if kernels and not unpatched(cache).deserialize(kernels):
                     self._stored = b""
             unpatched(config).set_runtime_cache(cache)
+            # Compiling allocates. Left to the background, it would spoil the caller's next capture.
+            strategies = self._library.trt.DynamicShapesKernelSpecializationStrategy
+            unpatched(config).dynamic_shapes_kernel_specialization_strategy = strategies.EAGER
             self._caches.append((config, cache))
         return self._caches[-1][0]
 

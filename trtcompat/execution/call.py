@@ -23,7 +23,7 @@ _SIGNATURES_KEPT = 4096
 class Signature:
     """One combination of input shapes that was found valid. Compared by identity."""
 
-    __slots__ = ("outputs", "profiles", "shapes", "values")
+    __slots__ = ("__weakref__", "outputs", "profiles", "shapes", "values")
 
     def __init__(
         self, shapes: dict[str, Shape], values: dict[str, Shape], profiles: tuple[int, ...]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import weakref
 from typing import Any, Callable, ContextManager, Sequence
 
 from trtcompat.backends.callbacks import LEAST_ROOM_FOR_INDICES, output_allocator
@@ -42,6 +43,7 @@ class ExecutionContext:
         self._allocators: dict[int, Any] = {}
         self._data_sized: dict[int, Shape] = {}
         self.signature: Signature | None = None
+        self.has_run: weakref.WeakSet[Signature] = weakref.WeakSet()
 
     def forget(self) -> None:
         """Assume nothing about TensorRT's state, as after a call that was cut short."""
@@ -147,6 +149,8 @@ class ExecutionContext:
     def enqueue(self, stream: int = 0) -> None:
         if not self._adapter.enqueue(stream or self._stream):
             raise self._failure("run the engine")
+        if self.signature is not None:
+            self.has_run.add(self.signature)
 
     def profiled(self, profiler: Any) -> Callable[[], None]:
         """A stand-in for `enqueue` that times each layer. The stream must be idle."""

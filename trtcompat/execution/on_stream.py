@@ -86,13 +86,17 @@ class StreamCalls:
         driver = self._provider.driver
         assert driver is not None
         capture = driver.capture_on(stream)
-        if capture is not None:
-            holder = weakref.ref(
-                self._captures.setdefault((capture, stream, signature), _Capture())
-            )
-        step = _enqueue if capture is None else _record
-        action = functools.partial(step, driver, signature, addresses, stream)
-        return dispatch.on_a_runner(self._pool, action, signature, holder, stream)
+        if capture is None:
+            enqueue = functools.partial(_enqueue, driver, signature, addresses, stream)
+            return dispatch.on_a_runner(self._pool, enqueue, signature, holder, stream)
+        key = capture, stream, signature
+        if key not in self._captures:
+            # A warm context, whatever its stream: TensorRT-RTX's threads allocate for a new one
+            # and for a new shape, which spoils a capture in CUDA's default mode.
+            self._captures[key] = _Capture()
+            self._pool.hand_over(holder, weakref.ref(self._captures[key]), signature)
+        record = functools.partial(_record, driver, signature, addresses, stream)
+        return dispatch.on_a_runner(self._pool, record, signature, weakref.ref(self._captures[key]))
 
     def _target(self, call: Call, tensor: Tensor, shape: Shape, capturing: bool) -> DeviceView:
         target = call.targets.get(tensor.name)
@@ -196,9 +200,9 @@ def _record(
         if not driver.is_capture_spoilt(stream):
             raise
         raise ExecutionError(
-            "CUDA has given up the graph that is being captured. TensorRT-RTX causes that when a "
-            "dynamic engine is new to a shape, so build it for this one shape and call it once "
-            "before the capture."
+            "CUDA has given up the graph that is being captured. TensorRT-RTX causes that when it "
+            "compiles kernels. Call the engine with these shapes before the capture, or capture "
+            'in thread-local mode: torch.cuda.graph(graph, capture_error_mode="thread_local").'
         ) from error
     runner.activation.leave()
 

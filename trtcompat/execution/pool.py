@@ -21,6 +21,7 @@ from trtcompat.cuda.host import leak
 from trtcompat.cuda.primary_context import FORKED
 from trtcompat.cuda.provider import Provider
 from trtcompat.errors import ExecutionError, OutOfMemoryError
+from trtcompat.execution.call import Signature
 from trtcompat.execution.graphs import GraphPolicy
 from trtcompat.execution.runner import PooledRunner
 from trtcompat.locks import Lock
@@ -154,6 +155,15 @@ class RunnerPool:
                 with self._provider.context.active():
                     runner.close()
                 self._runners = tuple(other for other in self._runners if other is not runner)
+
+    def hand_over(self, giver: Holder, taker: Holder, signature: Signature) -> None:
+        """Let `taker` hold a runner that has run the signature: the giver's, or one not held."""
+        with self._turnstile:
+            given = [r for r in self._runners if giver is not None and r.holder is giver]
+            for runner in given + self._unheld():
+                if signature in runner.context.has_run:
+                    runner.holder = taker
+                    return
 
     def dismiss(self, holder: Holder) -> None:
         """End a user's hold on a runner."""
