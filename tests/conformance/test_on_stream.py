@@ -1,6 +1,7 @@
 """Calls that are queued on the caller's stream, and arrays that an engine updates in place."""
 
 import contextlib
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from tests.support.models import T, batches, noise
 from tests.support.stack import graph_launches, runner_count
 
 pytestmark = pytest.mark.versions("8.5", "11.4")
+GLOBAL, THREAD_LOCAL = range(2)
 
 
 @pytest.fixture
@@ -31,11 +33,11 @@ def on_device(stack, array):
 
 
 @contextlib.contextmanager
-def capture(stack, stream):
+def capture(stack, stream, mode=GLOBAL):
     """Records as torch does, and gives a list that then holds the way to run the graph."""
     api, check, replay = stack.provider.driver.api, stack.provider.driver.check, []
     with stack.provider.context.active():
-        check(api.cuStreamBeginCapture(stream, api.CUstreamCaptureMode(0)), "capturing")
+        check(api.cuStreamBeginCapture(stream, api.CUstreamCaptureMode(mode)), "capturing")
     try:
         yield replay
     finally:
@@ -192,6 +194,36 @@ def test_a_capture_that_tensorrt_spoils_is_explained(stack, streams, monkeypatch
         engine(x, out=y, stream=streams[0])
     monkeypatch.undo()
     assert_array_equal(engine(x), np.maximum(noise(2, 3), 0))
+
+
+def share_and_feed_back(engine):
+    for n in range(8):
+        y = engine(np.full((n + 1, 3), n, np.float32), on_device=True)
+        assert y.__cuda_array_interface__  # as if it were shared
+        assert engine(y).max() == y.numpy().max() == n
+
+
+@pytest.mark.usefixtures("with_graphs")
+def test_our_calls_leave_another_threads_capture_whole(stack, streams):
+    engine = stack.engine(models.relu(), batches(1, 4, 8), cuda_graphs=True)
+    share_and_feed_back(engine)
+    with ThreadPoolExecutor(1) as thread, capture(stack, streams[0]) as replay:
+        list(thread.map(share_and_feed_back, [engine] * 3))
+    assert replay
+
+
+@pytest.mark.usefixtures("with_graphs")
+def test_loading_and_closing_leave_another_threads_capture_whole(stack, streams):
+    plan = stack.plan(models.relu(), batches(1, 4, 8))
+    mode = THREAD_LOCAL if stack.library.can.compiles_at_run_time else GLOBAL
+
+    def work():
+        with trtcompat.load(plan, **stack.options) as engine:
+            share_and_feed_back(engine)
+
+    with ThreadPoolExecutor(1) as thread, capture(stack, streams[0], mode) as replay:
+        thread.submit(work).result()
+    assert replay
 
 
 def test_a_cache_that_is_updated_in_place(stack, streams):

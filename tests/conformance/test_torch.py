@@ -4,7 +4,6 @@ Random numbers come from the CPU: a capture that fails leaves torch's CUDA gener
 """
 
 import copy
-import threading
 import time
 
 import numpy as np
@@ -21,12 +20,6 @@ pytestmark = [pytest.mark.versions("11.4"), pytest.mark.slow]
 @pytest.fixture
 def torch(stack):
     return pytest.importorskip("torch")
-
-
-def cold_capture(stack, torch, graph):
-    """A capture during which an engine starts. TensorRT-RTX would spoil it in the default mode."""
-    mode = "thread_local" if stack.library.can.compiles_at_run_time else "global"
-    return torch.cuda.graph(graph, capture_error_mode=mode)
 
 
 def module_of(stack, model, *profiles):
@@ -98,7 +91,8 @@ def test_inside_a_torch_graph(stack, torch, warm):
     x, graph = torch.ones(2, 3, device="cuda"), torch.cuda.CUDAGraph()
     if warm:
         module(x)
-    with torch.cuda.graph(graph) if warm else cold_capture(stack, torch, graph):
+    would_spoil = stack.library.can.compiles_at_run_time and not warm
+    with torch.cuda.graph(graph, capture_error_mode="thread_local" if would_spoil else "global"):
         y = module(x * 2) + module(x)
     for n in range(4):
         assert module(torch.ones(7, 3, device="cuda")).tolist() == [[2, 0]] * 7
@@ -134,33 +128,3 @@ def test_under_torch_compile(stack, torch):
     compiled = torch.compile(lambda x: module(x * 2) + 1, backend="eager")
     for x in torch.randn(4, 2, 3).cuda():
         assert torch.equal(compiled(x), (x * 2).relu() + 1)
-
-
-@pytest.mark.parametrize("warm", [False, True])
-@pytest.mark.gpu
-def test_our_calls_leave_another_threads_capture_whole(stack, torch, warm):
-    plan, answers = stack.plan(models.relu(), batches(1, 4, 8)), []
-    x, graph = torch.ones(3, device="cuda"), torch.cuda.CUDAGraph()
-
-    def work(engine):
-        for n in range(8):
-            y = engine(np.full((n + 1, 3), n, np.float32), on_device=True)
-            assert y.__cuda_array_interface__  # as if it were shared
-            answers.append(engine(y).max() + y.numpy().max())
-
-    def work_and_close():
-        with warmed or trtcompat.load(plan, **stack.options) as engine:
-            answers.clear()
-            work(engine)
-
-    warmed = trtcompat.load(plan, **stack.options) if warm else None
-    if warm:
-        work(warmed)
-    with torch.cuda.graph(graph) if warm else cold_capture(stack, torch, graph):
-        y = x * 2
-        thread = threading.Thread(target=work_and_close)
-        thread.start()
-        thread.join()
-        y = y + 1
-    graph.replay()
-    assert (y.tolist(), answers) == ([3] * 3, list(range(0, 16, 2)))
