@@ -1,7 +1,7 @@
 """Every layer of TensorRT 8.5, with every setting that changes its values.
 
 `CASES` names the networks, `answers` runs some on a `tensorrt` module, and `difference` holds an
-answer to the one in `recording()`, which real TensorRT 8.5.3 gave for most.
+answer to the one in `recording()`, which real TensorRT 8.5.3 gave.
 `python -m tests.oracle.sweep` runs them all.
 """
 

@@ -8,9 +8,8 @@ import sys
 import threading
 from pathlib import Path
 
-from tests.oracle.sweep import CASES, answers_of, comparing
+from tests.oracle.sweep import CASES, comparing
 from tests.oracle.sweep.workers import sweep
-from trtcompat.testing import simulate
 
 
 def main():
@@ -23,32 +22,15 @@ def main():
     names = [name for name in CASES if re.search(options.match, name)]
     if options.record:
         return comparing.record(_answers(names, options.log, options.processes))
-    references = _references(names)
-    wanted = [name for answers in references.values() for name in answers]
-    found, is_wrong = _answers(wanted, options.log, options.processes), False
-    for source, answers in references.items():
-        tally = collections.Counter()
-        for name, expected in answers.items():
-            word, why = comparing.verdict(name, found[name], expected)
-            tally[word] += 1
-            if word != "same":
-                print(f"{word}: {name}: {why[:300]}")
-        print(f"Against {source}:", ", ".join(f"{n} {word}" for word, n in tally.most_common()))
-        is_wrong = is_wrong or "wrong" in tally
-    return int(is_wrong)
-
-
-def _references(names):
-    """The answers that have outputs. The simulator gives those that were never recorded."""
-    recorded = {
-        name: comparing.recording()[name] for name in names if name in comparing.recording()
-    }
-    with simulate("8.5") as trt:
-        simulated = answers_of(trt, [name for name in names if name not in recorded])
-    return {
-        source: {name: answer for name, answer in answers.items() if "outputs" in answer}
-        for source, answers in [("TensorRT 8.5.3", recorded), ("the simulator", simulated)]
-    }
+    wanted = [name for name in comparing.computed() if name in names]
+    found, tally = _answers(wanted, options.log, options.processes), collections.Counter()
+    for name in wanted:
+        word, why = comparing.verdict(name, found[name])
+        tally[word] += 1
+        if word != "same":
+            print(f"{word}: {name}: {why[:300]}")
+    print("Against TensorRT 8.5.3:", ", ".join(f"{n} {word}" for word, n in tally.most_common()))
+    return int("wrong" in tally)
 
 
 def _answers(names, path, processes):

@@ -60,9 +60,9 @@ def record(answers):
     RECORDING.write_bytes(lzma.compress(text.encode()))
 
 
-def verdict(name, answer, expected=None):
+def verdict(name, answer):
     """A word or two, of which only "wrong" is a failure, and how the answer differs."""
-    why = difference(expected or recording()[name], answer)
+    why = difference(recording()[name], answer)
     if why is None:
         return "same", ""
     if "NotSimulatedError" in why:

@@ -49,6 +49,11 @@ def shimmed(without_bindings, written_for):
     return written_for(8, packages=["tests"])
 
 
+def test_every_case_is_recorded():
+    """On TensorRT 8.5.3: python -m tests.oracle.sweep --record --match NAME answers.jsonl"""
+    assert CASES.keys() == recording().keys()
+
+
 @pytest.mark.slow
 @pytest.mark.versions("11.4")
 def test_a_sample(shimmed):
