@@ -65,6 +65,16 @@ OLD = "import tensorrt as trt  # é\ndef f(engine):\n    return engine.get_bindi
             "shape = engine.get_tensor_shape(name)\n",
         ),
         (
+            "for b in engine:\n    i = engine.get_binding_index(str(b))\n"
+            "    g(engine.get_binding_name(i), engine.get_binding_shape(i))\n",
+            "for b in engine:\n    g(b, engine.get_tensor_shape(b))\n",
+        ),
+        (
+            "for b in engine:\n    i = engine.get_binding_index(b)\n"
+            "    b = engine.get_binding_name(i)\n    g(b)\n",
+            "for b in engine:\n    g(b)\n",
+        ),
+        (
             "def f(i):\n    n = engine.get_binding_name(i)\n    g(engine.get_binding_index(n))\n",
             "def f(i):\n    n = engine.get_tensor_name(i)\n    g(i)\n",
         ),

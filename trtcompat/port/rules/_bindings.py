@@ -96,9 +96,12 @@ def _is_unchanged(module: Module, variable: ast.expr, later: ast.expr) -> bool:
 
 
 def _argument_of_lookup(module: Module, index: ast.expr) -> ast.expr | None:
-    if isinstance(index, ast.Call) and _engine_asked(module, index, "get_binding_index"):
-        return syntax.argument(index, 0, "name")
-    return None
+    if not (isinstance(index, ast.Call) and _engine_asked(module, index, "get_binding_index")):
+        return None
+    name = syntax.argument(index, 0, "name")
+    if isinstance(name, ast.Call) and last_name(name.func) == "str" and len(name.args) == 1:
+        return name.args[0] if module.types.kinds(name.args[0]) == kinds.NAME else name
+    return name
 
 
 def index_named(fix: Fix, engine: ast.expr, name: ast.expr) -> str | None:

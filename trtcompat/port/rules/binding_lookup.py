@@ -20,6 +20,7 @@ from trtcompat.port.writing.helpers import Helper
 
 rule = Rule("TRT102", "binding-lookup", "Counting bindings, or finding one's name or index")
 
+_NAME_OF = "ICudaEngine.get_binding_name"
 _NAME_OR_INDEX = Helper(
     '''
     def _name_or_index(engine, key):
@@ -50,7 +51,7 @@ def length(use: Use, fix: Fix) -> None:
         fix.replace(use.node, f"{fix.copy(engine)}.num_io_tensors")
 
 
-@rule.rewrites("ICudaEngine.get_binding_name")
+@rule.rewrites(_NAME_OF)
 def name(use: Use, fix: Fix) -> None:
     method = syntax.member(use, fix)
     call = fix.module.tree.call_of(method)
@@ -99,12 +100,14 @@ def _only_stands_for_name(fix: Fix, lookup: ast.Call) -> bool:
 
 
 def _become_names(module: Module) -> set[ast.expr]:
+    takers = [(binding_getter.rule, binding_getter.BY_FIRST_ARGUMENT), (rule, [_NAME_OF])]
     return {
         call.args[0]
-        for use in module.uses_of(*binding_getter.BY_FIRST_ARGUMENT)
+        for rewriter, methods in takers
+        for use in module.uses_of(*methods)
         for call in [module.tree.call_of(use.node)]
         if call and call.args and not use.mixed
-        if not module.is_ignored(use.node, binding_getter.rule.labels)
+        if not module.is_ignored(use.node, rewriter.labels)
     }
 
 
