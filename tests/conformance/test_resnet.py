@@ -4,10 +4,10 @@ import functools
 import os
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 from benchmarks import models as benchmark_models
+from tests.builder.models import relative_error
 from tests.support import models
 from tests.support.stack import graph_launches
 
@@ -20,10 +20,6 @@ def resnet():
     model = Path(path).read_bytes() if path else benchmark_models.resnet18()
     images = models.noise(16, 3, 224, 224)
     return model, images, models.reference(model, {"x": images})["y"]
-
-
-def relative_error(actual, expected):
-    return np.linalg.norm(actual - expected) / np.linalg.norm(expected)
 
 
 @pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 5e-3), ("fp16", 2e-2)])

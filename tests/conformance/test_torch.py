@@ -6,11 +6,11 @@ Random numbers come from the CPU: a capture that fails leaves torch's CUDA gener
 import copy
 import time
 
-import numpy as np
 import pytest
 
 import trtcompat
 from benchmarks.models import resnet18
+from tests.builder.models import relative_error
 from tests.support import models
 from tests.support.models import T, batches
 
@@ -119,7 +119,7 @@ def test_a_graph_for_each_batch_size_of_a_model_that_is_yet_to_be_compiled(stack
         x.copy_(torch.from_numpy(given))
         graph.replay()
         expected = models.reference(model, {"x": given})["y"]
-        assert np.linalg.norm(y.cpu().numpy() - expected) < 5e-3 * np.linalg.norm(expected)
+        assert relative_error(y.cpu().numpy(), expected) < 5e-3
 
 
 @pytest.mark.gpu

@@ -159,8 +159,7 @@ class RunnerPool:
     def hand_over(self, giver: Holder, taker: Holder, signature: Signature) -> None:
         """Let `taker` hold a runner that has run the signature: the giver's, or one not held."""
         with self._turnstile:
-            given = [r for r in self._runners if giver is not None and r.holder is giver]
-            for runner in given + self._unheld():
+            for runner in self._held_by(giver) + self._unheld():
                 if signature in runner.context.has_run:
                     runner.holder = taker
                     return
@@ -230,6 +229,9 @@ class RunnerPool:
                     self.blocks.close()
                     loaded.close()
 
+    def _held_by(self, holder: Holder) -> list[PooledRunner]:
+        return [each for each in self._runners if holder is not None and each.holder is holder]
+
     def _unheld(self) -> list[PooledRunner]:
         return [
             runner for runner in self._runners if runner.holder is None or runner.holder() is None
@@ -239,7 +241,7 @@ class RunnerPool:
         self, ticket: Ticket, profiles: Sequence[int], holder: Holder, stream: int
     ) -> PooledRunner | None:
         """Runs in the turnstile, so that only one thread assigns profiles."""
-        own = [runner for runner in self._runners if holder is not None and runner.holder is holder]
+        own = self._held_by(holder)
         usable = own + self._unheld()
         if self._exclusive:
             held = {runner.profile for runner in self._runners if runner not in usable}
