@@ -54,3 +54,13 @@ def stack(request):
 def with_graphs(stack):
     if stack.provider.driver is None:
         pytest.skip("simulated pycuda has no driver to capture with")
+
+
+@pytest.fixture
+def streams(stack):
+    with stack.provider.context.active():
+        made = [stack.provider.create_stream() for _ in range(2)]
+    yield [stream.handle for stream in made]
+    with stack.provider.context.active():
+        for stream in made:
+            stream.close()

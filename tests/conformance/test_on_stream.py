@@ -1,6 +1,5 @@
 """Calls that are queued on the caller's stream, and arrays that an engine updates in place."""
 
-import contextlib
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -9,50 +8,17 @@ from numpy.testing import assert_array_equal
 
 import trtcompat
 from tests.support import models
+from tests.support.captures import GLOBAL, THREAD_LOCAL, capture
 from tests.support.models import T, batches, noise
 from tests.support.stack import graph_launches, runner_count
 
 pytestmark = pytest.mark.versions("8.5", "11.4")
-GLOBAL, THREAD_LOCAL = range(2)
-
-
-@pytest.fixture
-def streams(stack):
-    with stack.provider.context.active():
-        made = [stack.provider.create_stream() for _ in range(2)]
-    yield [stream.handle for stream in made]
-    with stack.provider.context.active():
-        for stream in made:
-            stream.close()
 
 
 def on_device(stack, array):
     element = models.helper.np_dtype_to_tensor_dtype(array.dtype)
     engine = stack.engine(models.cast(element, element, array.shape))
     return engine(array, on_device=True)
-
-
-@contextlib.contextmanager
-def capture(stack, stream, mode=GLOBAL):
-    """Records as torch does, and gives a list that then holds the way to run the graph."""
-    api, check, replay = stack.provider.driver.api, stack.provider.driver.check, []
-    with stack.provider.context.active():
-        check(api.cuStreamBeginCapture(stream, api.CUstreamCaptureMode(mode)), "capturing")
-    try:
-        yield replay
-    finally:
-        with stack.provider.context.active():
-            recording = check(api.cuStreamEndCapture(stream), "capturing")
-    instantiate = getattr(api, "cuGraphInstantiateWithFlags", None) or api.cuGraphInstantiate
-    with stack.provider.context.active():
-        graph = check(instantiate(recording, 0), "capturing")
-
-    def launch():
-        with stack.provider.context.active():
-            check(api.cuGraphLaunch(graph, stream), "replaying")
-            stack.provider.synchronize()
-
-    replay.append(launch)
 
 
 @pytest.mark.parametrize("max_runners", [1, 4])

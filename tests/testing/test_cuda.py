@@ -145,6 +145,26 @@ def test_a_blocking_call_spoils_a_capture(cuda, driver, call):
     assert not driver.cuStreamSynchronize(stream.handle)[0]
 
 
+@pytest.mark.parametrize("call", ["cuStreamQuery", "cuStreamSynchronize"])
+def test_waiting_for_another_stream_spoils_a_capture(cuda, driver, call):
+    stream, idle = cuda.Stream(NON_BLOCKING), cuda.Stream(NON_BLOCKING)
+    begin_capture(driver, stream)
+    during, after = getattr(driver, call)(idle.handle), driver.cuStreamEndCapture(stream.handle)
+    assert during[0].name == "CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED"
+    assert after[0].name == "CUDA_ERROR_STREAM_CAPTURE_INVALIDATED"
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [(0, "CUDA_ERROR_STREAM_CAPTURE_IMPLICIT"), (NON_BLOCKING, "CUDA_SUCCESS")],
+)
+def test_the_legacy_stream_tells_of_a_blocking_streams_capture(cuda, driver, flags, expected):
+    stream = cuda.Stream(flags)
+    begin_capture(driver, stream)
+    during, after = driver.cuStreamIsCapturing(1), driver.cuStreamEndCapture(stream.handle)
+    assert (during[0].name, after[0].name) == (expected, "CUDA_SUCCESS")
+
+
 @pytest.mark.simulated
 def test_a_fault_can_be_injected_once(driver):
     current_machine().fail_next("cuMemAlloc", "OUT_OF_MEMORY")

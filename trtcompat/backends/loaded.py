@@ -65,7 +65,7 @@ class LoadedEngine:
         self._refuse_other_formats()
         varies = any(tensor.sets_shapes or -1 in tensor.shape for tensor in self.adapter.tensors)
         compiles = library.can.compiles_at_run_time
-        self._kernels = (
+        self.kernels = (
             KernelCache(library, engine, kernel_file, shared=not varies) if compiles else None
         )
         self.keeps_to_one_stream = (
@@ -95,12 +95,12 @@ class LoadedEngine:
         if len(self._adapters) == 1 or self.adapter.profile_count == 1:
             lock = contextlib.nullcontext()
         with lock:
-            config = () if self._kernels is None else (self._kernels.new_config(),)
+            config = () if self.kernels is None else (self.kernels.new_config(),)
             context = self._engine.create_execution_context(*config)
         if context is None:
             return None
-        if self._kernels is not None:
-            self._kernels.save(if_new=True)  # now, since a server is more often killed than closed
+        if self.kernels is not None:
+            self.kernels.save(if_new=True)  # now, since a server is more often killed than closed
         contexts = {api: adapter.adapt(context) for api, adapter in self._adapters.items()}
         api = self.adapter.api
         return BothApisContext(api, lock, **contexts) if len(contexts) > 1 else contexts[api]
@@ -118,9 +118,9 @@ class LoadedEngine:
 
     def close(self) -> None:
         """Destroy the engine now, while its CUDA context is current. Its contexts must be gone."""
-        if self._kernels is not None:
-            self._kernels.save()
-        self._kernels = self._engine = self.native = None
+        if self.kernels is not None:
+            self.kernels.save()
+        self.kernels = self._engine = self.native = None
         del self.adapter, self._adapters
 
 

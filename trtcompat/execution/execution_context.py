@@ -39,6 +39,7 @@ class ExecutionContext:
                 f"precision or another release of TensorRT.{quote(*errors)}"
             )
         self._adapter: ContextAdapter = adapter
+        self._kernels = loaded.kernels  # must outlive the context, which may outlive `loaded`
         self._addresses: dict[int, int] = {}
         self._allocators: dict[int, Any] = {}
         self._data_sized: dict[int, Shape] = {}
@@ -175,6 +176,7 @@ class ExecutionContext:
 
     def close(self) -> None:
         self._adapter.close()
+        self._kernels = None
 
 
 def _refused(signature: Signature, errors: list[str]) -> ShapesRefusedError:

@@ -17,6 +17,7 @@ from trtcompat.cuda.driver import CudaGraph, Event
 from trtcompat.cuda.provider import Provider
 from trtcompat.cuda.round_trip import RoundTrip
 from trtcompat.errors import ExecutionError, TrtCompatError
+from trtcompat.execution import teardown
 from trtcompat.execution.call import Call, Signature, Value
 from trtcompat.execution.execution_context import ExecutionContext
 from trtcompat.execution.graphs import GraphCache, GraphPolicy, Recorder
@@ -60,6 +61,9 @@ class PooledRunner:
         """A caller's CUDA graph holds the context, as it is now, for good."""
         self._provider = provider
         self._blocks = blocks
+        self._context_has_threads = loaded.library.can.compiles_at_run_time
+        if self._context_has_threads:
+            teardown.destroy_postponed()
         self.activation = provider.context.activation()
         self.stream = stream = provider.create_stream()
         try:
@@ -180,7 +184,10 @@ class PooledRunner:
             self.catch_up()
             self._drop_frames()
             self.graphs.close()
-        self.context.close()
+        if self._context_has_threads:
+            teardown.destroy_outside_captures(self._provider, self.context.close)
+        else:
+            self.context.close()
         self._input_slots = self._output_slots = []
         self.finished = None
         with contextlib.suppress(ExecutionError):

@@ -29,6 +29,7 @@ class Streams(Devices):
         return DRIVER["CUcontext"](self.machine.any_stream(hStream).context.handle)
 
     def cuStreamSynchronize(self, hStream: Any) -> None:
+        self.machine.refuse_while_capturing()
         self.machine.any_stream(hStream).synchronize()
 
     def cuStreamQuery(self, hStream: Any) -> None:
@@ -57,6 +58,7 @@ class Streams(Devices):
 
     def cuEventQuery(self, hEvent: SupportsInt) -> None:
         busy = self.machine.lookup(hEvent, Event).reached_at == []
+        self.machine.refuse_while_capturing()
         self.cuEventSynchronize(hEvent)
         if busy:
             raise CudaError("NOT_READY")
@@ -91,7 +93,10 @@ class Graphs(Devices):
         return self.cuStreamIsCapturing(hStream), handle, DRIVER["CUgraph"](handle)
 
     def cuStreamIsCapturing(self, hStream: Any) -> Any:
-        capture = self.machine.any_stream(hStream).capture
+        stream = self.machine.any_stream(hStream)
+        capture, context = stream.capture, stream.context
+        if stream is context.legacy and any(s.blocking and s.capture for s in context.streams):
+            raise CudaError("STREAM_CAPTURE_IMPLICIT")
         return DRIVER["CUstreamCaptureStatus"](0 if capture is None else 1 if capture.valid else 2)
 
     def cuStreamEndCapture(self, hStream: Any) -> Any:

@@ -33,6 +33,7 @@ class Machine:
         self.calls: collections.Counter[str] = collections.Counter()
         self.objects: dict[int, object] = {}  # by handle
         self.primaries: dict[int, Context] = {}
+        self._contexts: list[Context] = []
         self._thread = _ThreadState()
         self._handles = itertools.count(0x1000, 0x10)
         self._faults: dict[str, list[str]] = collections.defaultdict(list)
@@ -95,6 +96,7 @@ class Machine:
     def create_context(self, device: SupportsInt) -> Context:
         context = Context(self.check_device(device))
         context.handle = self.register(context)
+        self._contexts.append(context)
         return context
 
     def destroy_context(self, context: Context) -> None:
@@ -136,7 +138,8 @@ class Machine:
         return before
 
     def refuse_while_capturing(self) -> None:
-        for stream in self.context.streams:
+        """Whichever context the capture is in."""
+        for stream in (s for context in self._contexts if context.alive for s in context.streams):
             if stream.capture and stream.capture.forbids_unsafe_calls(self._thread.capture_mode):
                 raise stream.capture.invalidate()
 
