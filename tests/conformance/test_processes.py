@@ -7,6 +7,7 @@ import pytest
 
 import trtcompat
 from tests.support import models
+from tests.support.captures import can_capture_beside_threads
 from tests.support.models import batches
 
 pytestmark = [pytest.mark.versions("11.4"), pytest.mark.slow]
@@ -129,7 +130,7 @@ def test_beside_other_threads_a_graph_is_captured_only_on_a_green_stream(stack, 
             thread = threading.Thread(target=launches)
             thread.run() if way == "alone" else (thread.start(), thread.join())
     """
-    green = stack.provider.context.green_stream and stack.library.has("ICudaEngine.num_aux_streams")
+    green = can_capture_beside_threads(stack)
     counts = stack.python(script, tmp_path / "plan").stdout.split()
     assert counts == (["3", "8", "13"] if green else ["0", "4", "9"])
 

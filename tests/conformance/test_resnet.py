@@ -2,6 +2,7 @@
 
 import functools
 import os
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ import pytest
 from benchmarks import models as benchmark_models
 from tests.builder.models import relative_error
 from tests.support import models
+from tests.support.captures import can_capture_beside_threads, waits_for_the_device
 from tests.support.stack import graph_launches
 
 pytestmark = pytest.mark.gpu
@@ -33,3 +35,15 @@ def test_resnet_agrees_with_onnxruntime(stack, precision, tolerance):
         for (start, stop), outputs in zip(spans, results):
             assert relative_error(outputs["y"], expected[start:stop]) < tolerance
     assert graph_launches(engine) > 0
+
+
+def test_threads_get_graphs_and_disturb_no_wait_for_the_device(stack):
+    model, images, expected = resnet()
+    profile = models.batches(1, 1, 16, rest=(3, 224, 224))
+    engine = stack.load(stack.plan(model, profile, precision="fp16"), cuda_graphs=True)
+    spans = [slice(n % 15, n % 15 + 1 + n % 2) for n in range(120)]
+    with waits_for_the_device(stack) as statuses, ThreadPoolExecutor(4) as threads:
+        results = list(threads.map(engine, [images[span] for span in spans]))
+    assert statuses == {0}
+    assert max(relative_error(y, expected[span]) for y, span in zip(results, spans)) < 2e-2
+    assert graph_launches(engine) > 0 or not can_capture_beside_threads(stack)

@@ -10,6 +10,7 @@ from numpy.testing import assert_array_equal
 
 import trtcompat
 from tests.support import models
+from tests.support.captures import waits_for_the_device
 from tests.support.models import batches, noise
 from tests.support.stack import runner_count
 
@@ -56,21 +57,10 @@ def test_threads_get_their_own_answers(stack, profiles):
 @pytest.mark.usefixtures("with_graphs")
 def test_another_threads_wait_for_the_device_never_fails(stack):
     engine = stack.engine(models.relu(), batches(1, 4, 8), cuda_graphs=True)
-    driver, statuses, stop = stack.provider.driver, set(), threading.Event()
-
-    def wait():
-        with stack.provider.context.active():
-            while not stop.wait(0.0001):
-                statuses.add(int(driver.api.cuCtxSynchronize()[0]))
-
-    with ThreadPoolExecutor(1) as thread:
-        thread.submit(wait)
-        try:
-            for seed, n in enumerate(np.repeat(range(8, 0, -1), 5)):
-                x = noise(n, 3, seed=seed)
-                assert_array_equal(engine(x), np.maximum(x, 0))
-        finally:
-            stop.set()
+    with waits_for_the_device(stack) as statuses:
+        for seed, n in enumerate(np.repeat(range(8, 0, -1), 5)):
+            x = noise(n, 3, seed=seed)
+            assert_array_equal(engine(x), np.maximum(x, 0))
     assert statuses == {0}
 
 

@@ -1,6 +1,8 @@
-"""A CUDA graph capture of the caller's own."""
+"""A program's own CUDA work that must get on with ours: captures, and waits for the device."""
 
 import contextlib
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 GLOBAL, THREAD_LOCAL = range(2)
 
@@ -26,3 +28,25 @@ def capture(stack, stream, mode=GLOBAL):
             stack.provider.synchronize()
 
     replay.append(launch)
+
+
+@contextlib.contextmanager
+def waits_for_the_device(stack):
+    """Again and again in another thread. Gives the set of their statuses."""
+    statuses, stop = set(), threading.Event()
+
+    def wait():
+        with stack.provider.context.active():
+            while not stop.wait(0.0001):
+                statuses.add(int(stack.provider.driver.api.cuCtxSynchronize()[0]))
+
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(wait)
+        try:
+            yield statuses
+        finally:
+            stop.set()
+
+
+def can_capture_beside_threads(stack):
+    return stack.provider.context.green_stream and stack.library.has("ICudaEngine.num_aux_streams")

@@ -9,7 +9,7 @@ from typing import Callable, Iterator, NamedTuple
 
 from trtcompat.cuda.driver import Driver
 from trtcompat.cuda.failures import cuda_failed
-from trtcompat.cuda.green import create_green_stream
+from trtcompat.cuda.green import CaptureStream, create_green_stream
 from trtcompat.errors import ExecutionError
 from trtcompat.locks import Lock
 
@@ -117,7 +117,7 @@ class PrimaryContext:
         return not self._active
 
     @functools.cached_property
-    def green_stream(self) -> int | None:
+    def green_stream(self) -> CaptureStream | None:
         """Use it with `lock` held."""
         library = self._driver and self._driver.library
         return create_green_stream(library, self._device) if library else None

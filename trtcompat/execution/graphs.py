@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import logging
 import sys
 from typing import Callable, Hashable, Literal, NamedTuple, Union
@@ -11,6 +10,7 @@ from trtcompat.backends.loaded import LoadedEngine
 from trtcompat.backends.log import quote
 from trtcompat.cuda.copy_kernel import CopyKernel
 from trtcompat.cuda.driver import CudaGraph, Driver
+from trtcompat.cuda.green import CaptureStream
 from trtcompat.cuda.provider import Provider, Stream
 from trtcompat.errors import TrtCompatError
 from trtcompat.execution import staging
@@ -83,11 +83,11 @@ class GraphCache:
             with self._context.lock:
                 self._safe_stream()
 
-    def _safe_stream(self) -> int | None:
+    def _safe_stream(self) -> CaptureStream | None:
         """A device-wide wait fails during a capture on our own, and any thread may start one."""
         others = len(sys._current_frames().keys() - staging.worker_threads) - 1
         if not others or (self._beside_threads and self._context.is_quiet):
-            return self._stream.handle
+            return CaptureStream(self._stream.handle)
         return self._context.green_stream if self._keeps_to_one_stream else None
 
     def _capture(
@@ -102,11 +102,19 @@ class GraphCache:
                 self.kernel = CopyKernel(driver)
             except TrtCompatError as error:  # some containers lack the driver's compiler
                 _logger.info("Going on without the copy kernel. %s", error)
-        record = functools.partial(enqueue, Recorder(stream, driver, self.kernel))
+
+        def record() -> None:
+            try:
+                stream.enter()
+                enqueue(Recorder(stream.handle, driver, self.kernel))
+            finally:
+                stream.leave()
+
         try:
-            return driver.capture(stream, record, self._stream.raw)
+            return driver.capture(stream.handle, record, self._stream.raw)
         except BaseException:
-            driver.abandon_capture(stream)  # before another thread has the lock
+            stream.leave()  # in case Ctrl-C came just before
+            driver.abandon_capture(stream.handle)  # before another thread has the lock
             raise
 
     def clear(self) -> None:
