@@ -20,7 +20,9 @@ from trtcompat.locks import Lock
 
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 _HELPERS = min(5, _CORES - 1)
-_PART = 2 << 20  # with smaller parts, the threads mostly wait for the GIL
+_LEAST_PART = 2 << 20  # with smaller parts, the threads mostly wait for the GIL
+_MOST_PART = 4 << 20
+_PAGE = 4096
 _LEAST = 4 << 20
 
 worker_threads: set[int | None] = set()
@@ -32,12 +34,14 @@ class _Copy:
     def __init__(self, target: Array, source: Array) -> None:
         self._arrays: tuple[Array, ...] = target, source
         self._busy: dict[int, Lock] = {}
-        self.starts = iter(range(0, len(source), _PART))
+        share = -(-len(source) // (_HELPERS + 1))
+        self.part = min(max(share + -share % _PAGE, _LEAST_PART), _MOST_PART)
+        self.starts = iter(range(0, len(source), self.part))
         self.copied: SimpleQueue[int] = SimpleQueue()
 
     def copy_part(self, start: int) -> None:
         if arrays := self._arrays:
-            arrays[0][start : start + _PART] = arrays[1][start : start + _PART]
+            arrays[0][start : start + self.part] = arrays[1][start : start + self.part]
 
     def help(self) -> None:
         with self._busy.setdefault(threading.get_ident(), Lock()):
@@ -60,17 +64,17 @@ def pays(nbytes: int) -> bool:
 def upload_in_parts(stream: Stream, device: int, pinned: Array, source: Array) -> None:
     """Copy a C-contiguous array to pinned memory, and upload each part once it is there."""
     copy = _Copy(*(array.reshape(-1).view(np.uint8) for array in (pinned, source)))
-    host, nbytes, queue = pinned.ctypes.data, source.nbytes, _worker_queue()
+    host, nbytes, part = pinned.ctypes.data, source.nbytes, copy.part
     try:
-        for _ in range(min(_HELPERS, (nbytes - 1) // _PART)):
+        for queue in _worker_queues()[: (nbytes - 1) // part]:
             queue.put(copy)
-        for _ in range(0, nbytes, _PART):
+        for _ in range(0, nbytes, part):
             start = next(copy.starts, None) if copy.copied.empty() else None
             if start is None:
                 start = copy.copied.get()
             else:
                 copy.copy_part(start)
-            stream.upload(device + start, host + start, min(_PART, nbytes - start))
+            stream.upload(device + start, host + start, min(part, nbytes - start))
     except BaseException:
         copy.end(wait=True)  # after Ctrl-C, a late part would spoil the next call's input
         raise
@@ -78,15 +82,16 @@ def upload_in_parts(stream: Stream, device: int, pinned: Array, source: Array) -
 
 
 @functools.lru_cache(maxsize=None)
-def _worker_queue() -> SimpleQueue[_Copy]:
-    queue: SimpleQueue[_Copy] = SimpleQueue()
+def _worker_queues() -> list[SimpleQueue[_Copy]]:
+    """One for each helper: on a shared one, each would wake only after the one before it."""
 
-    def work() -> None:
+    def work(queue: SimpleQueue[_Copy]) -> None:
         while True:
             queue.get().help()
 
-    for _ in range(_HELPERS):
-        thread = threading.Thread(target=work, name="trtcompat-copy", daemon=True)
+    queues: list[SimpleQueue[_Copy]] = [SimpleQueue() for _ in range(_HELPERS)]
+    for queue in queues:
+        thread = threading.Thread(target=work, args=[queue], name="trtcompat-copy", daemon=True)
         thread.start()
         worker_threads.add(thread.ident)
-    return queue
+    return queues
