@@ -27,7 +27,7 @@ def create_context(engine, plan):
     file = KernelFile(True, library, find_provider().device_name(), memoryview(plan))
     kernels = KernelCache(library, engine, file, shared=True)
     leak(kernels)
-    return engine.create_execution_context(kernels.new_config())
+    return engine.create_execution_context(kernels.new_config(lambda load: load()))
 
 
 class SampleLoop:

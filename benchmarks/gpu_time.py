@@ -89,7 +89,7 @@ class Bench:
                 file = KernelFile(True, self.library, self.provider.device_name(), memoryview(plan))
                 kernels = KernelCache(self.library, engine, file, shared=True)
                 stack.callback(kernels.save)
-                context = engine.create_execution_context(kernels.new_config())
+                context = engine.create_execution_context(kernels.new_config(lambda load: load()))
             else:
                 context = engine.create_execution_context()
             for name, array in feeds.items():

@@ -47,3 +47,13 @@ def test_threads_get_graphs_and_disturb_no_wait_for_the_device(stack):
     assert statuses == {0}
     assert max(relative_error(y, expected[span]) for y, span in zip(results, spans)) < 2e-2
     assert graph_launches(engine) > 0 or not can_capture_beside_threads(stack)
+
+
+def test_stored_kernels_disturb_no_wait_for_the_device(stack, tmp_path):
+    model, images, expected = resnet()
+    plan = stack.plan(model, models.batches(1, 1, 16, rest=(3, 224, 224)), precision="fp16")
+    with waits_for_the_device(stack) as statuses:
+        for _ in range(3):
+            with stack.load(plan, kernel_cache=tmp_path, cuda_graphs=True) as engine:
+                assert relative_error(engine(images[:1]), expected[:1]) < 2e-2
+    assert statuses == {0}

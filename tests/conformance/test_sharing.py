@@ -13,6 +13,7 @@ from tests.support import models
 from tests.support.captures import waits_for_the_device
 from tests.support.models import batches, noise
 from tests.support.stack import runner_count
+from trtcompat.execution.graphs import guard_captures
 
 pytestmark = pytest.mark.versions("8.4", "8.5", "11.4")
 
@@ -211,3 +212,11 @@ def test_close_while_calls_are_in_flight(engine):
         assert all("engine is closed" in ending for ending in endings)
     assert runner_count(engine) == 0
     engine.close()
+
+
+def test_with_threads_and_no_green_context_tensorrt_captures_nothing(stack, monkeypatch):
+    context, done = stack.provider.context, []
+    monkeypatch.setitem(vars(context), "green_stream", None)
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(guard_captures, context, lambda: done.append("captured")).result()
+    assert done == []

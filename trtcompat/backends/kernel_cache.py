@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import logging
 import zlib
-from typing import Any
+from typing import Any, Callable
 
 from trtcompat.backends.library import Library
 from trtcompat.cache.store import Place, Store, key_of
+
+Guard = Callable[[Callable[[], None]], None]
+"""Calls a function that captures CUDA graphs, unless that could break other work."""
 
 
 class KernelFile:
@@ -37,7 +40,7 @@ class KernelCache:
         self._stored = file.read() if file else b""
         self._caches: list[tuple[Any, Any]] = []
 
-    def new_config(self) -> Any:
+    def new_config(self, guard: Guard) -> Any:
         """For `create_execution_context`."""
         if not (self._caches and self._shared):
             unpatched, kernels = (
@@ -46,9 +49,8 @@ class KernelCache:
             )
             config = unpatched(self._engine).create_runtime_config()
             cache = unpatched(config).create_runtime_cache()
-            with self._library.log.capture():
-                if kernels and not unpatched(cache).deserialize(kernels):
-                    self._stored = b""
+            if kernels:
+                guard(lambda: self._deserialize(cache, kernels))
             unpatched(config).set_runtime_cache(cache)
             # Compiling allocates. Left to the background, it would spoil the caller's next capture.
             strategies = self._library.trt.DynamicShapesKernelSpecializationStrategy
@@ -63,6 +65,12 @@ class KernelCache:
             if len(kernels) > len(self._stored):
                 self._stored = kernels
                 self._file.write(kernels)
+
+    def _deserialize(self, cache: Any, kernels: bytes) -> None:
+        """RTX 1.4 captures here, and never ends a capture that a wait for the device spoils."""
+        with self._library.log.capture():
+            if not self._library.unpatched(cache).deserialize(kernels):
+                self._stored = b""
 
     def _serialize(self) -> bytes:
         with self._library.log.capture():

@@ -8,7 +8,7 @@ from typing import Any, ContextManager
 
 from trtcompat.backends.binding_indices import BindingEngine, ImplicitBatchEngine
 from trtcompat.backends.both_apis import BothApisContext
-from trtcompat.backends.kernel_cache import KernelCache, KernelFile
+from trtcompat.backends.kernel_cache import Guard, KernelCache, KernelFile
 from trtcompat.backends.library import Library
 from trtcompat.backends.log import quote
 from trtcompat.backends.named_tensors import NamedTensorEngine
@@ -89,13 +89,13 @@ class LoadedEngine:
                         "--outputIOFormats."
                     )
 
-    def create_context(self, lock: ContextManager[Any]) -> ContextAdapter | None:
+    def create_context(self, lock: ContextManager[Any], guard: Guard) -> ContextAdapter | None:
         """`lock` is used only where TensorRT's contexts are not safe from each other."""
         # On 8.5, set_input_shape fails at random while a context on another profile is in use.
         if len(self._adapters) == 1 or self.adapter.profile_count == 1:
             lock = contextlib.nullcontext()
         with lock:
-            config = () if self.kernels is None else (self.kernels.new_config(),)
+            config = () if self.kernels is None else (self.kernels.new_config(guard),)
             context = self._engine.create_execution_context(*config)
         if context is None:
             return None

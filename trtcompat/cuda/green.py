@@ -20,14 +20,19 @@ _ROOM_FOR_A_RESOURCE = 1024
 
 
 class CaptureStream(NamedTuple):
-    """`enter` puts its context in the primary one's place, and `leave` is safe to repeat.
-
-    RTX's convolutions and matrix products refuse a stream that is not of the current context.
-    """
+    """`enter` puts its context in the primary one's place, and `leave` undoes that."""
 
     handle: int
     enter: Callable[[], object] = bool
     leave: Callable[[], object] = bool
+
+    def in_its_context(self, action: Callable[[], object]) -> None:
+        """RTX's convolutions and matrix products refuse a stream of another context."""
+        try:
+            self.enter()
+            action()
+        finally:
+            self.leave()  # no Python function, so Ctrl-C cannot come before it
 
 
 def create_green_stream(library: ctypes.CDLL, ordinal: int) -> CaptureStream | None:

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import math
 import weakref
-from typing import Any, Callable, ContextManager, Sequence
+from functools import partial
+from typing import Any, Callable, Sequence
 
 from trtcompat.backends.callbacks import LEAST_ROOM_FOR_INDICES, output_allocator
 from trtcompat.backends.loaded import LoadedEngine
 from trtcompat.backends.log import quote
 from trtcompat.backends.protocol import ContextAdapter, Shape
 from trtcompat.cuda.failures import out_of_memory, says_out_of_memory
+from trtcompat.cuda.primary_context import PrimaryContext
 from trtcompat.errors import ExecutionError, InputError, OutOfMemoryError
 from trtcompat.execution.call import Signature
+from trtcompat.execution.graphs import guard_captures
 from trtcompat.execution.ports import InputPort, Port, Route, Slot
 
 _MOST_AXES = 8
@@ -24,13 +27,13 @@ class ShapesRefusedError(InputError):
 
 
 class ExecutionContext:
-    def __init__(self, loaded: LoadedEngine, stream: int, lock: ContextManager[Any]) -> None:
+    def __init__(self, loaded: LoadedEngine, stream: int, primary: PrimaryContext) -> None:
         self._library = loaded.library
         self._log = loaded.library.log
         self._stream = stream
         self._activation_bytes = 0 if self._library.can.size_nonzero else loaded.activation_bytes
         with self._log.capture() as errors:
-            adapter = loaded.create_context(lock)
+            adapter = loaded.create_context(primary.lock, partial(guard_captures, primary))
         if adapter is None and (not errors or says_out_of_memory(*errors)):
             raise out_of_memory("creating an execution context", quote(*errors))
         if adapter is None:  # TensorRT-RTX compiles the kernels only now

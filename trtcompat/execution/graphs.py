@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import sys
+from functools import partial
 from typing import Callable, Hashable, Literal, NamedTuple, Union
 
 from trtcompat.backends.loaded import LoadedEngine
@@ -11,6 +12,7 @@ from trtcompat.backends.log import quote
 from trtcompat.cuda.copy_kernel import CopyKernel
 from trtcompat.cuda.driver import CudaGraph, Driver
 from trtcompat.cuda.green import CaptureStream
+from trtcompat.cuda.primary_context import PrimaryContext
 from trtcompat.cuda.provider import Provider, Stream
 from trtcompat.errors import TrtCompatError
 from trtcompat.execution import staging
@@ -30,6 +32,19 @@ class Recorder(NamedTuple):
     stream: int
     driver: Driver
     kernel: CopyKernel | None
+
+
+def guard_captures(context: PrimaryContext, action: Callable[[], None]) -> None:
+    """For captures on streams that TensorRT makes itself. With no safe way, nothing is done."""
+    with context.lock:
+        if context.green_stream is not None:
+            context.green_stream.in_its_context(action)
+        elif _is_only_thread():
+            action()
+
+
+def _is_only_thread() -> bool:
+    return len(sys._current_frames().keys() - staging.worker_threads) == 1
 
 
 class GraphCache:
@@ -85,8 +100,7 @@ class GraphCache:
 
     def _safe_stream(self) -> CaptureStream | None:
         """A device-wide wait fails during a capture on our own, and any thread may start one."""
-        others = len(sys._current_frames().keys() - staging.worker_threads) - 1
-        if not others or (self._beside_threads and self._context.is_quiet):
+        if _is_only_thread() or (self._beside_threads and self._context.is_quiet):
             return CaptureStream(self._stream.handle)
         return self._context.green_stream if self._keeps_to_one_stream else None
 
@@ -102,18 +116,11 @@ class GraphCache:
                 self.kernel = CopyKernel(driver)
             except TrtCompatError as error:  # some containers lack the driver's compiler
                 _logger.info("Going on without the copy kernel. %s", error)
-
-        def record() -> None:
-            try:
-                stream.enter()
-                enqueue(Recorder(stream.handle, driver, self.kernel))
-            finally:
-                stream.leave()
-
+        work = partial(enqueue, Recorder(stream.handle, driver, self.kernel))
+        record = partial(stream.in_its_context, work)
         try:
             return driver.capture(stream.handle, record, self._stream.raw)
         except BaseException:
-            stream.leave()  # in case Ctrl-C came just before
             driver.abandon_capture(stream.handle)  # before another thread has the lock
             raise
 

@@ -67,7 +67,7 @@ class PooledRunner:
         self.activation = provider.context.activation()
         self.stream = stream = provider.create_stream()
         try:
-            self.context = ExecutionContext(loaded, stream.handle, provider.context.lock)
+            self.context = ExecutionContext(loaded, stream.handle, provider.context)
         except BaseException:
             stream.close()
             raise
