@@ -30,10 +30,14 @@ def is_free(lock):
 
 def test_ctrl_c_never_leaves_it_held(interrupt_soon):
     def spin(lock):
-        interrupt_soon()
-        while True:
-            with lock:
-                assert lock
+        try:
+            while True:  # Python may overlook a signal that reaches another thread
+                interrupt_soon()
+                for _ in range(100_000):
+                    with lock:
+                        assert lock
+        finally:
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
 
     for lock in [Lock() for _ in range(50)]:
         with pytest.raises(KeyboardInterrupt):
