@@ -63,6 +63,21 @@ def test_a_clean_exit_with_everything_left_in_globals(stack, plan, order):
     assert (process.returncode, process.stdout, complaints(process)) == (0, "[[3.0, -1.0]]\n", [])
 
 
+def test_a_large_input_is_uploaded_where_no_thread_can_start(stack, tmp_path):
+    """As in a container at its limit, or on Python 3.12.1 once the main thread has ended."""
+    (tmp_path / "plan").write_bytes(stack.plan(models.relu((1 << 20, 3))))
+    script = """
+        import sys, threading
+        from unittest.mock import Mock
+        from tests.support.models import noise
+        engine, x = trtcompat.load(sys.argv[1], **OPTIONS), noise(1 << 20, 3)
+        threading.Thread.start = Mock(side_effect=RuntimeError("can't start new thread"))
+        print([bool((engine(each) == each.clip(0)).all()) for each in (x, -x)])
+    """
+    process = stack.python(script, tmp_path / "plan")
+    assert (process.returncode, process.stdout) == (0, "[True, True]\n"), process.stderr
+
+
 def test_arrays_of_pycuda_autoinit_are_taken_in_its_stream_order(stack, plan):
     script = """
         import sys, numpy, pycuda.autoinit, pycuda.driver, pycuda.gpuarray

@@ -7,6 +7,7 @@ the futures of ThreadPoolExecutor add about half to the time.
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import os
 import threading
@@ -89,9 +90,12 @@ def _worker_queues() -> list[SimpleQueue[_Copy]]:
         while True:
             queue.get().help()
 
-    queues: list[SimpleQueue[_Copy]] = [SimpleQueue() for _ in range(_HELPERS)]
-    for queue in queues:
-        thread = threading.Thread(target=work, args=[queue], name="trtcompat-copy", daemon=True)
-        thread.start()
-        worker_threads.add(thread.ident)
+    queues: list[SimpleQueue[_Copy]] = []
+    with contextlib.suppress(RuntimeError):  # where no thread can start, the caller copies alone
+        for _ in range(_HELPERS):
+            queue: SimpleQueue[_Copy] = SimpleQueue()
+            thread = threading.Thread(target=work, args=[queue], name="trtcompat-copy", daemon=True)
+            thread.start()
+            worker_threads.add(thread.ident)
+            queues.append(queue)
     return queues
