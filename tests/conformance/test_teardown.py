@@ -56,6 +56,24 @@ def test_nothing_is_destroyed_during_a_hidden_capture(stack, streams):
     assert destructions(stack) == first == second == ["destroyed"]
 
 
+@pytest.mark.slow
+def test_it_is_destroyed_while_python_is_exiting(stack):
+    script = """
+        import sys
+        from trtcompat.execution.teardown import destroy_outside_captures
+
+        class Owner:
+            provider = trtcompat.cuda.find_provider(OPTIONS["memory"])
+
+            def __del__(self):
+                destroy_outside_captures(self.provider, lambda: print(sys.is_finalizing()))
+
+        owner = Owner()
+    """
+    process = stack.python(script)
+    assert (process.returncode, process.stdout) == (0, "True\n"), process.stderr
+
+
 RESNET_BESIDE_TORCH = """
 import gc, os, sys, threading, torch
 plan, way = sys.argv[1:]

@@ -64,10 +64,12 @@ def _torch_streams() -> list[int]:
 
 def _is_refused_on_a_new_thread(driver: Driver, idle: int) -> bool:
     """This spoils just the captures that RTX's threads would, but crashes nothing."""
+    if sys.is_finalizing():  # before Python 3.12, the thread would start and never run
+        return False
     answer: SimpleQueue[int] = SimpleQueue()
     try:  # not `threading`, whose locks this thread may hold when the garbage collector runs
         _thread.start_new_thread(lambda: answer.put(int(driver.api.cuStreamQuery(idle)[0])), ())
-    except RuntimeError:  # Python is exiting
+    except RuntimeError:  # no thread can start
         return False
     return answer.get() == _CAPTURE_UNSUPPORTED
 
