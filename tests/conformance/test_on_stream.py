@@ -148,9 +148,9 @@ def test_a_capture_that_tensorrt_spoils_is_explained(stack, streams, monkeypatch
     loaded = engine._pool._loaded
     create = loaded.create_context
 
-    def spoil(lock):
+    def spoil(*arguments):
         stack.provider.driver.api.cuCtxSynchronize()
-        return create(lock)
+        return create(*arguments)
 
     if stack.simulated:
         monkeypatch.setattr(loaded, "create_context", spoil)
